@@ -1,0 +1,61 @@
+import type { View } from './reading.ts';
+
+/** One terminal, as a multiplexer shows it at one moment. */
+export interface Pane extends View {
+  /** Stable while the terminal lives, and never reused by a restarted multiplexer (D2). */
+  readonly id: string;
+  /** The shortest target that names this pane alone, such as `tmux:review`. */
+  readonly target: string;
+  readonly folder: string | null;
+  /** `shell` is a bare interactive shell; `dead` is a pane kept open after its process ended. */
+  readonly foreground: 'program' | 'shell' | 'dead';
+  /** Why keys would not reach the program alone right now, such as copy mode. */
+  readonly obstacle: string | null;
+  /** What the multiplexer itself believes about the agent, if it keeps track. */
+  readonly hint: Hint | null;
+}
+
+export interface Hint {
+  readonly kind: string | null;
+  readonly status: 'working' | 'blocked' | 'idle' | 'unknown';
+}
+
+/** `unsure` means that the multiplexer could not be read, which proves nothing about the pane. */
+export type Lookup =
+  | { readonly result: 'found'; readonly pane: Pane }
+  | { readonly result: 'absent' | 'unsure'; readonly why: string };
+
+/** Everything that one look at a multiplexer showed. */
+export interface Sight {
+  readonly panes: readonly Pane[];
+  /** Finds the pane that a target such as `tmux:review` names exactly. */
+  resolve(target: string): Lookup;
+  /** Finds a pane by its `id`, which may come from an earlier run of the bridge. */
+  find(paneId: string): Lookup;
+}
+
+export type Typed =
+  /** The text reached the terminal. `submitted`: the multiplexer also pressed the submit key. */
+  | { readonly outcome: 'sent'; readonly submitted: boolean; readonly sawWorking: boolean }
+  /** `not_sent` is certain, so typing again is safe. After `unknown` it never is. */
+  | { readonly outcome: 'not_sent' | 'unknown'; readonly why: string };
+
+export type Key = 'enter' | 'escape' | 'ctrl+c';
+
+/** A terminal multiplexer. Failures are values: no method rejects. */
+export interface Multiplexer {
+  /** What comes before the colon in its targets. */
+  readonly scheme: string;
+  /**
+   * Called several times a second, so it may answer from what it knows to be unchanged.
+   * The panes in `freshIds` are read anew whatever that costs: keys or a verdict depend on them.
+   */
+  look(freshIds: ReadonlySet<string>): Promise<Sight>;
+  /** Types `text`, already free of control characters, as one bracketed paste. */
+  paste(pane: Pane, text: string): Promise<Typed>;
+  /** Presses one key, and tells whether the multiplexer took it. */
+  press(pane: Pane, key: Key): Promise<boolean>;
+  /** Shows a job beside the pane, or clears it. Called on every tick with the current label. */
+  label?(pane: Pane, label: string | null): void;
+  close(): Promise<void>;
+}
