@@ -1,0 +1,99 @@
+import { Duplex } from 'node:stream';
+import { PacketGate } from './packet-gate.ts';
+
+/** A client that is this far behind and has read nothing for `STUCK_MS` is dropped. */
+const LAGGING_BYTES = 256 * 1024;
+const STUCK_MS = 2000;
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+/** Node reports a write only when all of it is out, so small ones show a slow reader's progress. */
+const SLICE_BYTES = 64 * 1024;
+
+export type DropCause = 'oversized' | 'not_reading';
+
+/**
+ * Stands between a socket and Aedes. Inward it bounds the size of packets. Outward it never
+ * pushes back, because Aedes makes every publisher wait for its slowest subscriber.
+ */
+export class Connection extends Duplex {
+  readonly #socket: Duplex;
+  readonly #gate = new PacketGate();
+  readonly #onDrop: (cause: DropCause) => void;
+  #backlog: Buffer[] = [];
+  #backlogBytes = 0;
+  #sending = false;
+  #stuckTimer: NodeJS.Timeout | undefined;
+
+  constructor(socket: Duplex, onDrop: (cause: DropCause) => void) {
+    super({ writableHighWaterMark: MAX_BACKLOG_BYTES });
+    this.#socket = socket;
+    this.#onDrop = onDrop;
+    socket.on('data', (chunk: Buffer) => this.#receive(chunk));
+    // What a client sent before it hung up is still read, so only the read side ends here.
+    socket.on('error', () => undefined);
+    socket.on('end', () => this.push(null));
+    socket.on('close', () => this.push(null));
+  }
+
+  override _read(): void {
+    this.#socket.resume();
+  }
+
+  override _write(chunk: Buffer, _encoding: string, done: () => void): void {
+    this.#backlog.push(chunk);
+    this.#backlogBytes += chunk.length;
+    if (this.#backlogBytes > MAX_BACKLOG_BYTES) this.#drop('not_reading');
+    else if (this.#backlogBytes > LAGGING_BYTES) this.#watchProgress();
+    if (!this.#sending) process.nextTick(() => this.#send());
+    this.#sending = true;
+    done();
+  }
+
+  override _destroy(_error: Error | null, done: () => void): void {
+    clearTimeout(this.#stuckTimer);
+    // A refusing CONNACK may still be on its way out.
+    if (this.#backlogBytes <= SLICE_BYTES && this.#socket.writable) {
+      this.#socket.end(Buffer.concat(this.#backlog), () => this.#socket.destroy());
+      setTimeout(() => this.#socket.destroy(), STUCK_MS).unref();
+    } else {
+      this.#socket.destroy();
+    }
+    this.#backlog = [];
+    done();
+  }
+
+  #receive(chunk: Buffer): void {
+    if (this.destroyed) return;
+    const passed = this.#gate.filter(chunk);
+    if (!passed) this.#drop('oversized');
+    else if (passed.length > 0 && !this.push(passed)) this.#socket.pause();
+  }
+
+  #send(): void {
+    this.#sending = this.#backlog.length > 0 && !this.destroyed;
+    if (!this.#sending) return;
+    let count = 0;
+    for (let bytes = 0; bytes < SLICE_BYTES && count < this.#backlog.length; count++) {
+      bytes += this.#backlog[count]?.length ?? 0;
+    }
+    const taken = Buffer.concat(this.#backlog.splice(0, count));
+    const slice = taken.subarray(0, SLICE_BYTES);
+    if (taken.length > slice.length) this.#backlog.unshift(taken.subarray(slice.length));
+    this.#backlogBytes -= slice.length;
+    this.#socket.write(slice, () => {
+      clearTimeout(this.#stuckTimer);
+      this.#stuckTimer = undefined;
+      if (this.#backlogBytes > LAGGING_BYTES) this.#watchProgress();
+      this.#send();
+    });
+  }
+
+  #watchProgress(): void {
+    if (this.destroyed) return;
+    this.#stuckTimer ??= setTimeout(() => this.#drop('not_reading'), STUCK_MS);
+  }
+
+  #drop(cause: DropCause): void {
+    this.#onDrop(cause);
+    this.destroy();
+  }
+}

@@ -1,0 +1,59 @@
+import { MAX_MESSAGE_BYTES } from '../protocol/basics.ts';
+
+/** Room for the longest topic as well, so that a cut PUBLISH still has too long a payload. */
+export const MAX_PACKET_BYTES: number = MAX_MESSAGE_BYTES + 128 * 1024;
+/** Past this a packet is not even read to its end. */
+export const MAX_SKIPPED_BYTES: number = 32 * 1024 * 1024;
+
+const PUBLISH = 3;
+const MAX_HEADER_BYTES = 5;
+
+function encodeLength(length: number): number[] {
+  return length < 128 ? [length] : [(length % 128) | 128, ...encodeLength(length >> 7)];
+}
+
+/**
+ * Judges each packet by its fixed header, before any of its body is buffered. A PUBLISH that is
+ * too long is cut short and passed on, so that it is rejected and acknowledged like any other bad
+ * message: a client that is only disconnected sends it again for ever.
+ */
+export class PacketGate {
+  #header: number[] = [];
+  #passBytes = 0;
+  #skipBytes = 0;
+
+  /** Gives the bytes to pass on, or undefined if the connection must be closed. */
+  filter(chunk: Buffer): Buffer | undefined {
+    const passed: Uint8Array[] = [];
+    let at = 0;
+    while (at < chunk.length) {
+      const left = chunk.length - at;
+      if (this.#passBytes > 0) {
+        const count = Math.min(left, this.#passBytes);
+        passed.push(chunk.subarray(at, at + count));
+        this.#passBytes -= count;
+        at += count;
+      } else if (this.#skipBytes > 0) {
+        const count = Math.min(left, this.#skipBytes);
+        this.#skipBytes -= count;
+        at += count;
+      } else if (!this.#readHeader(chunk[at++] ?? 0, passed)) {
+        return undefined;
+      }
+    }
+    return Buffer.concat(passed);
+  }
+
+  #readHeader(byte: number, passed: Uint8Array[]): boolean {
+    this.#header.push(byte);
+    if (this.#header.length === 1 || byte >= 128) return this.#header.length < MAX_HEADER_BYTES;
+    const [type = 0, ...digits] = this.#header;
+    const length = digits.reduceRight((sum, digit) => sum * 128 + (digit & 127), 0);
+    if (length > (type >> 4 === PUBLISH ? MAX_SKIPPED_BYTES : MAX_PACKET_BYTES)) return false;
+    this.#passBytes = Math.min(length, MAX_PACKET_BYTES);
+    this.#skipBytes = length - this.#passBytes;
+    this.#header = [];
+    passed.push(Uint8Array.of(type, ...encodeLength(this.#passBytes)));
+    return true;
+  }
+}

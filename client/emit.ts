@@ -1,0 +1,112 @@
+import { rmSync } from 'node:fs';
+import { resolve } from 'node:path';
+import {
+  EVENTS,
+  encode,
+  isTooDeep,
+  MAX_JSON_DEPTH,
+  MAX_MESSAGE_BYTES,
+  NAME_PATTERN,
+  NAME_RULE,
+  type ReportEvent,
+} from '../protocol/basics.ts';
+import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { newId } from './ids.ts';
+import { publishOnce } from './publish-once.ts';
+import { addressOf, type MeshOptions, topicsOf } from './settings.ts';
+import { findWorkdir, writeToSpool } from './spool.ts';
+
+/** A collector adds the report's age, and the report must still fit. */
+const COLLECTOR_BYTES = 64;
+
+export interface EmitOptions {
+  readonly jobId: string;
+  readonly event: ReportEvent;
+  readonly detail?: string;
+  readonly data?: unknown;
+  /** The answer, for `output`, when it is too long for `detail`. */
+  readonly result?: string;
+  readonly attempt?: number;
+  /** The job's workdir, which holds its spool. By default it is looked for from here upward. */
+  readonly workdir?: string;
+  readonly signal?: AbortSignal;
+}
+
+export type Emitted =
+  /** The mesh has stored the report. */
+  | { readonly id: string; readonly via: 'mesh' }
+  /** It lies in `path` for a bridge or a waiter to collect, because of `cause`. */
+  | { readonly id: string; readonly via: 'spool'; readonly path: string; readonly cause: string };
+
+function payloadOf(options: EmitOptions, id: string): string {
+  const { jobId, event, detail, data, result, attempt } = options;
+  const refuse = (message: string): never => {
+    throw new JobwireError('BAD_USAGE', message);
+  };
+  if (!NAME_PATTERN.test(jobId ?? '')) refuse(`A job id is ${NAME_RULE}.`);
+  if (!EVENTS.includes(event)) refuse(`The event must be one of ${EVENTS.join(', ')}.`);
+  if (attempt !== undefined && !(Number.isSafeInteger(attempt) && attempt > 0)) {
+    refuse('The attempt must be a whole number from 1.');
+  }
+  if ([detail, result].some((text) => typeof (text ?? '') !== 'string')) {
+    refuse('The detail and the result must be text. Send anything else as data.');
+  }
+  if (isTooDeep({ data })) refuse(`The data nests more than ${MAX_JSON_DEPTH} deep. Flatten it.`);
+  const timestamp = new Date().toISOString();
+  const payload = encode({ job_id: jobId, id, event, attempt, timestamp, detail, data, result });
+  if (Buffer.byteLength(payload) > MAX_MESSAGE_BYTES - COLLECTOR_BYTES) {
+    refuse(
+      `The report is over the limit of ${MAX_MESSAGE_BYTES} bytes and was not sent. Leave the text in a file and report its path.`,
+    );
+  }
+  return payload;
+}
+
+function spool(
+  options: EmitOptions,
+  id: string,
+  payload: string,
+): { path: string } | { why: string } {
+  try {
+    const workdir = options.workdir ?? findWorkdir(process.cwd(), options.jobId);
+    if (!workdir) return { why: 'no spool of this job is in or above this folder' };
+    return { path: writeToSpool(resolve(workdir), options.jobId, id, payload) };
+  } catch (error) {
+    return { why: `the spool cannot be written (${messageOf(error)})` };
+  }
+}
+
+/** P2: the spool first, then the network. Fails only if the report reached neither. */
+export async function spoolAndSend(
+  options: EmitOptions,
+  send: (payload: string) => Promise<void>,
+): Promise<Emitted> {
+  options.signal?.throwIfAborted();
+  const id = newId();
+  const payload = payloadOf(options, id);
+  const spooled = spool(options, id, payload);
+  try {
+    await send(payload);
+  } catch (error) {
+    if (options.signal?.aborted || !(error instanceof JobwireError)) throw error;
+    if ('path' in spooled) return { id, via: 'spool', path: spooled.path, cause: error.message };
+    const message = `${error.message} The report was not kept: ${spooled.why}.`;
+    throw new JobwireError(error.code, message, { cause: error });
+  }
+  if ('path' in spooled) rmSync(spooled.path, { force: true });
+  return { id, via: 'mesh' };
+}
+
+/** Reports on a job over a connection of its own. */
+export function emit(options: EmitOptions & MeshOptions): Promise<Emitted> {
+  return spoolAndSend(options, (payload) =>
+    publishOnce({
+      address: addressOf(options),
+      clientId: `emit-${newId()}`,
+      token: options.token || process.env.JOBWIRE_TOKEN,
+      topic: topicsOf(options).of('events', options.jobId),
+      payload,
+      signal: options.signal,
+    }),
+  );
+}

@@ -1,0 +1,176 @@
+import { hostname } from 'node:os';
+import type { z } from 'zod';
+import { encode } from '../protocol/basics.ts';
+import {
+  type CommandInput,
+  type CommandName,
+  type CommandResults,
+  commandEnvelopeSchema,
+  commandSchemas,
+} from '../protocol/commands.ts';
+import { JobwireError } from '../protocol/errors.ts';
+import { decode, validate } from '../protocol/messages.ts';
+import {
+  type QueryInput,
+  type QueryName,
+  type QueryResults,
+  queryEnvelopeSchema,
+  querySchemas,
+  type Reply,
+} from '../protocol/queries.ts';
+import type { Connection } from './connection.ts';
+import { newId } from './ids.ts';
+
+const RESEND_MS = 1000;
+const ANSWER_MS = 15_000;
+
+export interface RequestOptions {
+  readonly signal?: AbortSignal;
+  /** Ask for as long as it takes. */
+  readonly patient?: boolean;
+}
+
+export interface CommandOptions {
+  /** The same key means the same job or decision, however often it is sent. */
+  readonly key?: string;
+  readonly signal?: AbortSignal;
+}
+
+/** Refuses here what the mesh would refuse, where the caller can be told why. */
+function checked(schema: z.ZodType, body: unknown, envelope: z.ZodType, rest: object): string {
+  const payload = encode({ ...rest, body });
+  for (const check of [validate(schema, body), decode(envelope, Buffer.from(payload))]) {
+    if ('problem' in check) throw new JobwireError('BAD_USAGE', check.problem.detail);
+  }
+  return payload;
+}
+
+/** Request and reply over MQTT. A request is sent again until it is answered, which J13 makes safe. */
+export class Requests {
+  readonly #connection: Connection;
+  readonly #waiting = new Map<string, (reply: Reply) => void>();
+  #listening: Promise<void> | undefined;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  async command<Name extends CommandName>(
+    name: Name,
+    body: CommandInput<Name>,
+    options: CommandOptions & { folder?: string | null },
+  ): Promise<CommandResults[Name]> {
+    const { topics, clientId } = this.#connection;
+    const request_id = newId();
+    const key = options.key ?? request_id;
+    const origin = { host: hostname(), folder: options.folder ?? null, job_id: newId() };
+    const payload = checked(commandSchemas[name], body, commandEnvelopeSchema, {
+      request_id,
+      key,
+      origin,
+    });
+    const advice = `It may still carry out this ${name}: repeat it with --key ${key} to find out safely.`;
+    return this.send(topics.of('command', name, clientId), request_id, payload, options, advice);
+  }
+
+  async query<Name extends QueryName>(
+    name: Name,
+    body: QueryInput<Name>,
+    options: RequestOptions = {},
+  ): Promise<QueryResults[Name]> {
+    const { topics, clientId } = this.#connection;
+    const request_id = newId();
+    const payload = checked(querySchemas[name], body, queryEnvelopeSchema, { request_id });
+    const advice = 'Check that its registry is running and can reach its store.';
+    return this.send(topics.of('query', name, clientId), request_id, payload, options, advice);
+  }
+
+  async send<Result>(
+    topic: string,
+    requestId: string,
+    payload: string,
+    options: RequestOptions,
+    advice: string,
+  ): Promise<Result> {
+    if (!this.#connection.hasToken) {
+      throw new JobwireError(
+        'FORBIDDEN',
+        'This needs the operator token, and none was found. Use the JOBWIRE_HOME that the mesh runs with, or set JOBWIRE_TOKEN.',
+      );
+    }
+    // Not awaited: the broker takes the subscription before the request that follows it.
+    this.#listening ??= this.#listen();
+    const reply = await this.#exchange(topic, requestId, payload, options);
+    if (!reply) {
+      const { url } = this.#connection.address;
+      throw new JobwireError('MESH_UNREACHABLE', `The mesh at ${url} does not answer. ${advice}`);
+    }
+    if ('error' in reply) throw new JobwireError(reply.error.code, reply.error.message);
+    return reply.result as Result;
+  }
+
+  #listen(): Promise<void> {
+    const { topics, clientId } = this.#connection;
+    return this.#connection.subscribe(topics.of('reply', clientId), (_topic, payload) => {
+      const reply = parseTrusted<Reply>(payload);
+      if (reply) this.#waiting.get(reply.request_id)?.(reply);
+    });
+  }
+
+  async #exchange(
+    topic: string,
+    requestId: string,
+    payload: string,
+    { signal, patient }: RequestOptions,
+  ): Promise<Reply | undefined> {
+    const connection = this.#connection;
+    const undo: (() => void)[] = [() => this.#waiting.delete(requestId)];
+    let unacknowledged = false;
+    const send = (): void => {
+      if (unacknowledged) return;
+      unacknowledged = true;
+      void connection
+        .publish(topic, payload)
+        .catch(() => undefined)
+        .then(() => {
+          unacknowledged = false;
+        });
+    };
+    try {
+      return await new Promise<Reply | undefined>((resolve, reject) => {
+        undo.push(...[signal, connection.closed].map((source) => onAbort(source, reject)));
+        // Counted in rounds, so that a host that sleeps through the limit still asks again.
+        let roundsLeft = patient ? Infinity : ANSWER_MS / RESEND_MS;
+        const timer = setInterval(
+          () => (--roundsLeft > 0 ? send() : resolve(undefined)),
+          RESEND_MS,
+        );
+        undo.push(() => clearInterval(timer), connection.onReconnect(send));
+        this.#waiting.set(requestId, resolve);
+        send();
+      });
+    } finally {
+      for (const step of undo) step();
+    }
+  }
+}
+
+/** Calls `listener` when the signal aborts, and throws if it has. Gives the undo. */
+export function onAbort(
+  signal: AbortSignal | undefined,
+  listener: (reason: unknown) => void,
+): () => void {
+  signal?.throwIfAborted();
+  const tell = (): void => listener(signal?.reason);
+  signal?.addEventListener('abort', tell);
+  return () => signal?.removeEventListener('abort', tell);
+}
+
+/** For topics that only the mesh itself may publish on. Empty or broken gives undefined. */
+export function parseTrusted<Message>(payload: Buffer): Message | undefined {
+  try {
+    return JSON.parse(payload.toString()) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

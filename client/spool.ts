@@ -1,0 +1,85 @@
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { errnoOf } from '../protocol/errors.ts';
+
+// <workdir>/.jobwire/jobs/<job>.job                     says that the job's spool is this one
+// <workdir>/.jobwire/spool/<job>+<time>+<id>.json       one report
+
+type Part = 'jobs' | 'spool';
+
+function unlessThere(create: () => void): void {
+  try {
+    create();
+  } catch (error) {
+    if (errnoOf(error) !== 'EEXIST') throw error;
+  }
+}
+
+function isRealFolder(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
+}
+
+/** Undefined unless it exists and no link leads there: the agent can write to these folders. */
+export function spoolFolder(workdir: string, part: Part): string | undefined {
+  const root = join(workdir, '.jobwire');
+  return isRealFolder(root) && isRealFolder(join(root, part)) ? join(root, part) : undefined;
+}
+
+function makeFolder(workdir: string, part: Part): string {
+  const root = join(workdir, '.jobwire');
+  for (const folder of [root, join(root, part)]) {
+    unlessThere(() => mkdirSync(folder));
+    if (!isRealFolder(folder)) throw new Error(`${folder} is a link or a file, not a folder`);
+  }
+  unlessThere(() => writeFileSync(join(root, '.gitignore'), '*\n', { flag: 'wx' }));
+  return join(root, part);
+}
+
+export function openSpool(workdir: string, jobId: string): void {
+  makeFolder(workdir, 'spool');
+  const marker = join(makeFolder(workdir, 'jobs'), `${jobId}.job`);
+  unlessThere(() => writeFileSync(marker, '', { flag: 'wx' }));
+}
+
+/** After this nobody collects for the job, so `emit` must not find the spool by itself. */
+export function closeSpool(workdir: string, jobId: string): void {
+  const folder = spoolFolder(workdir, 'jobs');
+  if (folder) rmSync(join(folder, `${jobId}.job`), { force: true });
+}
+
+/** The nearest folder, from `start` upward, that holds this job's spool. */
+export function findWorkdir(start: string, jobId: string): string | undefined {
+  if (existsSync(join(start, '.jobwire', 'jobs', `${jobId}.job`))) return start;
+  return dirname(start) === start ? undefined : findWorkdir(dirname(start), jobId);
+}
+
+let lastStamp = 0;
+
+/** Gives the file's path. A collector sees all of the file or none of it. */
+export function writeToSpool(workdir: string, jobId: string, id: string, payload: string): string {
+  lastStamp = Math.max(lastStamp + 1, Date.now() * 1000);
+  const path = join(makeFolder(workdir, 'spool'), `${jobId}+${lastStamp}+${id}.json`);
+  const file = openSync(`${path}.part`, 'wx');
+  try {
+    writeFileSync(file, payload);
+    fsyncSync(file);
+  } finally {
+    closeSync(file);
+  }
+  renameSync(`${path}.part`, path);
+  return path;
+}
+
+export function jobOfSpoolFile(name: string): string | undefined {
+  return /^([^+]+)\+.*\.json$/.exec(name)?.[1];
+}

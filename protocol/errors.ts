@@ -1,0 +1,58 @@
+/** Every error code, with the exit status that the command line gives it. */
+const EXIT_STATUS = {
+  MESH_UNREACHABLE: 3,
+  STORE_UNREACHABLE: 3,
+  UNKNOWN_JOB: 8,
+  UNKNOWN_TARGET: 8,
+  CONFLICT: 8,
+  KEY_CONFLICT: 8,
+  FORBIDDEN: 8,
+  PORT_BUSY: 8,
+  STORE_BUSY: 8,
+  STORE_UNSAFE: 8,
+  STORE_TOO_NEW: 8,
+  BAD_USAGE: 64,
+  INTERNAL: 70,
+  MAX_WAIT: 124,
+  INTERRUPTED: 130,
+} as const;
+
+export type ErrorCode = keyof typeof EXIT_STATUS;
+
+/** A refusal as a value, as the rules return it and replies carry it. */
+export interface Refusal {
+  readonly code: ErrorCode;
+  readonly message: string;
+}
+
+/** A failure with a stable code. The message gives the cause and a next step, on one line. */
+export class JobwireError extends Error {
+  override readonly name: string = 'JobwireError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+
+  get exitStatus(): number {
+    // A newer mesh may refuse with a code that this client has never heard of.
+    return EXIT_STATUS[this.code] ?? EXIT_STATUS.CONFLICT;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError) return messageOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function errnoOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+export function unknownJob(jobId: string): Refusal {
+  return {
+    code: 'UNKNOWN_JOB',
+    message: `There is no job ${jobId}. "jobwire list" shows the jobs of this mesh.`,
+  };
+}

@@ -1,0 +1,93 @@
+import type { z } from 'zod';
+import { NAME_PATTERN, NAME_RULE } from './basics.ts';
+import {
+  type BridgeStatus,
+  bridgeStatusSchema,
+  type Liveness,
+  livenessSchema,
+  type Observation,
+  observationsSchema,
+} from './bridge.ts';
+import {
+  type Command,
+  type CommandName,
+  commandEnvelopeSchema,
+  commandSchemas,
+} from './commands.ts';
+import { type Checked, decode, problem, validate } from './messages.ts';
+import { type Report, reportSchema } from './report.ts';
+import type { ParsedTopic, TopicKind } from './topics.ts';
+
+/** One checked input of the registry. */
+export type JournalEntry =
+  | { readonly type: 'report'; readonly jobId: string; readonly report: Report }
+  | { readonly type: 'command'; readonly command: Command }
+  | { readonly type: 'bridge'; readonly bridge: string; readonly status: BridgeStatus }
+  | { readonly type: 'liveness'; readonly agentId: string; readonly liveness: Liveness | null }
+  | {
+      readonly type: 'observations';
+      readonly bridge: string;
+      readonly run: string;
+      readonly items: readonly Observation[];
+    };
+
+type Check = (payload: Uint8Array, first: string, second: string) => Checked<JournalEntry>;
+
+function as<Value>(
+  checked: Checked<Value>,
+  toEntry: (value: Value) => JournalEntry,
+): Checked<JournalEntry> {
+  return 'problem' in checked ? checked : { value: toEntry(checked.value) };
+}
+
+export function checkReport(payload: Uint8Array, jobId: string): Checked<Report> {
+  const checked = decode(reportSchema, payload);
+  if ('value' in checked && (checked.value.job_id ?? jobId) !== jobId) {
+    return problem('JOB_ID_MISMATCH', `job_id must be ${jobId}, as in the topic, or be left out.`);
+  }
+  return checked;
+}
+
+function checkCommand(payload: Uint8Array, name: string, client: string): Checked<JournalEntry> {
+  if (!Object.hasOwn(commandSchemas, name)) {
+    return problem('INVALID_MESSAGE', `This mesh has no command "${name}". Upgrade it.`);
+  }
+  const envelope = decode(commandEnvelopeSchema, payload);
+  if ('problem' in envelope) return envelope;
+  const schema: z.ZodType = commandSchemas[name as CommandName];
+  return as(validate(schema, envelope.value.body), (body) => ({
+    type: 'command',
+    command: { ...envelope.value, name, client, body } as Command,
+  }));
+}
+
+const CHECKS: Partial<Record<TopicKind, Check>> = {
+  events: (payload, jobId) =>
+    as(checkReport(payload, jobId), (report) => ({ type: 'report', jobId, report })),
+  command: checkCommand,
+  bridgeStatus: (payload, bridge) =>
+    as(decode(bridgeStatusSchema, payload), (status) => ({ type: 'bridge', bridge, status })),
+  liveness: (payload, agentId) =>
+    payload.length === 0
+      ? { value: { type: 'liveness', agentId, liveness: null } }
+      : as(decode(livenessSchema, payload), (liveness) => ({
+          type: 'liveness',
+          agentId,
+          liveness,
+        })),
+  observations: (payload, bridge) =>
+    as(decode(observationsSchema, payload), (seen) => ({ type: 'observations', bridge, ...seen })),
+};
+
+/** Turns a message into a journal entry. Gives undefined for a topic that is not journalled. */
+export function checkMessage(
+  topic: ParsedTopic,
+  payload: Uint8Array,
+): Checked<JournalEntry> | undefined {
+  const check = CHECKS[topic.kind];
+  if (!check) return undefined;
+  if (!topic.names.every((name) => NAME_PATTERN.test(name))) {
+    return problem('BAD_NAME', `An id in a topic must be ${NAME_RULE}.`);
+  }
+  return check(payload, topic.names[0] ?? '', topic.names[1] ?? '');
+}

@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import type { Liveness } from './bridge.ts';
+import type { Refusal } from './errors.ts';
+import { nameSchema } from './report.ts';
+import { type HistoryEntry, type JobState, statusSchema } from './state.ts';
+import { targetSchema } from './targets.ts';
+
+const after = z.int().nonnegative().default(0);
+
+/** Queries change nothing. Each sees every message that was acknowledged before it was sent. */
+export const querySchemas = {
+  status: z.object({ job_id: nameSchema }),
+  list: z.object({ group: z.string().optional(), status: statusSchema.optional(), after }),
+  logs: z.object({ job_id: nameSchema, after }),
+  output: z.object({ job_id: nameSchema }),
+  agents: z.object({}),
+  /** Which bridge would look up this target. */
+  bridge: z.object({ target: targetSchema, host: z.string() }),
+  /** A bridge's last question before it types: does my claim still stand? */
+  claim: z.object({ job_id: nameSchema, typing: z.int(), run: nameSchema }),
+};
+
+export type QueryName = keyof typeof querySchemas;
+export type QueryBody<Name extends QueryName> = z.output<(typeof querySchemas)[Name]>;
+export type QueryInput<Name extends QueryName> = z.input<(typeof querySchemas)[Name]>;
+
+/** `next` is the `after` of the next page, or null on the last. */
+export interface Page<Item> {
+  readonly items: Item[];
+  readonly next: number | null;
+}
+
+export interface Output {
+  readonly job_id: string;
+  readonly attempt: number;
+  readonly status: JobState['status'];
+  /** The answer, or null while there is none. */
+  readonly text: string | null;
+}
+
+export interface QueryResults {
+  status: JobState;
+  list: Page<JobState>;
+  logs: Page<HistoryEntry>;
+  output: Output;
+  agents: (Liveness & { held: boolean })[];
+  bridge: { bridge: string };
+  claim: { prompt: string };
+}
+
+export const queryEnvelopeSchema = z.object({ request_id: nameSchema, body: z.unknown() });
+
+export type Answer<Result = unknown> = { readonly result: Result } | { readonly error: Refusal };
+export type Reply = Answer & { readonly request_id: string };

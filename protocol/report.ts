@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import { EVENTS, NAME_PATTERN, NAME_RULE } from './basics.ts';
+
+export const nameSchema = z.string().regex(NAME_PATTERN, `must be ${NAME_RULE}`);
+
+/** Other languages write an absent field as null, so every optional field takes both. */
+export const reportSchema = z.object({
+  event: z.enum(EVENTS),
+  job_id: z.string().nullish(),
+  id: z.union([z.string().min(1).max(128), z.number()]).nullish(),
+  seq: z.number().nullish(),
+  attempt: z.int().positive().nullish(),
+  timestamp: z.union([z.string().max(128), z.number()]).nullish(),
+  detail: z.string().nullish(),
+  data: z.unknown().optional(),
+  /** The answer, when it is too long for `detail`. It is kept outside the state record. */
+  result: z.string().nullish(),
+  /** Set by a collector: how long the report lay in a spool. */
+  spool_age_ms: z.number().nonnegative().nullish(),
+});
+
+export type Report = z.infer<typeof reportSchema>;

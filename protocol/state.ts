@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import { reportSchema } from './report.ts';
+import { STATUSES } from './statuses.ts';
+
+export const statusSchema = z.enum(STATUSES);
+
+/** What a status rests on. It never holds screen text, which may quote the prompt. */
+export const evidenceSchema = z.object({
+  kind: z.string(),
+  at: z.string(),
+  detail: z.string().nullable(),
+});
+export type Evidence = z.infer<typeof evidenceSchema>;
+
+export const stateSchema = z.object({
+  schema_version: z.literal(1),
+  job_id: z.string(),
+  title: z.string().nullable(),
+  group: z.string().nullable(),
+  target: z.string().nullable(),
+  agent: z.string().nullable(),
+  workdir: z.string().nullable(),
+  status: statusSchema,
+  reason: z.string().nullable(),
+  final: z.boolean(),
+  late: z.boolean(),
+  revised_from: statusSchema.nullable(),
+  stalled: z.boolean(),
+  held: z.boolean(),
+  attempt: z.int(),
+  revision: z.int(),
+  detail: z.string().nullable(),
+  data: z.unknown(),
+  evidence: evidenceSchema,
+  /** When the usage limit that blocks the job ends. */
+  reset_at: z.string().nullable(),
+  created_at: z.string(),
+  updated_at: z.string(),
+  started_at: z.string().nullable(),
+  ended_at: z.string().nullable(),
+});
+export type JobState = z.infer<typeof stateSchema>;
+
+export const historyEntrySchema = z.object({
+  /** Its place in the history of the whole mesh. */
+  seq: z.int(),
+  job_id: z.string(),
+  /** Its place in the history of the job. A state has the revision of the step that made it. */
+  revision: z.int(),
+  at: z.string(),
+  kind: z.enum(['submitted', 'report', 'delivery', 'observation', 'verdict', 'decision']),
+  /** What was made of a report. */
+  outcome: z
+    .enum(['applied', 'late', 'reopened', 'outdated', 'duplicate', 'refused', 'superseded'])
+    .optional(),
+  note: z.string().optional(),
+  report: reportSchema.optional(),
+  evidence: evidenceSchema.optional(),
+  /** The last screenful of the pane. */
+  screen: z.string().optional(),
+  /** Tells a repeat of this report from a new one (J5). */
+  fingerprint: z.string().optional(),
+  /** The job after this step. */
+  attempt: z.int(),
+  status: statusSchema,
+  reason: z.string().nullable(),
+  final: z.boolean(),
+});
+export type HistoryEntry = z.infer<typeof historyEntrySchema>;
+
+export const alertSchema = z.object({
+  /** An alert may be published twice around a crash, with the same id. */
+  id: z.string(),
+  kind: z.string(),
+  job_id: z.string().nullable(),
+  detail: z.string(),
+  at: z.string(),
+});
+export type Alert = z.infer<typeof alertSchema>;
+
+export const rejectionSchema = z.object({
+  code: z.enum([
+    'MALFORMED_JSON',
+    'BAD_SCHEMA_VERSION',
+    'JOB_ID_MISMATCH',
+    'BAD_NAME',
+    'INVALID_MESSAGE',
+    'TOO_LARGE',
+    'FORBIDDEN',
+    'QUOTA_EXCEEDED',
+  ]),
+  topic: z.string(),
+  detail: z.string(),
+});
+export type Rejection = z.infer<typeof rejectionSchema>;

@@ -1,0 +1,32 @@
+const OPEN = ['pending', 'running', 'blocked'] as const;
+const CLOSED = ['completed', 'error', 'cancelled', 'timed_out', 'undelivered', 'lost'] as const;
+
+export const STATUSES = [...OPEN, ...CLOSED] as const;
+export type Status = (typeof STATUSES)[number];
+export type ClosedStatus = (typeof CLOSED)[number];
+
+const EXIT_STATUS: Record<Status, number> = {
+  completed: 0,
+  error: 1,
+  timed_out: 2,
+  undelivered: 4,
+  cancelled: 5,
+  lost: 6,
+  // A wait ends on an open job only with `--until blocked`.
+  pending: 7,
+  running: 7,
+  blocked: 7,
+};
+
+export function isOpen(status: Status): boolean {
+  return (OPEN as readonly Status[]).includes(status);
+}
+
+/** A guess, which a report can still replace. */
+export function isProvisional(state: { status: Status; final: boolean }): boolean {
+  return !state.final && !isOpen(state.status);
+}
+
+export function exitStatusOf(status: Status): number {
+  return EXIT_STATUS[status];
+}

@@ -1,0 +1,220 @@
+import { encode } from '../protocol/basics.ts';
+import type { Liveness } from '../protocol/bridge.ts';
+import type { Limits } from '../protocol/limits.ts';
+import type { Answer } from '../protocol/queries.ts';
+import type { HistoryEntry } from '../protocol/state.ts';
+import type { Topics } from '../protocol/topics.ts';
+import type { Blob, Commit, Store, StoredRecord } from '../store/store.ts';
+import { Fingerprints } from './fingerprints.ts';
+import { JOB, JobTable } from './job-table.ts';
+import { type Publication, retainedChanges } from './publications.ts';
+import type { Bridge } from './rules/bridges.ts';
+import type { Job, Now } from './rules/job.ts';
+import type { KeyRecord } from './rules/keys.ts';
+import { advanceQueue } from './rules/queue.ts';
+import type { Step } from './rules/step.ts';
+import { Table } from './table.ts';
+
+export const KEY = 'key';
+export const BRIDGE = 'bridge';
+export const AGENT = 'agent';
+export const HOLD = 'hold';
+const COUNTERS = 'counters';
+
+export interface Policy {
+  readonly defaults: Limits;
+  /** How long a final job stays in memory and on the retained topics. */
+  readonly retentionMs: number;
+  /** How long a final job stays in the store. Null is for ever. */
+  readonly keepMs: number | null;
+  /** The most unfinished jobs that reports may create (J14). */
+  readonly quota: number;
+}
+
+export interface Agent {
+  readonly liveness: Liveness;
+  readonly heardAtMs: number;
+}
+
+export interface Hold {
+  readonly pane: string;
+  readonly target: string;
+}
+
+/** Messages that are stored with a commit and deleted once published. */
+export interface Effects {
+  readonly id: string;
+  readonly messages: readonly Publication[];
+}
+
+interface Counters {
+  meshMs: number;
+  historySeq: number;
+  rank: number;
+  effects: number;
+}
+
+/** What one turn of the registry has to commit, and then to publish. */
+export interface Outcome {
+  readonly commit: Omit<Commit, 'epoch' | 'cursor'>;
+  readonly retained: readonly Publication[];
+  readonly effects: Effects | undefined;
+  readonly replies: readonly Publication[];
+}
+
+/** The registry's state in memory, and what has changed in it since the last commit. */
+export class Ledger {
+  readonly topics: Topics;
+  readonly policy: Policy;
+  readonly jobs = new JobTable();
+  readonly bridges = new Table<Bridge>(BRIDGE, (bridge) => bridge.name);
+  readonly agents = new Table<Agent>(AGENT, (agent) => agent.liveness.agent_id);
+  readonly holds = new Table<Hold>(HOLD, (hold) => hold.pane);
+  readonly effects = new Table<Effects>('effects', (effects) => effects.id);
+  readonly fingerprints = new Fingerprints();
+  /** The keys that the batch at hand uses. */
+  readonly keys = new Map<string, KeyRecord>();
+  /** The last screenful of each watched job. */
+  readonly screens = new Map<string, string>();
+  counters: Counters = { meshMs: 0, historySeq: 0, rank: 0, effects: 0 };
+
+  #records: StoredRecord[] = [];
+  #deletions: Commit['deletions'][number][] = [];
+  #purgedJobs: string[] = [];
+  #history: HistoryEntry[] = [];
+  #blobs: Blob[] = [];
+  #messages: Publication[] = [];
+  #replies: Publication[] = [];
+
+  private constructor(topics: Topics, policy: Policy) {
+    this.topics = topics;
+    this.policy = policy;
+  }
+
+  static async load(store: Store, topics: Topics, policy: Policy): Promise<Ledger> {
+    const ledger = new Ledger(topics, policy);
+    for (const table of [ledger.jobs, ...ledger.#tables()]) await table.load(store);
+    const [counters] = await store.live<Counters>(COUNTERS);
+    ledger.counters = counters ?? ledger.counters;
+    return ledger;
+  }
+
+  /** Takes in what a rule gave, and lets the queue of the job's pane move on. */
+  take(step: Step, now: Now): Job {
+    this.#takeOne(step);
+    this.#advance(step.job, now);
+    return this.jobs.get(step.job.state.job_id) ?? step.job;
+  }
+
+  putKey(key: KeyRecord, now: Now): void {
+    this.keys.set(key.id, key);
+    // A job's keys go with the job.
+    const endedAtMs = key.jobId === null ? now.wallMs : undefined;
+    this.#records.push({ kind: KEY, id: key.id, value: key, live: false, endedAtMs });
+  }
+
+  deleteKey(id: string): void {
+    this.#deletions.push({ kind: KEY, id });
+  }
+
+  archive(job: Job, now: Now): void {
+    this.jobs.archive({ ...job, seat: job.seat && { ...job.seat, holds: false }, typing: null });
+    this.#advance(job, now);
+  }
+
+  purge(job: Job, now: Now): void {
+    const id = job.state.job_id;
+    this.jobs.forget(job);
+    this.#advance(job, now);
+    this.#purgedJobs.push(id);
+    this.#deletions.push({ kind: JOB, id, tag: job.state.group });
+    for (const key of job.keys) this.deleteKey(key);
+  }
+
+  /** Published after the commit, and again after a crash until it has been. */
+  announce(topic: string, message: object | null, retain: boolean = false): void {
+    this.#messages.push({ topic, payload: message ? encode(message) : '', retain });
+  }
+
+  /** Not stored: a client that hears nothing asks again with the same key. */
+  reply(client: string, requestId: string, answer: Answer): void {
+    const payload = encode({ request_id: requestId, ...answer });
+    this.#replies.push({ topic: this.topics.of('reply', client), payload, retain: false });
+  }
+
+  /** Every retained message that follows from the records. */
+  retained(): Publication[] {
+    const keep = (topic: string, message: object): Publication => {
+      return { topic, payload: encode(message), retain: true };
+    };
+    const jobs = this.jobs.live().sort((a, b) => a.rank - b.rank);
+    return [
+      ...jobs.flatMap((after) => retainedChanges({ before: undefined, after }, this.topics).set),
+      ...this.bridges
+        .all()
+        .map(({ name, status }) => keep(this.topics.of('bridgeStatus', name), status)),
+      ...this.agents
+        .all()
+        .map(({ liveness }) => keep(this.topics.of('liveness', liveness.agent_id), liveness)),
+    ];
+  }
+
+  drain(now: Now): Outcome {
+    const jobs = this.jobs.drain();
+    const retained: Publication[] = [];
+    for (const change of jobs.changes) {
+      const { set, cleared } = retainedChanges(change, this.topics);
+      retained.push(...set);
+      this.#messages.push(...cleared);
+    }
+    for (const { id, value } of jobs.records) {
+      if ((value as Job).state.final) this.fingerprints.drop(id);
+    }
+    const effects = this.#gatherEffects();
+    const tables = this.#tables().map((table) => table.drain());
+    this.counters.meshMs = now.meshMs;
+    const commit = {
+      purgedJobs: this.#purgedJobs.splice(0),
+      deletions: [...this.#deletions.splice(0), ...tables.flatMap((table) => table.deletions)],
+      records: [
+        ...jobs.records,
+        ...this.#records.splice(0),
+        ...tables.flatMap((table) => table.records),
+      ],
+      history: this.#history.splice(0),
+      blobs: this.#blobs.splice(0),
+    };
+    this.keys.clear();
+    return { commit, retained, effects, replies: this.#replies.splice(0) };
+  }
+
+  countersRecord(): StoredRecord {
+    return { kind: COUNTERS, id: COUNTERS, value: { ...this.counters }, live: true };
+  }
+
+  #tables(): Pick<Table<unknown>, 'load' | 'drain'>[] {
+    return [this.bridges, this.agents, this.holds, this.effects];
+  }
+
+  #gatherEffects(): Effects | undefined {
+    if (this.#messages.length === 0) return undefined;
+    const effects = { id: String(++this.counters.effects), messages: this.#messages.splice(0) };
+    this.effects.put(effects);
+    return effects;
+  }
+
+  #advance({ seat }: Job, now: Now): void {
+    if (!seat) return;
+    for (const step of advanceQueue(this.jobs.queueOf(seat.pane), now)) this.#takeOne(step);
+  }
+
+  #takeOne({ job, history, alerts, blobs }: Step): void {
+    const jobId = job.state.job_id;
+    this.jobs.put(job);
+    if (!job.seat?.holds) this.screens.delete(jobId);
+    if (history) this.#history.push({ seq: ++this.counters.historySeq, ...history });
+    if (history?.fingerprint) this.fingerprints.add(jobId, history.fingerprint);
+    for (const alert of alerts) this.announce(this.topics.of('alerts'), alert);
+    for (const [name, text] of Object.entries(blobs)) this.#blobs.push({ jobId, name, text });
+  }
+}

@@ -1,0 +1,39 @@
+import { type BridgeStatus, HEARTBEAT_MS } from '../../protocol/bridge.ts';
+import type { Refusal } from '../../protocol/errors.ts';
+import { splitTarget } from '../../protocol/targets.ts';
+
+export interface Bridge {
+  readonly name: string;
+  readonly status: BridgeStatus;
+  readonly heardAtMs: number;
+}
+
+/** A bridge that dies together with the broker leaves no will. */
+export function hasFallenSilent(bridge: Bridge, meshMs: number): boolean {
+  return bridge.status.online && meshMs - bridge.heardAtMs > 3 * HEARTBEAT_MS;
+}
+
+/** The will of an earlier connection says nothing about the present one. */
+export function isStaleWill(bridge: Bridge | undefined, status: BridgeStatus): boolean {
+  return !status.online && !!bridge && bridge.status.connection_id !== status.connection_id;
+}
+
+/**
+ * The bridge that a job is for: the one its target names, else the one on the submitter's host,
+ * else for a pane the only one there is. Null while there is none. Never a guess between several.
+ */
+export function chooseBridge(
+  bridges: readonly Bridge[],
+  target: string | null,
+  host: string | null,
+): { name: string | null } | { refusal: Refusal } {
+  const named = target === null ? null : splitTarget(target).bridge;
+  if (named !== null) return { name: named };
+  const local = bridges.filter((bridge) => bridge.status.host === host);
+  const pool = local.length > 0 || target === null ? local : bridges;
+  const online = pool.filter((bridge) => bridge.status.online);
+  if (online.length <= 1 || target === null) return { name: online[0]?.name ?? null };
+  const choices = online.map((bridge) => `${bridge.name}/${target}`).join(', ');
+  const message = `Several bridges could have ${target}. Name one: ${choices}.`;
+  return { refusal: { code: 'CONFLICT', message } };
+}

@@ -1,0 +1,93 @@
+import type { Condition, Typing } from '../../protocol/bridge.ts';
+import type { Limits } from '../../protocol/limits.ts';
+import type { JobState } from '../../protocol/state.ts';
+
+export interface Now {
+  /** Time that the registry has witnessed, over all its runs. Every clock counts this (J9). */
+  readonly meshMs: number;
+  /** Only for what people read. */
+  readonly wallMs: number;
+}
+
+export type ClockName = 'ready' | 'grace' | 'deadline' | 'idle' | 'stall' | 'reconcile';
+
+/**
+ * How far the prompt has come. A job with a pane goes `locating`, `queued`, `waiting` (at the head
+ * of the queue), `typed`, `started`. One without goes `handed`, `started`.
+ */
+export type Stage = 'locating' | 'queued' | 'waiting' | 'typed' | 'handed' | 'started';
+
+/** A job's place at a terminal, and what was last seen there. */
+export interface Seat {
+  readonly pane: string;
+  /** Evidence and keys belong to the one job that holds the pane (D2). */
+  readonly holds: boolean;
+  readonly condition: Condition | null;
+  readonly why: string;
+  /** The agent is seen at its prompt, or is gone: another job may have the pane. */
+  readonly free: boolean;
+}
+
+/**
+ * The stored record of a job. A rule works on a copy in which it may assign to the fields of the
+ * job, its `state` and its `elapsedMs`; anything deeper is shared, and is replaced whole.
+ */
+export interface Job {
+  state: JobState;
+  /** Its place in the order of submission. */
+  readonly rank: number;
+  /** Steps so far. Each history entry and each state takes its revision from here. */
+  steps: number;
+  readonly limits: Limits;
+  /** Created by a report and not by a command (J14). */
+  readonly adopted: boolean;
+  /** The keys of the commands that made or decided it. They are deleted with it. */
+  keys: readonly string[];
+
+  /** The clocks as they stood at `clockedAtMs`. */
+  elapsedMs: Record<ClockName, number>;
+  clockedAtMs: number;
+  /** A verdict is due and waits for a fresh observation (J6). */
+  probe: 'none' | 'asked' | 'answered';
+
+  stage: Stage;
+  /** The newest report so far, by its own number and by when it was written (J5). */
+  lastSeq: number | null;
+  lastReportAtMs: number;
+  wantsPermission: boolean;
+  /** `answered`: it has had its one "continue". */
+  usageLimit: { readonly resetAtMs: number | null; readonly answered: boolean } | null;
+
+  /** The submitter's host and folder, and the kind of agent that the submitter named. */
+  readonly host: string | null;
+  readonly folder: string | null;
+  readonly namedAgent: string | null;
+  bridge: string | null;
+  bridgeOnline: boolean;
+  orderRevision: number;
+  seat: Seat | null;
+
+  /** Claims so far, and the one that stands (D1). */
+  typings: number;
+  typing: Typing | null;
+  /** The prompt's claim once it is typed. After a transport error it is `doubtful` (D5). */
+  typed: { readonly typing: Typing; readonly doubtful: boolean } | null;
+  /** What is still to be typed, should the occasion come. */
+  owes: { readonly fresh: boolean; readonly nudge: boolean; readonly interrupt: boolean };
+}
+
+export function zeroClocks(): Record<ClockName, number> {
+  return { ready: 0, grace: 0, deadline: 0, idle: 0, stall: 0, reconcile: 0 };
+}
+
+/** The prompt has been typed, or handed over in some other way. */
+export function isUnderway(job: Job): boolean {
+  return job.stage === 'typed' || job.stage === 'handed' || job.stage === 'started';
+}
+
+/** What blocks the job, if anything (J10). Each blocker clears by itself. */
+export function blockerOf(job: Job): string | null {
+  if (job.usageLimit) return 'usage_limit';
+  if (job.wantsPermission) return 'permission_required';
+  return isUnderway(job) && job.seat?.holds && job.seat.condition === 'dialog' ? 'dialog' : null;
+}

@@ -1,0 +1,111 @@
+import type { Observation, ObservationOf } from '../../protocol/bridge.ts';
+import { isOpen } from '../../protocol/statuses.ts';
+import { hasRunOut } from './clocks.ts';
+import { confirmed, grantTyping, located, notFound, typed } from './delivery.ts';
+import { pronounce } from './expiry.ts';
+import { isUnderway, type Job, type Now } from './job.ts';
+import { change, type Draft, type Step } from './step.ts';
+
+type Look = ObservationOf<'look'>;
+
+/** The state is published again this often for the same kind of life, and no more. */
+const EVIDENCE_REFRESH_MS = 30_000;
+
+/** J10: the reset time is taken once, because "in 2 hours" stays on the screen as it is. */
+function trackUsageLimit(draft: Draft, look: Look): void {
+  const { job } = draft;
+  const hitAgain = job.usageLimit?.answered && look.progress;
+  const resetsLater = (look.reset_at_ms ?? 0) > draft.now.wallMs;
+  if (look.condition !== 'usage_limit') {
+    // A person who types or scrolls hides the banner without ending the limit.
+    if (!['draft', 'viewer', 'obstructed'].includes(look.condition)) job.usageLimit = null;
+  } else if (!job.usageLimit || (hitAgain && resetsLater)) {
+    job.usageLimit = { resetAtMs: look.reset_at_ms, answered: false };
+  }
+}
+
+/** J3, J6, J7. A screen is evidence of life and of progress, and never of a result (J11). */
+function takeEvidence(draft: Draft, look: Look): void {
+  const { job } = draft;
+  const { state } = job;
+  if (!isOpen(state.status)) {
+    // What follows a lost agent in its pane is seldom that agent.
+    const credible = state.status !== 'lost' || look.condition === 'busy';
+    if (!look.progress || !credible || hasRunOut(job, 'deadline')) return;
+    draft.reopen();
+  }
+  if (look.progress) draft.progress();
+  if (!look.life) return;
+  job.elapsedMs.idle = 0;
+  const recent = draft.now.wallMs - Date.parse(state.evidence.at) < EVIDENCE_REFRESH_MS;
+  if (!recent || !['working', 'busy_marker', 'output', 'stalled'].includes(state.evidence.kind)) {
+    draft.restOn(look.life);
+  }
+}
+
+function applyLook(draft: Draft, look: Look, run: string, current: boolean): void {
+  const { job } = draft;
+  const { state, seat } = job;
+  if (!seat?.holds) return;
+  const { condition, why } = look;
+  const agentGone = condition === 'gone' || condition === 'shell';
+  job.seat = { ...seat, condition, why, free: look.at_prompt || agentGone };
+  if (!state.final) {
+    state.agent = job.namedAgent ?? look.agent ?? state.agent;
+    if (job.stage === 'started' && !agentGone) takeEvidence(draft, look);
+  }
+  if (isOpen(state.status)) {
+    trackUsageLimit(draft, look);
+    if (job.stage === 'waiting') state.detail = look.typeable ? null : why;
+    if (condition !== seat.condition && (condition === 'dialog' || condition === 'usage_limit')) {
+      draft.restOn(condition, why);
+      if (job.stage === 'waiting' && condition === 'dialog') draft.alert('waiting', why);
+      draft.note = { kind: 'observation' };
+    }
+    if (condition === 'gone') notFound(draft, why);
+    // A person who holds the pane may well leave the agent and come back.
+    const excused = state.held && condition === 'shell';
+    if (agentGone && isUnderway(job) && !excused) {
+      pronounce(draft, 'lost', condition === 'gone' ? 'pane_gone' : 'agent_exited', why);
+    }
+  }
+  if (current) grantTyping(draft, look, run);
+}
+
+export interface Witness {
+  /** The run of the bridge that saw it. */
+  readonly run: string;
+  /** Whether a person holds the pane that a `located` names. */
+  readonly paneHeld: boolean;
+  /** The last screenful that the bridge sent for this job. */
+  readonly screen: string | undefined;
+}
+
+export function observe(job: Job, seen: Observation, witness: Witness, now: Now): Step {
+  // Only an answer to the order as it stands can answer a probe or earn a claim.
+  const current = seen.revision === job.orderRevision;
+  return change(job, now, (draft) => {
+    if (seen.attempt !== job.state.attempt) return;
+    if (seen.kind === 'located') located(draft, seen, witness.paneHeld);
+    if (seen.kind === 'not_found') notFound(draft, seen.why);
+    if (seen.kind === 'typed') typed(draft, seen);
+    if (seen.kind === 'confirmed') confirmed(draft, seen);
+    if (seen.kind === 'look') applyLook(draft, seen, witness.run, current);
+    if (seen.kind === 'look' && draft.note) draft.note = { ...draft.note, screen: witness.screen };
+    const answers = seen.kind === 'look' || seen.kind === 'collected';
+    if (answers && current && job.probe === 'asked') draft.job.probe = 'answered';
+  });
+}
+
+/** J10: the job's bridge came or went. */
+export function setBridge(job: Job, bridge: string, online: boolean, now: Now): Step {
+  return change(job, now, ({ job: draft }) => {
+    draft.bridge = bridge;
+    draft.bridgeOnline = online;
+    draft.probe = 'none';
+    if (online) return;
+    // By the time the bridge is back, the pane may be doing anything.
+    draft.owes = { ...job.owes, interrupt: false };
+    draft.seat &&= { ...draft.seat, free: false };
+  });
+}

@@ -1,0 +1,41 @@
+import type { Order } from '../../protocol/bridge.ts';
+import { isOpen } from '../../protocol/statuses.ts';
+import { splitTarget } from '../../protocol/targets.ts';
+import type { Job } from './job.ts';
+
+const MAX_PACE_MS = 5000;
+/** Clocks disagree by a little, and a job gets only one "continue". */
+const RESET_MARGIN_MS = 3000;
+
+function taskOf(job: Job): Order['task'] {
+  if (job.seat?.holds) return 'watch';
+  return job.stage === 'locating' && isOpen(job.state.status) ? 'locate' : 'collect';
+}
+
+/** What the job's bridge is to do for it, or null if no bridge has a part in it. */
+export function orderOf(job: Job): Order | null {
+  if (job.bridge === null) return null;
+  const { state, limits, usageLimit } = job;
+  const resetAtMs = usageLimit && !usageLimit.answered ? usageLimit.resetAtMs : null;
+  const confirmable = job.stage === 'typed' && !state.final && !job.typed?.doubtful;
+  return {
+    job_id: state.job_id,
+    revision: job.orderRevision,
+    rank: job.rank,
+    attempt: state.attempt,
+    status: state.status,
+    final: state.final,
+    task: taskOf(job),
+    target: state.target === null ? null : splitTarget(state.target).local,
+    agent: job.namedAgent,
+    pane: job.seat?.pane ?? null,
+    workdir: state.workdir,
+    fresh: job.owes.fresh,
+    held: state.held,
+    typing: job.typing,
+    unconfirmed: confirmable ? (job.typed?.typing ?? null) : null,
+    limit_ends_ms: resetAtMs === null ? null : resetAtMs + RESET_MARGIN_MS,
+    probe: job.probe !== 'none',
+    pace_ms: Math.min(MAX_PACE_MS, limits.idle_timeout_ms / 10, limits.stall_timeout_ms / 10),
+  };
+}

@@ -1,0 +1,156 @@
+import type { Refusal } from '../../protocol/errors.ts';
+import type { Alert, Evidence, HistoryEntry } from '../../protocol/state.ts';
+import { type ClosedStatus, isOpen } from '../../protocol/statuses.ts';
+import { decidingClocks, hasRunOut, needsProbe, runningClocks } from './clocks.ts';
+import { blockerOf, type Job, type Now } from './job.ts';
+import { orderOf } from './order.ts';
+
+export type Note = Pick<
+  HistoryEntry,
+  'kind' | 'outcome' | 'note' | 'report' | 'screen' | 'fingerprint'
+>;
+
+/** What a rule gives: the job as it now stands, and the effects. */
+export interface Step {
+  readonly job: Job;
+  readonly history: Omit<HistoryEntry, 'seq'> | null;
+  readonly alerts: readonly Alert[];
+  /** Text to keep beside the record, by name. Null deletes it. */
+  readonly blobs: Readonly<Record<string, string | null>>;
+}
+
+export type Decision = Step | { readonly refusal: Refusal };
+
+/** A rule's working copy of a job, with its clocks brought up to now. */
+export class Draft {
+  readonly job: Job;
+  readonly now: Now;
+  readonly at: string;
+  readonly blobs: Record<string, string | null> = {};
+  readonly alerts: { kind: string; detail: string }[] = [];
+  note: Note | null = null;
+
+  constructor(job: Job, now: Now) {
+    const elapsedMs = { ...job.elapsedMs };
+    for (const clock of runningClocks(job)) elapsedMs[clock] += now.meshMs - job.clockedAtMs;
+    this.job = { ...job, state: { ...job.state }, elapsedMs, clockedAtMs: now.meshMs };
+    this.now = now;
+    this.at = new Date(now.wallMs).toISOString();
+  }
+
+  restOn(kind: string, detail: string | null = null): void {
+    this.job.state.evidence = { kind, at: this.at, detail } satisfies Evidence;
+  }
+
+  alert(kind: string, detail: string): void {
+    this.alerts.push({ kind, detail });
+  }
+
+  close(status: ClosedStatus, reason: string | null, final: boolean): void {
+    const { job } = this;
+    Object.assign(job.state, { status, reason, final, ended_at: this.at });
+    job.elapsedMs.reconcile = 0;
+    job.wantsPermission = false;
+    job.usageLimit = null;
+  }
+
+  /** Takes back a provisional status (J3). `finish` works out which open one it becomes. */
+  reopen(): void {
+    const { job } = this;
+    this.alert('reopened', `The job is alive after all, having been ${job.state.status}.`);
+    Object.assign(job.state, { status: 'running', ended_at: null });
+    job.elapsedMs.idle = 0;
+  }
+
+  /** The agent has the prompt. */
+  start(): void {
+    const { job } = this;
+    if (job.stage === 'started') return;
+    if (job.stage === 'locating' || job.stage === 'waiting') job.state.detail = null;
+    job.stage = 'started';
+    job.state.started_at = this.at;
+  }
+
+  /** Real progress, which is also a sign of life (J6, J7). */
+  progress(): void {
+    this.job.elapsedMs.idle = 0;
+    this.job.elapsedMs.stall = 0;
+    this.job.state.stalled = false;
+  }
+}
+
+function pendingReason(job: Job): string | null {
+  if (job.state.held && job.stage === 'waiting') return 'held';
+  if (job.stage === 'locating') return job.bridgeOnline ? 'locating' : 'no_bridge';
+  if (job.stage === 'queued') return 'queued';
+  if (job.stage === 'typed' || job.typing) return 'typing';
+  return job.stage === 'waiting' ? (job.seat?.condition ?? 'locating') : null;
+}
+
+/** An open status is never set: it follows from the stage and the blockers. */
+function describeOpen(draft: Draft, before: Job): void {
+  const { job } = draft;
+  const blocker = blockerOf(job);
+  const started = job.stage === 'started';
+  job.state.status = blocker ? 'blocked' : started ? 'running' : 'pending';
+  job.state.reason = blocker ?? (started ? null : pendingReason(job));
+  if (!blocker && before.state.status === 'blocked') job.elapsedMs.idle = 0;
+  if (blocker && blocker !== before.state.reason) {
+    const until = job.state.reset_at ? ` until ${job.state.reset_at}` : '';
+    draft.alert('blocked', `The job is blocked by ${blocker}${until}.`);
+  }
+}
+
+/** A closed job gives up its pane once nothing of its own can be running there (D2). */
+function leaveSeat(job: Job): void {
+  if (!job.seat?.holds || isOpen(job.state.status) || job.typing || job.owes.interrupt) return;
+  if (job.state.final || job.stage === 'waiting') job.seat = { ...job.seat, holds: false };
+}
+
+function differs(before: object | null, after: object | null): boolean {
+  if (!before || !after) return before !== after;
+  const old = before as Record<string, unknown>;
+  return Object.entries(after).some(([field, value]) => old[field] !== value);
+}
+
+function finish(draft: Draft, before: Job): Step {
+  const { job, at } = draft;
+  const { state } = job;
+  const resetAtMs = job.usageLimit?.resetAtMs ?? null;
+  state.reset_at = resetAtMs === null ? null : new Date(resetAtMs).toISOString();
+  if (isOpen(state.status)) describeOpen(draft, before);
+  leaveSeat(job);
+  if (job.probe !== 'none') {
+    const due = decidingClocks(job).some(
+      (clock) => hasRunOut(job, clock) && needsProbe(job, clock),
+    );
+    if (!due) job.probe = 'none';
+  }
+  if (differs(orderOf(before), orderOf(job))) job.orderRevision++;
+
+  const moved = state.status !== before.state.status || state.reason !== before.state.reason;
+  const note = draft.note ?? (moved || draft.alerts.length > 0 ? { kind: 'observation' } : null);
+  const changed = job.steps === 0 || differs(before.state, state);
+  if (note || changed) job.steps++;
+  if (changed) Object.assign(state, { revision: job.steps, updated_at: at });
+  else job.state = before.state;
+
+  const { job_id, attempt, status, reason, final } = state;
+  const evidence = state.evidence === before.state.evidence ? {} : { evidence: state.evidence };
+  const after = { attempt, status, reason, final };
+  return {
+    job,
+    history: note && { job_id, revision: job.steps, at, ...note, ...evidence, ...after },
+    alerts: draft.alerts.map(({ kind, detail }) => {
+      return { id: `${job_id}:${job.steps}:${kind}`, kind, job_id, detail, at };
+    }),
+    blobs: draft.blobs,
+  };
+}
+
+/** Runs a rule on a copy of the job, and works out what follows from the result. */
+export function change(job: Job, now: Now, rule: (draft: Draft) => void): Step {
+  const draft = new Draft(job, now);
+  rule(draft);
+  return finish(draft, job);
+}

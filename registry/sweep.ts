@@ -1,0 +1,44 @@
+import type { Store } from '../store/store.ts';
+import { finalAtMs, JOB } from './job-table.ts';
+import { KEY, type Ledger } from './ledger.ts';
+import { expire } from './rules/expiry.ts';
+import type { Now } from './rules/job.ts';
+
+/** Past this many, final jobs leave memory before their retention period is over. */
+const MAX_FINAL_IN_MEMORY = 10_000;
+const PURGE_BATCH = 1000;
+
+export function sweepClocks(ledger: Ledger, now: Now): void {
+  for (const { state } of ledger.jobs.due(now.meshMs)) {
+    // An earlier verdict of this sweep may have moved the job up its queue.
+    const job = ledger.jobs.get(state.job_id);
+    if (job) ledger.take(expire(job, ledger.screens.get(state.job_id), now), now);
+  }
+}
+
+export function archiveOldJobs(ledger: Ledger, now: Now): void {
+  const { jobs, policy } = ledger;
+  for (let job = jobs.oldestFinal(); job; job = jobs.oldestFinal()) {
+    const old = now.wallMs - (finalAtMs(job) ?? 0) >= policy.retentionMs;
+    // A job that ended in this very turn has yet to be published.
+    if (jobs.isChanged(job.state.job_id)) return;
+    if (!old && jobs.finalCount <= MAX_FINAL_IN_MEMORY) return;
+    ledger.archive(job, now);
+  }
+}
+
+/** The only deletion there is, and only under `--keep`. Tells whether more is waiting. */
+export async function purgeOldJobs(ledger: Ledger, store: Store, now: Now): Promise<boolean> {
+  const { keepMs } = ledger.policy;
+  if (keepMs === null) return false;
+  const ids = await store.endedBefore(JOB, now.wallMs - keepMs, PURGE_BATCH);
+  await ledger.jobs.borrow(store, ids);
+  for (const id of ids) {
+    const job = ledger.jobs.get(id);
+    if (job && !ledger.jobs.isChanged(id)) ledger.purge(job, now);
+  }
+  for (const id of await store.endedBefore(KEY, now.wallMs - keepMs, PURGE_BATCH)) {
+    ledger.deleteKey(id);
+  }
+  return ids.length === PURGE_BATCH;
+}

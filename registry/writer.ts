@@ -1,0 +1,141 @@
+import type { Logger } from 'pino';
+import { JobwireError } from '../protocol/errors.ts';
+import type { JournalEntry } from '../protocol/journal.ts';
+import type { Link } from '../protocol/link.ts';
+import type { Topics } from '../protocol/topics.ts';
+import type { Cursor, Store } from '../store/store.ts';
+import { applyEntry, prefetch } from './apply.ts';
+import { sweepBridges } from './apply-bridge.ts';
+import { type Effects, Ledger, type Outcome, type Policy } from './ledger.ts';
+import { MeshClock, type SystemTime } from './mesh-clock.ts';
+import type { Publication } from './publications.ts';
+import type { Now } from './rules/job.ts';
+import { archiveOldJobs, purgeOldJobs, sweepClocks } from './sweep.ts';
+
+const READ_BATCHES = 64;
+const CHORES_MS = 1000;
+/** A crash forgets at most this much witnessed time, which only makes verdicts later. */
+const SAVE_CLOCK_MS = 2000;
+
+export interface WriterParts {
+  readonly store: Store;
+  readonly link: Link;
+  readonly topics: Topics;
+  readonly policy: Policy;
+  readonly time: SystemTime;
+  readonly log: Logger;
+}
+
+/**
+ * One epoch of writing: journal in, commit, publish. After any failure it is thrown away, because
+ * its memory may be ahead of the store, and the next one starts from what the store holds.
+ */
+export class Writer {
+  readonly #parts: WriterParts;
+  readonly #ledger: Ledger;
+  readonly #clock: MeshClock;
+  readonly #epoch: number;
+  #cursor: Cursor;
+  #choresAtMs = -Infinity;
+  #savedMeshMs: number;
+  #mustRepublish = true;
+
+  private constructor(parts: WriterParts, ledger: Ledger, epoch: number, cursor: Cursor) {
+    this.#parts = parts;
+    this.#ledger = ledger;
+    this.#epoch = epoch;
+    this.#cursor = cursor;
+    this.#savedMeshMs = ledger.counters.meshMs;
+    this.#clock = new MeshClock(parts.time, this.#savedMeshMs, ledger.jobs.unfinishedCount > 0);
+  }
+
+  static async begin(parts: WriterParts): Promise<Writer> {
+    const { store, topics, policy } = parts;
+    const taken = await store.acquire();
+    if (!taken) {
+      throw new JobwireError(
+        'STORE_BUSY',
+        `Another jobwire is already running on ${store.description}. Use that one, stop it, or give this one its own JOBWIRE_HOME or --redis.`,
+      );
+    }
+    return new Writer(parts, await Ledger.load(store, topics, policy), taken.epoch, taken.cursor);
+  }
+
+  /** Has every retained message and unpublished effect sent again, once the journal is read. */
+  republish(): void {
+    this.#mustRepublish = true;
+  }
+
+  /** Tells whether it reached the end of the journal. */
+  async turn(): Promise<boolean> {
+    const { store, link } = this.#parts;
+    // Before the read, so that every report acknowledged by `now` is applied before a verdict.
+    const now = this.#clock.tick(link.isHealthy() || this.#ledger.jobs.unfinishedCount === 0);
+    const batches = await store.read(this.#cursor, READ_BATCHES);
+    const entries = batches.flatMap((batch) => batch.entries);
+    if (entries.length > 0) await prefetch(this.#ledger, store, entries);
+    for (const entry of entries) this.#apply(entry, now);
+    const caughtUp = batches.length < READ_BATCHES;
+    if (caughtUp && !this.#clock.settling) sweepClocks(this.#ledger, now);
+    await this.#doChores(now, caughtUp);
+    const outcome = this.#ledger.drain(now);
+    await this.#commit(outcome, batches.at(-1)?.cursor ?? this.#cursor, now);
+    this.#publish(outcome, caughtUp);
+    return caughtUp;
+  }
+
+  #apply(entry: JournalEntry, now: Now): void {
+    try {
+      applyEntry(this.#ledger, entry, now);
+    } catch (error) {
+      // Failing the turn would meet the same entry again, and stop every other job for good.
+      this.#parts.log.error({ err: error, type: entry.type }, 'skipped a journal entry');
+    }
+  }
+
+  async #doChores(now: Now, caughtUp: boolean): Promise<void> {
+    const { store, time } = this.#parts;
+    archiveOldJobs(this.#ledger, now);
+    if (time.monotonicMs() - this.#choresAtMs < CHORES_MS) return;
+    await store.renew(this.#epoch);
+    if (caughtUp) sweepBridges(this.#ledger, now);
+    if (!(await purgeOldJobs(this.#ledger, store, now))) this.#choresAtMs = time.monotonicMs();
+  }
+
+  async #commit({ commit }: Outcome, cursor: Cursor, now: Now): Promise<void> {
+    const changed = cursor !== this.#cursor || commit.records.length + commit.deletions.length > 0;
+    const clocksRan = now.meshMs - this.#savedMeshMs >= SAVE_CLOCK_MS;
+    if (!changed && !(clocksRan && this.#ledger.jobs.unfinishedCount > 0)) return;
+    const records = [...commit.records, this.#ledger.countersRecord()];
+    await this.#parts.store.commit({ ...commit, records, epoch: this.#epoch, cursor });
+    this.#cursor = cursor;
+    this.#savedMeshMs = now.meshMs;
+  }
+
+  #publish({ retained, effects, replies }: Outcome, caughtUp: boolean): void {
+    if (this.#mustRepublish && caughtUp) {
+      this.#mustRepublish = false;
+      // Old effects first: one may clear a topic that has been set again since.
+      const stored = this.#ledger.effects.all().sort((a, b) => Number(a.id) - Number(b.id));
+      for (const old of stored) this.#carryOut(old);
+      void this.#send(this.#ledger.retained());
+    } else if (!this.#mustRepublish) {
+      void this.#send(retained);
+      if (effects) this.#carryOut(effects);
+    }
+    void this.#send(replies);
+  }
+
+  #carryOut({ id, messages }: Effects): void {
+    void this.#send(messages).then((sent) => sent && this.#ledger.effects.delete(id));
+  }
+
+  /** A failure needs no handling here: the link's next connection has everything sent again. */
+  #send(messages: readonly Publication[]): Promise<boolean> {
+    const { link } = this.#parts;
+    return Promise.all(messages.map((m) => link.publish(m.topic, m.payload, m.retain))).then(
+      () => true,
+      () => false,
+    );
+  }
+}

@@ -1,0 +1,54 @@
+import { checkMessage, type JournalEntry } from '../protocol/journal.ts';
+import type { Rejection } from '../protocol/state.ts';
+import type { Topics } from '../protocol/topics.ts';
+import type { Store } from './store.ts';
+
+const MAX_BATCH_BYTES = 1024 * 1024;
+
+/** The one door into the journal. Messages of one turn of the event loop share a write. */
+export class Intake {
+  readonly #store: Pick<Store, 'append'>;
+  readonly #topics: Topics;
+  #gathering: { readonly entries: JournalEntry[]; bytes: number } | undefined;
+  #lastWrite: Promise<{ cause: unknown } | undefined> = Promise.resolve(undefined);
+
+  constructor(store: Pick<Store, 'append'>, topics: Topics) {
+    this.#store = store;
+    this.#topics = topics;
+  }
+
+  /**
+   * Checks a message and journals it, if its topic is one that is journalled. Calls settle in
+   * their order. Resolves with the rejection of a bad message. Rejects if a good one could not be
+   * stored: then it must not be acknowledged (P1).
+   */
+  async admit(topic: string, payload: Uint8Array): Promise<Rejection | undefined> {
+    const parsed = this.#topics.parse(topic);
+    const checked = parsed && checkMessage(parsed, payload);
+    if (checked && 'value' in checked) this.#gather(checked.value, payload.length);
+    const failure = await this.#lastWrite;
+    if (checked && 'problem' in checked) return { ...checked.problem, topic };
+    if (checked && failure) throw failure.cause;
+    return undefined;
+  }
+
+  #gather(entry: JournalEntry, bytes: number): void {
+    if (!this.#gathering || this.#gathering.bytes > MAX_BATCH_BYTES) {
+      this.#gathering = { entries: [], bytes: 0 };
+      this.#lastWrite = this.#write(this.#gathering.entries);
+    }
+    this.#gathering.entries.push(entry);
+    this.#gathering.bytes += bytes;
+  }
+
+  async #write(entries: JournalEntry[]): Promise<{ cause: unknown } | undefined> {
+    await new Promise((resolve) => setImmediate(resolve));
+    if (this.#gathering?.entries === entries) this.#gathering = undefined;
+    try {
+      await this.#store.append(entries);
+      return undefined;
+    } catch (cause) {
+      return { cause };
+    }
+  }
+}

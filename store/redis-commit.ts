@@ -1,0 +1,109 @@
+import type { Commit, StoredRecord } from './store.ts';
+
+export type RedisCommand = (string | number)[];
+
+/** Lua's `unpack` takes fewer than 8,000 values. Even, so that pairs stay together. */
+const MAX_ARGUMENTS = 2000;
+
+/** Runs a flat list of commands, each led by its length, if the epoch is still the writer's. */
+export const COMMIT_SCRIPT = `
+  if redis.call('HGET', KEYS[1], 'epoch') ~= ARGV[1] then return 0 end
+  local at = 2
+  while at <= #ARGV do
+    local length = tonumber(ARGV[at])
+    redis.call(unpack(ARGV, at + 1, at + length))
+    at = at + length + 1
+  end
+  return 1`;
+
+/** The name of every key. No id or kind holds a colon, and a tag comes last. */
+export class RedisKeys {
+  readonly #namespace: string;
+
+  constructor(namespace: string) {
+    this.#namespace = namespace;
+  }
+
+  of(name: 'meta' | 'lease' | 'journal' | 'history' | 'writers'): string {
+    return `${this.#namespace}:${name}`;
+  }
+
+  ofKind(name: 'records' | 'live' | 'ended', kind: string): string {
+    return `${this.#namespace}:${name}:${kind}`;
+  }
+
+  ofJob(name: 'revisions' | 'blobs', jobId: string): string {
+    return `${this.#namespace}:${name}:${jobId}`;
+  }
+
+  ranks(kind: string, tag: string | null): string {
+    return `${this.#namespace}:ranks:${kind}${tag === null ? '' : `:${JSON.stringify(tag)}`}`;
+  }
+}
+
+/** Gathers the arguments of like commands on one key into one command. */
+class Gathered {
+  readonly #arguments = new Map<string, RedisCommand>();
+
+  add(command: string, key: string, ...more: RedisCommand): void {
+    const name = `${command} ${key}`;
+    const known = this.#arguments.get(name);
+    if (known) known.push(...more);
+    else this.#arguments.set(name, more);
+  }
+
+  *commands(): Generator<RedisCommand> {
+    for (const [name, all] of this.#arguments) {
+      const space = name.indexOf(' ');
+      for (let at = 0; at < all.length; at += MAX_ARGUMENTS) {
+        yield [name.slice(0, space), name.slice(space + 1), ...all.slice(at, at + MAX_ARGUMENTS)];
+      }
+    }
+  }
+}
+
+function putRecord(writes: Gathered, keys: RedisKeys, record: StoredRecord): void {
+  const { kind, id, index, endedAtMs } = record;
+  writes.add('HSET', keys.ofKind('records', kind), id, JSON.stringify(record.value));
+  writes.add(record.live ? 'SADD' : 'SREM', keys.ofKind('live', kind), id);
+  if (endedAtMs === undefined) writes.add('ZREM', keys.ofKind('ended', kind), id);
+  else writes.add('ZADD', keys.ofKind('ended', kind), endedAtMs, id);
+  if (index) writes.add('ZADD', keys.ranks(kind, null), index.rank, id);
+  if (index?.tag) writes.add('ZADD', keys.ranks(kind, index.tag), index.rank, id);
+}
+
+/** `purgedSeqs` are the places in the global history of the jobs that the commit purges. */
+export function commandsOf(commit: Commit, keys: RedisKeys, purgedSeqs: string[]): RedisCommand[] {
+  const removals = new Gathered();
+  for (const seq of purgedSeqs) removals.add('XDEL', keys.of('history'), seq);
+  for (const jobId of commit.purgedJobs) {
+    removals.add('DEL', keys.ofJob('revisions', jobId), keys.ofJob('blobs', jobId));
+  }
+  for (const { kind, id, tag } of commit.deletions) {
+    removals.add('HDEL', keys.ofKind('records', kind), id);
+    removals.add('SREM', keys.ofKind('live', kind), id);
+    removals.add('ZREM', keys.ofKind('ended', kind), id);
+    removals.add('ZREM', keys.ranks(kind, null), id);
+    if (tag) removals.add('ZREM', keys.ranks(kind, tag), id);
+  }
+  const writes = new Gathered();
+  for (const record of commit.records) putRecord(writes, keys, record);
+  const ordered: RedisCommand[] = [];
+  for (const entry of commit.history) {
+    ordered.push(['XADD', keys.of('history'), `${entry.seq}-0`, 'json', JSON.stringify(entry)]);
+    writes.add('ZADD', keys.ofJob('revisions', entry.job_id), entry.revision, `${entry.seq}-0`);
+  }
+  for (const { jobId, name, text } of commit.blobs) {
+    const key = keys.ofJob('blobs', jobId);
+    ordered.push(text === null ? ['HDEL', key, name] : ['HSET', key, name, JSON.stringify(text)]);
+  }
+  const [ms, serial] = (commit.cursor || '0-0').split('-');
+  return [
+    // A full Redis refuses a script only at its first write, so that write must be one it checks.
+    ['HSET', keys.of('meta'), 'cursor', commit.cursor],
+    ['XTRIM', keys.of('journal'), 'MINID', `${ms}-${Number(serial) + 1}`],
+    ...removals.commands(),
+    ...writes.commands(),
+    ...ordered,
+  ];
+}

@@ -1,0 +1,201 @@
+import { randomUUID } from 'node:crypto';
+import type { Redis } from 'ioredis';
+import type { JournalEntry } from '../protocol/journal.ts';
+import type { HistoryEntry } from '../protocol/state.ts';
+import { COMMIT_SCRIPT, commandsOf, type RedisCommand, RedisKeys } from './redis-commit.ts';
+import { checkDurability, connectRedis, describeRedis } from './redis-connection.ts';
+import {
+  type Commit,
+  type Cursor,
+  checkFormat,
+  FORMAT_VERSION,
+  type JournalBatch,
+  type Store,
+  staleEpoch,
+} from './store.ts';
+
+/** How long a frozen writer keeps its place. */
+const LEASE_MS = 3000;
+const READ_CHUNK = 1000;
+
+// The lease names a channel that its holder listens on. A killed holder's connection closes,
+// so its successor need not sit out the lease.
+const ACQUIRE_SCRIPT = `
+  local holder = redis.call('GET', KEYS[2])
+  if holder and holder ~= ARGV[1] and redis.call('PUBSUB', 'NUMSUB', holder)[2] > 0 then
+    return false
+  end
+  redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
+  redis.call('HSETNX', KEYS[1], 'format', ARGV[3])
+  return {redis.call('HINCRBY', KEYS[1], 'epoch', 1), redis.call('HGET', KEYS[1], 'cursor') or ''}`;
+
+type StreamItem = [id: string, fields: string[]];
+
+function jsonOf<Value>([, fields]: StreamItem): Value {
+  return JSON.parse(fields[1] ?? 'null');
+}
+
+class RedisStore implements Store {
+  readonly description: string;
+  readonly warnings: readonly string[];
+  readonly #redis: Redis;
+  readonly #listener: Redis;
+  readonly #keys: RedisKeys;
+  readonly #holder: string;
+  readonly #listeners: (() => void)[] = [];
+
+  constructor(parts: {
+    description: string;
+    warnings: readonly string[];
+    redis: Redis;
+    listener: Redis;
+    keys: RedisKeys;
+  }) {
+    this.description = parts.description;
+    this.warnings = parts.warnings;
+    this.#redis = parts.redis;
+    this.#listener = parts.listener;
+    this.#keys = parts.keys;
+    this.#holder = `${parts.keys.of('writers')}:${randomUUID()}`;
+    this.#listener.on('message', () => this.#notify());
+  }
+
+  async append(entries: readonly JournalEntry[]): Promise<void> {
+    const journal = this.#keys.of('journal');
+    await this.#redis.xadd(journal, '*', 'json', JSON.stringify(entries));
+    if (this.#listeners.length > 0) this.#notify();
+    else this.#redis.publish(journal, '').catch(() => undefined);
+  }
+
+  async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {
+    const items = await this.#range('journal', after || '0-0', maxBatches);
+    return items.map((item) => ({ cursor: item[0], entries: jsonOf(item) }));
+  }
+
+  onAppend(listener: () => void): void {
+    this.#listeners.push(listener);
+  }
+
+  async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
+    await this.#listener.subscribe(this.#holder, this.#keys.of('journal'));
+    const taken = (await this.#redis.eval(
+      ACQUIRE_SCRIPT,
+      2,
+      this.#keys.of('meta'),
+      this.#keys.of('lease'),
+      this.#holder,
+      LEASE_MS,
+      FORMAT_VERSION,
+    )) as [number, Cursor] | null;
+    return taken ? { epoch: taken[0], cursor: taken[1] } : undefined;
+  }
+
+  renew(epoch: number): Promise<void> {
+    return this.#asWriter(epoch, [['SET', this.#keys.of('lease'), this.#holder, 'PX', LEASE_MS]]);
+  }
+
+  async commit(commit: Commit): Promise<void> {
+    const purgedSeqs = await Promise.all(
+      commit.purgedJobs.map((id) =>
+        this.#redis.zrange(this.#keys.ofJob('revisions', id), '0', '-1'),
+      ),
+    );
+    await this.#asWriter(commit.epoch, commandsOf(commit, this.#keys, purgedSeqs.flat()));
+  }
+
+  async live<Value>(kind: string): Promise<Value[]> {
+    return this.#existing(kind, await this.#redis.smembers(this.#keys.ofKind('live', kind)));
+  }
+
+  async get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]> {
+    const key = this.#keys.ofKind('records', kind);
+    const values: (Value | undefined)[] = [];
+    for (let at = 0; at < ids.length; at += READ_CHUNK) {
+      const texts = await this.#redis.hmget(key, ...ids.slice(at, at + READ_CHUNK));
+      values.push(...texts.map((text) => (text === null ? undefined : JSON.parse(text))));
+    }
+    return values;
+  }
+
+  async scan<Value>(
+    kind: string,
+    tag: string | null,
+    afterRank: number,
+    limit: number,
+  ): Promise<Value[]> {
+    return this.#existing(kind, await this.#above(this.#keys.ranks(kind, tag), afterRank, limit));
+  }
+
+  endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]> {
+    const key = this.#keys.ofKind('ended', kind);
+    return this.#redis.zrangebyscore(key, '-inf', `(${wallMs}`, 'LIMIT', 0, limit);
+  }
+
+  async jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]> {
+    const seqs = await this.#above(this.#keys.ofJob('revisions', jobId), afterRevision, limit);
+    const history = this.#keys.of('history');
+    const items = await Promise.all(seqs.map((seq) => this.#redis.xrange(history, seq, seq)));
+    return items.flat().map((item) => jsonOf(item));
+  }
+
+  async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
+    return (await this.#range('history', `${afterSeq}-0`, limit)).map((item) => jsonOf(item));
+  }
+
+  async blob(jobId: string, name: string): Promise<string | undefined> {
+    const text = await this.#redis.hget(this.#keys.ofJob('blobs', jobId), name);
+    return text === null ? undefined : JSON.parse(text);
+  }
+
+  async close(): Promise<void> {
+    // Awaited, so that a successor finds the lease's channel empty at once.
+    await this.#listener.unsubscribe().catch(() => undefined);
+    this.#listener.disconnect();
+    this.#redis.disconnect();
+  }
+
+  #notify(): void {
+    for (const listener of this.#listeners) listener();
+  }
+
+  async #asWriter(epoch: number, commands: RedisCommand[]): Promise<void> {
+    const flat = commands.flatMap((command) => [command.length, ...command]);
+    const head = [COMMIT_SCRIPT, 1, this.#keys.of('meta'), epoch];
+    const done = await this.#redis.call('EVAL', head.concat(flat));
+    if (done !== 1) throw staleEpoch(this.description);
+  }
+
+  #range(stream: 'journal' | 'history', after: string, limit: number): Promise<StreamItem[]> {
+    return this.#redis.xrange(this.#keys.of(stream), `(${after}`, '+', 'COUNT', limit);
+  }
+
+  #above(key: string, score: number, limit: number): Promise<string[]> {
+    return this.#redis.zrangebyscore(key, `(${score}`, '+inf', 'LIMIT', 0, limit);
+  }
+
+  async #existing<Value>(kind: string, ids: readonly string[]): Promise<Value[]> {
+    return (await this.get<Value>(kind, ids)).filter((value) => value !== undefined);
+  }
+}
+
+/** Needs Redis 6.2 or later. Every key starts with `namespace`. */
+export async function openRedisStore(url: string, namespace: string): Promise<Store> {
+  const description = describeRedis(url);
+  const keys = new RedisKeys(namespace);
+  const redis = await connectRedis(url);
+  try {
+    const warnings = await checkDurability(redis, description);
+    await redis.hsetnx(keys.of('meta'), 'format', FORMAT_VERSION);
+    checkFormat(Number(await redis.hget(keys.of('meta'), 'format')), description);
+    return new RedisStore({
+      description,
+      warnings,
+      redis,
+      keys,
+      listener: await connectRedis(url),
+    });
+  } catch (error) {
+    redis.disconnect();
+    throw error;
+  }
+}

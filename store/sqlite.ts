@@ -1,0 +1,240 @@
+import { closeSync, openSync } from 'node:fs';
+import Database from 'libsql';
+import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import type { JournalEntry } from '../protocol/journal.ts';
+import type { HistoryEntry } from '../protocol/state.ts';
+import {
+  type Commit,
+  type Cursor,
+  checkFormat,
+  FORMAT_VERSION,
+  type JournalBatch,
+  type Store,
+  staleEpoch,
+} from './store.ts';
+
+// Every text is stored as JSON, which keeps NUL and unpaired surrogates intact.
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS writer (only INTEGER PRIMARY KEY, epoch INTEGER, cursor TEXT);
+  INSERT OR IGNORE INTO writer VALUES (1, 0, '');
+  CREATE TABLE IF NOT EXISTS journal (position INTEGER PRIMARY KEY AUTOINCREMENT, json TEXT);
+  CREATE TABLE IF NOT EXISTS records (
+    kind TEXT, id TEXT, live INTEGER, rank INTEGER, tag TEXT, ended_at INTEGER, json TEXT,
+    PRIMARY KEY (kind, id));
+  CREATE INDEX IF NOT EXISTS records_live ON records (kind, live) WHERE live = 1;
+  CREATE INDEX IF NOT EXISTS records_rank ON records (kind, rank) WHERE rank IS NOT NULL;
+  CREATE INDEX IF NOT EXISTS records_tag ON records (kind, tag, rank) WHERE tag IS NOT NULL;
+  CREATE INDEX IF NOT EXISTS records_ended ON records (kind, ended_at) WHERE ended_at IS NOT NULL;
+  CREATE TABLE IF NOT EXISTS history (
+    seq INTEGER PRIMARY KEY, job_id TEXT, revision INTEGER, json TEXT);
+  CREATE INDEX IF NOT EXISTS history_job ON history (job_id, revision);
+  CREATE TABLE IF NOT EXISTS blobs (job_id TEXT, name TEXT, json TEXT, PRIMARY KEY (job_id, name));
+  PRAGMA user_version = ${FORMAT_VERSION};`;
+
+type Parameter = string | number | null;
+
+class SqliteStore implements Store {
+  readonly description: string;
+  readonly warnings: readonly string[] = [];
+  readonly #path: string;
+  readonly #db: Database.Database;
+  readonly #statements = new Map<string, Database.Statement>();
+  readonly #listeners: (() => void)[] = [];
+  #lock: Database.Database | undefined;
+
+  constructor(path: string) {
+    this.description = `the SQLite store ${path}`;
+    this.#path = path;
+    // It holds prompts, and SQLite gives its side files the mode of this one.
+    closeSync(openSync(path, 'a', 0o600));
+    this.#db = new Database(path);
+    this.#db.exec('PRAGMA busy_timeout = 5000');
+    const version = this.#rows<{ user_version: number }>('PRAGMA user_version')[0]?.user_version;
+    checkFormat(version ?? 0, this.description);
+    this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+    if (version === 0) this.#atomically(() => this.#db.exec(SCHEMA));
+  }
+
+  async append(entries: readonly JournalEntry[]): Promise<void> {
+    this.#run('INSERT INTO journal (json) VALUES (?)', JSON.stringify(entries));
+    for (const listener of this.#listeners) listener();
+  }
+
+  async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {
+    return this.#rows<{ position: number; json: string }>(
+      'SELECT position, json FROM journal WHERE position > ? ORDER BY position LIMIT ?',
+      Number(after),
+      maxBatches,
+    ).map((row) => ({ cursor: String(row.position), entries: JSON.parse(row.json) }));
+  }
+
+  onAppend(listener: () => void): void {
+    this.#listeners.push(listener);
+  }
+
+  async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
+    this.#lock ??= takeLock(`${this.#path}.lock`);
+    if (!this.#lock) return undefined;
+    this.#run('UPDATE writer SET epoch = epoch + 1');
+    return this.#rows<{ epoch: number; cursor: Cursor }>('SELECT epoch, cursor FROM writer')[0];
+  }
+
+  async renew(epoch: number): Promise<void> {
+    this.#checkEpoch(epoch);
+  }
+
+  async commit(commit: Commit): Promise<void> {
+    this.#atomically(() => {
+      this.#checkEpoch(commit.epoch);
+      this.#run('UPDATE writer SET cursor = ?', commit.cursor);
+      this.#run('DELETE FROM journal WHERE position <= ?', Number(commit.cursor));
+      this.#remove(commit);
+      this.#write(commit);
+    });
+  }
+
+  async live<Value>(kind: string): Promise<Value[]> {
+    return this.#values('SELECT json FROM records WHERE kind = ? AND live = 1', kind);
+  }
+
+  async get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]> {
+    const sql = 'SELECT json FROM records WHERE kind = ? AND id = ?';
+    return ids.map((id) => this.#values<Value>(sql, kind, id)[0]);
+  }
+
+  async scan<Value>(
+    kind: string,
+    tag: string | null,
+    afterRank: number,
+    limit: number,
+  ): Promise<Value[]> {
+    const tags = tag === null ? [] : [JSON.stringify(tag)];
+    const sql = `SELECT json FROM records WHERE kind = ? ${tag === null ? '' : 'AND tag = ?'}
+      AND rank > ? ORDER BY rank LIMIT ?`;
+    return this.#values(sql, kind, ...tags, afterRank, limit);
+  }
+
+  async endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]> {
+    const sql = 'SELECT id FROM records WHERE kind = ? AND ended_at < ? ORDER BY ended_at LIMIT ?';
+    return this.#rows<{ id: string }>(sql, kind, wallMs, limit).map((row) => row.id);
+  }
+
+  async jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]> {
+    const sql =
+      'SELECT json FROM history WHERE job_id = ? AND revision > ? ORDER BY revision LIMIT ?';
+    return this.#values(sql, jobId, afterRevision, limit);
+  }
+
+  async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
+    return this.#values(
+      'SELECT json FROM history WHERE seq > ? ORDER BY seq LIMIT ?',
+      afterSeq,
+      limit,
+    );
+  }
+
+  async blob(jobId: string, name: string): Promise<string | undefined> {
+    const sql = 'SELECT json FROM blobs WHERE job_id = ? AND name = ?';
+    return this.#values<string>(sql, jobId, name)[0];
+  }
+
+  async close(): Promise<void> {
+    this.#lock?.close();
+    this.#lock = undefined;
+    this.#db.close();
+  }
+
+  #remove(commit: Commit): void {
+    for (const jobId of commit.purgedJobs) {
+      this.#run('DELETE FROM history WHERE job_id = ?', jobId);
+      this.#run('DELETE FROM blobs WHERE job_id = ?', jobId);
+    }
+    for (const { kind, id } of commit.deletions) {
+      this.#run('DELETE FROM records WHERE kind = ? AND id = ?', kind, id);
+    }
+  }
+
+  #write(commit: Commit): void {
+    for (const { kind, id, live, index, endedAtMs, value } of commit.records) {
+      this.#run(
+        `INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+          SET live = excluded.live, ended_at = excluded.ended_at, json = excluded.json`,
+        kind,
+        id,
+        Number(live),
+        index?.rank ?? null,
+        index?.tag ? JSON.stringify(index.tag) : null,
+        endedAtMs ?? null,
+        JSON.stringify(value),
+      );
+    }
+    for (const entry of commit.history) {
+      const sql = 'INSERT INTO history VALUES (?, ?, ?, ?)';
+      this.#run(sql, entry.seq, entry.job_id, entry.revision, JSON.stringify(entry));
+    }
+    for (const { jobId, name, text } of commit.blobs) {
+      if (text === null) this.#run('DELETE FROM blobs WHERE job_id = ? AND name = ?', jobId, name);
+      else this.#run('REPLACE INTO blobs VALUES (?, ?, ?)', jobId, name, JSON.stringify(text));
+    }
+  }
+
+  #checkEpoch(epoch: number): void {
+    const current = this.#rows<{ epoch: number }>('SELECT epoch FROM writer')[0]?.epoch;
+    if (current !== epoch) throw staleEpoch(this.description);
+  }
+
+  #atomically(work: () => void): void {
+    this.#db.exec('BEGIN IMMEDIATE');
+    try {
+      work();
+      this.#db.exec('COMMIT');
+    } finally {
+      // A full disk rolls back by itself, and a second rollback would hide that cause.
+      if (this.#db.inTransaction) this.#db.exec('ROLLBACK');
+    }
+  }
+
+  #statement(sql: string): Database.Statement {
+    const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+
+  #run(sql: string, ...parameters: Parameter[]): void {
+    this.#statement(sql).run(parameters);
+  }
+
+  #rows<Row>(sql: string, ...parameters: Parameter[]): Row[] {
+    return this.#statement(sql).all(parameters) as Row[];
+  }
+
+  #values<Value>(sql: string, ...parameters: Parameter[]): Value[] {
+    return this.#rows<{ json: string }>(sql, ...parameters).map((row) => JSON.parse(row.json));
+  }
+}
+
+/** A file lock, so the system frees it the moment its holder dies, however it dies. */
+function takeLock(path: string): Database.Database | undefined {
+  const lock = new Database(path);
+  try {
+    lock.exec('PRAGMA busy_timeout = 0; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
+    return lock;
+  } catch (error) {
+    lock.close();
+    if (errnoOf(error) === 'SQLITE_BUSY') return undefined;
+    throw error;
+  }
+}
+
+export function openSqliteStore(path: string): Store {
+  try {
+    return new SqliteStore(path);
+  } catch (cause) {
+    if (cause instanceof JobwireError) throw cause;
+    throw new JobwireError(
+      'STORE_UNREACHABLE',
+      `Cannot open ${path}: ${messageOf(cause)}. Check the file, or set JOBWIRE_HOME to another folder.`,
+      { cause },
+    );
+  }
+}
