@@ -1,0 +1,175 @@
+import type { Observation, ObservationOf, Order, Typing } from '../protocol/bridge.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { isOpen } from '../protocol/statuses.ts';
+import { GENERIC } from './generic.ts';
+import { type PaneWatch, type Readers, readerOf } from './pane-watch.ts';
+import type { Finding, Found, Panes } from './panes.ts';
+import type { Submission } from './submission.ts';
+import { type Attempted, isLimitOver, type Typist } from './typist.ts';
+
+const MAX_SCREEN_LENGTH = 32 * 1024;
+/** A pane that keeps refusing text must not fill the history. */
+const RETRY_MS = 1000;
+
+type About = 'job_id' | 'attempt' | 'revision';
+type Seen = {
+  [Kind in Observation['kind']]: Omit<ObservationOf<Kind>, About>;
+}[Observation['kind']];
+type Look = Omit<ObservationOf<'look'>, About>;
+
+export interface Surroundings {
+  readonly panes: Panes;
+  readonly readers: Readers;
+  readonly typist: Typist;
+  /** There is something to tell the registry. */
+  wake(): void;
+}
+
+/** The bridge's work on one job. It tells what it sees and decides no outcome. */
+export class Assignment {
+  order: Order;
+  /** Typing that is under way. */
+  task: Promise<void> | undefined;
+  /** Every claim that this run has carried out for the job. */
+  readonly used: Typing[] = [];
+  #done: { typing: number; attempted: Attempted } | undefined;
+  #submission: Submission | undefined;
+  #restUntilMs = 0;
+  #goneLooks = 0;
+  #counts: { watch: PaneWatch; life: number; progress: number } | undefined;
+  #told = { gist: '', screen: '', atMs: -Infinity };
+
+  constructor(order: Order) {
+    this.order = order;
+  }
+
+  /** The registry may have missed what was said before. */
+  repeatAll(): void {
+    this.#told = { gist: '', screen: '', atMs: -Infinity };
+  }
+
+  /** `order` is the one that stood before the look began, so that the look is an answer to it. */
+  observe(order: Order, around: Surroundings): Observation[] {
+    const { job_id, attempt, revision } = order;
+    return this.#see(order, around).map((seen) => ({ job_id, attempt, revision, ...seen }));
+  }
+
+  #see(order: Order, around: Surroundings): Seen[] {
+    if (order.task === 'collect')
+      return order.probe ? this.#once(order, { kind: 'collected' }) : [];
+    if (order.task === 'locate') return this.#once(order, locate(order, around));
+    if (this.task || order.pane === null) return [];
+    const finding = around.panes.find(order.pane);
+    if ('result' in finding && finding.result === 'unsure') return [];
+    const found = 'watch' in finding ? finding : undefined;
+    if (order.typing) return this.#carryOut(order, order.typing, found, around);
+    const seen: Seen[] = [];
+    if (found) seen.push(...this.#followUp(order, found, around));
+    return [...seen, ...this.#look(order, finding)];
+  }
+
+  #once(order: Order, seen: Seen | undefined): Seen[] {
+    const gist = `${order.revision} ${seen?.kind}`;
+    if (!seen || this.#told.gist === gist) return [];
+    this.#told.gist = gist;
+    return [seen];
+  }
+
+  #carryOut(order: Order, typing: Typing, found: Found | undefined, around: Surroundings): Seen[] {
+    if (this.#done?.typing === typing.id) {
+      const { outcome, why } = this.#done.attempted;
+      return this.#once(order, { kind: 'typed', typing: typing.id, outcome, why });
+    }
+    this.used.push(typing);
+    this.task = around.typist
+      .type(typing, found, () => this.order)
+      .catch((error: unknown): Attempted => ({ outcome: 'unknown', why: messageOf(error) }))
+      .then((attempted) => {
+        this.#done = { typing: typing.id, attempted };
+        this.#submission = attempted.submission;
+        if (attempted.outcome === 'not_sent') this.#restUntilMs = performance.now() + RETRY_MS;
+        this.task = undefined;
+        around.wake();
+      });
+    return [];
+  }
+
+  /** D4, D5: sees a pasted text out of the composer. */
+  #followUp(order: Order, found: Found, { typist }: Surroundings): Seen[] {
+    if (order.unconfirmed) this.#submission ??= typist.resume(order, order.unconfirmed);
+    const submission = this.#submission;
+    if (!submission) return [];
+    if (submission.needsKey(found.watch) && isOpen(order.status) && !order.held) {
+      this.task = submission.submit(found).finally(() => {
+        this.task = undefined;
+      });
+    }
+    const by = submission.confirmation(found.watch);
+    if (by && order.unconfirmed) return [{ kind: 'confirmed', by }];
+    // Whatever sits in the composer later is a person's.
+    if (by || found.watch.isTypeable(false))
+      this.#submission = order.unconfirmed ? submission : undefined;
+    return [];
+  }
+
+  #look(order: Order, finding: Finding): Seen[] {
+    const look = 'watch' in finding ? this.#lookAt(order, finding.watch) : goneLook(finding.why);
+    // A script that starts its agent passes for a shell for a moment.
+    this.#goneLooks =
+      look.condition === 'gone' || look.condition === 'shell' ? this.#goneLooks + 1 : 0;
+    if (this.#goneLooks > 0 && this.#goneLooks < 4) return [];
+    const { condition, typeable, at_prompt, agent, why } = look;
+    const gist = [order.revision, condition, typeable, at_prompt, agent, why].join(' ');
+    const nowMs = performance.now();
+    const paced = look.life !== null && nowMs - this.#told.atMs >= order.pace_ms;
+    if (gist === this.#told.gist && !paced) return [];
+    const watch = 'watch' in finding ? finding.watch : undefined;
+    const screen = watch?.pane.screen.trimEnd().slice(-MAX_SCREEN_LENGTH) ?? this.#told.screen;
+    const news = screen !== this.#told.screen || order.probe;
+    this.#told = { gist, screen, atMs: nowMs };
+    if (watch) this.#counts = { watch, life: watch.lifeCount, progress: watch.progressCount };
+    return [news ? { ...look, screen } : look];
+  }
+
+  #lookAt(order: Order, watch: PaneWatch): Look {
+    if (this.#counts?.watch !== watch) {
+      const alive = watch.reading.state === 'busy' || watch.pane.hint?.status === 'working';
+      this.#counts = {
+        watch,
+        life: watch.lifeCount - Number(alive),
+        progress: watch.progressCount,
+      };
+    }
+    const lacksFresh =
+      order.fresh && watch.reader.freshCommand === null && watch.condition === 'ready';
+    const resting = performance.now() < this.#restUntilMs;
+    return {
+      kind: 'look',
+      agent: watch.pane.foreground === 'program' ? watch.reader.kind : null,
+      condition: lacksFresh ? 'obstructed' : watch.condition,
+      why: lacksFresh ? `A ${watch.reader.kind} agent has no command for --fresh.` : watch.why,
+      typeable: watch.isTypeable(isLimitOver(order)) && !lacksFresh && !resting,
+      at_prompt: watch.isAtPrompt,
+      life: watch.lifeCount > this.#counts.life ? watch.life : null,
+      progress: watch.progressCount > this.#counts.progress,
+      reset_at_ms: watch.reading.resetAtMs,
+    };
+  }
+}
+
+function locate(order: Order, { panes, readers }: Surroundings): Seen | undefined {
+  if (order.agent !== null && !readerOf(order.agent, readers)) {
+    const kinds = [...readers.kinds, GENERIC.kind].join(', ');
+    return { kind: 'not_found', why: `No profile is called ${order.agent}. Use one of ${kinds}.` };
+  }
+  const finding = panes.resolve(order.target ?? '');
+  if ('result' in finding) {
+    return finding.result === 'absent' ? { kind: 'not_found', why: finding.why } : undefined;
+  }
+  return { kind: 'located', pane: finding.watch.pane.id, workdir: finding.watch.pane.folder };
+}
+
+function goneLook(why: string): Look {
+  const nothing = { typeable: false, at_prompt: false, life: null, progress: false };
+  return { kind: 'look', agent: null, condition: 'gone', why, reset_at_ms: null, ...nothing };
+}

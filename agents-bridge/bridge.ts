@@ -1,0 +1,226 @@
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { Collector } from '../client/collector.ts';
+import type { Connection } from '../client/connection.ts';
+import { newId } from '../client/ids.ts';
+import { Requests } from '../client/requests.ts';
+import { homeOf, type MeshOptions } from '../client/settings.ts';
+import { encode } from '../protocol/basics.ts';
+import { inspectSchema, type Observation, type Order, orderSchema } from '../protocol/bridge.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { decode } from '../protocol/messages.ts';
+import { queryEnvelopeSchema } from '../protocol/queries.ts';
+import { Wakeup } from '../protocol/wakeup.ts';
+import { inspect } from './inspection.ts';
+import { LivenessBoard } from './liveness.ts';
+import { Markers } from './markers.ts';
+import type { Multiplexer } from './multiplexer.ts';
+import { Orders } from './orders.ts';
+import type { Readers } from './pane-watch.ts';
+import { Panes } from './panes.ts';
+import { openPresence, type Presence } from './presence.ts';
+import { Typist } from './typist.ts';
+
+const BUSY_TICK_MS = 250;
+const QUIET_TICK_MS = 500;
+const BATCH_BYTES = 256 * 1024;
+
+export interface BridgeOptions {
+  readonly name: string;
+  readonly mesh: MeshOptions;
+  readonly multiplexers: readonly Multiplexer[];
+  /** Asked on every tick, so that it can follow changes to profiles. */
+  readonly readers: () => Readers;
+  /** How an agent on this host starts jobwire. */
+  readonly argv: readonly string[];
+  readonly log: Logger;
+}
+
+/** Looks at the panes, collects the spools, and tells the registry, a few times a second. */
+export class Bridge {
+  /** Resolves after `stop`. Rejects if another bridge takes its name. */
+  readonly finished: Promise<void>;
+  readonly #options: BridgeOptions;
+  readonly #presence: Presence;
+  readonly #connection: Connection;
+  readonly #run: string;
+  readonly #panes: Panes;
+  readonly #collector: Collector;
+  readonly #orders: Orders;
+  readonly #typist: Typist;
+  readonly #board: LivenessBoard;
+  readonly #wakeup = new Wakeup();
+  #awaitingLook: (() => void)[] = [];
+  #telling: Promise<void> | undefined;
+  #stopping = false;
+
+  private constructor(options: BridgeOptions, run: string, markers: Markers, presence: Presence) {
+    const { connection } = presence;
+    this.#options = options;
+    this.#presence = presence;
+    this.#connection = connection;
+    this.#run = run;
+    this.#panes = new Panes(options.multiplexers);
+    this.#collector = new Collector(connection);
+    this.#orders = new Orders(this.#collector, markers, options.log);
+    this.#board = new LivenessBoard(options.name);
+    this.#typist = new Typist({
+      run,
+      markers,
+      requests: new Requests(connection),
+      mesh: { argv: options.argv, url: connection.address.url, prefix: connection.topics.prefix },
+      lookAgain: async (paneId) => {
+        await this.#nextLook();
+        const finding = this.#panes.find(paneId);
+        return 'watch' in finding ? finding : undefined;
+      },
+    });
+    connection.onReconnect(() => this.#repeatAll());
+    this.finished = this.#loop();
+  }
+
+  static async start(options: BridgeOptions): Promise<Bridge> {
+    const { name, mesh } = options;
+    const run = newId();
+    const presence = await openPresence(mesh, name, run);
+    const markers = new Markers(join(homeOf(mesh), 'bridges', name), run);
+    const bridge = new Bridge(options, run, markers, presence);
+    const { connection } = presence;
+    const { topics } = connection;
+    const secondName = (topic: string): string => topics.parse(topic)?.names[1] ?? '';
+    await connection.subscribe(topics.of('order', name), (topic, payload) =>
+      bridge.#takeOrder(secondName(topic), payload),
+    );
+    await connection.subscribe(
+      topics.of('inspect', name),
+      (topic, payload) => void bridge.#inspect(secondName(topic), payload),
+    );
+    return bridge;
+  }
+
+  /** Finishes what it is typing first. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    this.#wakeup.ring();
+    await this.finished.catch(() => undefined);
+  }
+
+  async #loop(): Promise<void> {
+    const { replaced } = this.#presence;
+    const isTyping = (): boolean =>
+      this.#connection.isReady && this.#orders.active().some((one) => one.task);
+    while (!(this.#stopping || replaced.aborted) || isTyping()) {
+      await this.#tick().catch((error: unknown) =>
+        this.#options.log.error({ err: error }, 'a look failed'),
+      );
+      await this.#wakeup.sleep(this.#orders.active().length > 0 ? BUSY_TICK_MS : QUIET_TICK_MS);
+    }
+    await this.#panes.close();
+    await this.#presence.close();
+    replaced.throwIfAborted();
+  }
+
+  async #tick(): Promise<void> {
+    const work = this.#orders
+      .active()
+      .map((assignment) => ({ assignment, order: assignment.order, idle: !assignment.task }));
+    const holders = new Map<string, Order>();
+    for (const { order } of work)
+      if (order.task === 'watch' && order.pane) holders.set(order.pane, order);
+    const awaiting = this.#awaitingLook.splice(0);
+    const readers = this.#options.readers();
+    try {
+      await this.#panes.look(holders, readers);
+    } catch (error) {
+      this.#awaitingLook.push(...awaiting);
+      throw error;
+    }
+    for (const resume of awaiting) resume();
+    if (!this.#connection.isReady || this.#telling || this.#stopping) return;
+
+    const around = {
+      panes: this.#panes,
+      readers,
+      typist: this.#typist,
+      wake: () => this.#wakeup.ring(),
+    };
+    // A look that began while a job was being typed may show the pane from before the keys.
+    const seen = work.flatMap(({ assignment, order, idle }) =>
+      idle ? assignment.observe(order, around) : [],
+    );
+    // Not awaited: a slow broker must not hold up the looks that typing waits for.
+    this.#telling = this.#tell(seen, holders)
+      .catch((error: unknown) => {
+        this.#options.log.warn({ cause: messageOf(error) }, 'could not reach the mesh');
+        this.#repeatAll();
+      })
+      .finally(() => {
+        this.#telling = undefined;
+      });
+  }
+
+  async #tell(seen: readonly Observation[], holders: ReadonlyMap<string, Order>): Promise<void> {
+    const connection = this.#connection;
+    const { topics } = connection;
+    const due = this.#board.due(this.#panes, holders, Date.now());
+    // J6: whatever an agent wrote before this look is in the journal before the look is.
+    await this.#collector.collect();
+    const topic = topics.of('observations', this.#options.name);
+    await Promise.all([
+      ...batchesOf(seen).map((items) =>
+        connection.publish(topic, encode({ run: this.#run, items })),
+      ),
+      ...[...due].map(([id, liveness]) =>
+        connection.publish(topics.of('liveness', id), liveness ? encode(liveness) : '', true),
+      ),
+    ]);
+  }
+
+  #repeatAll(): void {
+    for (const assignment of this.#orders.active()) assignment.repeatAll();
+    this.#board.repeatAll();
+  }
+
+  #nextLook(): Promise<void> {
+    this.#wakeup.ring();
+    return new Promise((resolve) => this.#awaitingLook.push(resolve));
+  }
+
+  #takeOrder(jobId: string, payload: Buffer): void {
+    if (payload.length === 0) {
+      this.#orders.drop(jobId);
+      return;
+    }
+    const order = decode(orderSchema, payload);
+    if ('problem' in order)
+      this.#options.log.error({ job_id: jobId, ...order.problem }, 'unreadable order');
+    else if (this.#orders.take(order.value)) this.#wakeup.ring();
+  }
+
+  async #inspect(client: string, payload: Buffer): Promise<void> {
+    const request = decode(queryEnvelopeSchema.extend({ body: inspectSchema }), payload);
+    if ('problem' in request) return;
+    const { request_id, body } = request.value;
+    await this.#nextLook();
+    const finding = this.#panes.resolve(body.target);
+    // The client asks again in a second.
+    if ('result' in finding && finding.result === 'unsure') return;
+    const answer = inspect(finding, body.agent, this.#options.readers());
+    const topic = this.#connection.topics.of('reply', client);
+    await this.#connection.publish(topic, encode({ request_id, ...answer })).catch(() => undefined);
+  }
+}
+
+function batchesOf(seen: readonly Observation[]): Observation[][] {
+  const batches: Observation[][] = [];
+  let bytes = Infinity;
+  for (const observation of seen) {
+    if (bytes > BATCH_BYTES) {
+      batches.push([]);
+      bytes = 0;
+    }
+    batches.at(-1)?.push(observation);
+    bytes += Buffer.byteLength(JSON.stringify(observation));
+  }
+  return batches;
+}

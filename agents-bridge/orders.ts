@@ -1,0 +1,78 @@
+import type { Logger } from 'pino';
+import type { Collector } from '../client/collector.ts';
+import { closeSpool, openSpool } from '../client/spool.ts';
+import type { Order } from '../protocol/bridge.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { Assignment } from './assignment.ts';
+import type { Markers } from './markers.ts';
+
+/** The orders that a bridge has, and the spools and markers that go with them. */
+export class Orders {
+  readonly #collector: Collector;
+  readonly #markers: Markers;
+  readonly #log: Logger;
+  readonly #all = new Map<string, Assignment>();
+  /** Those that need more than their spool collected, which of thousands may be few. */
+  readonly #active = new Set<Assignment>();
+  readonly #spools = new Map<string, () => void>();
+
+  constructor(collector: Collector, markers: Markers, log: Logger) {
+    this.#collector = collector;
+    this.#markers = markers;
+    this.#log = log;
+  }
+
+  /** In the order of submission, which is the order of each pane's queue (D2). */
+  active(): Assignment[] {
+    return [...this.#active].sort((a, b) => a.order.rank - b.order.rank);
+  }
+
+  /** Tells whether the order needs a look. */
+  take(order: Order): boolean {
+    const jobId = order.job_id;
+    if (this.#all.get(jobId)?.order.rank !== order.rank) this.drop(jobId);
+    const assignment = this.#all.get(jobId) ?? new Assignment(order);
+    // A retained order can arrive after a newer one.
+    if (order.revision < assignment.order.revision) return false;
+    assignment.order = order;
+    this.#all.set(jobId, assignment);
+    const active = order.task !== 'collect' || order.probe;
+    this.#active[active ? 'add' : 'delete'](assignment);
+    if (order.workdir !== null && !this.#spools.has(jobId)) this.#watchSpool(order, order.workdir);
+    if (order.final && !active) this.#removeMarkers(assignment);
+    return active;
+  }
+
+  drop(jobId: string): void {
+    const assignment = this.#all.get(jobId);
+    if (!assignment) return;
+    this.#active.delete(assignment);
+    this.#all.delete(jobId);
+    this.#spools.get(jobId)?.();
+    this.#spools.delete(jobId);
+    this.#removeMarkers(assignment);
+  }
+
+  #watchSpool({ job_id, final }: Order, workdir: string): void {
+    const unwatch = this.#collector.watch(workdir, job_id);
+    if (!final) this.#tryTo('make the spool', job_id, () => openSpool(workdir, job_id));
+    this.#spools.set(job_id, () => {
+      unwatch();
+      this.#tryTo('close the spool', job_id, () => closeSpool(workdir, job_id));
+    });
+  }
+
+  #removeMarkers({ order, used }: Assignment): void {
+    for (const typing of used.splice(0)) {
+      this.#tryTo('remove a marker', order.job_id, () => this.#markers.remove(order, typing));
+    }
+  }
+
+  #tryTo(what: string, jobId: string, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#log.warn({ job_id: jobId, cause: messageOf(error) }, `could not ${what}`);
+    }
+  }
+}

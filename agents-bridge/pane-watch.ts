@@ -1,0 +1,180 @@
+import type { Condition } from '../protocol/bridge.ts';
+import { GENERIC } from './generic.ts';
+import type { Pane } from './multiplexer.ts';
+import type { Reader, Reading, View } from './reading.ts';
+
+const GENERIC_STILL_MS = 1000;
+/** Agents flash their prompt between two steps of one turn. */
+const READY_STILL_MS = 600;
+const AT_PROMPT_MS = 1500;
+const REMEMBERED_LINES = 2000;
+
+/** The kinds of agent that a bridge knows. */
+export interface Readers {
+  readonly kinds: readonly string[];
+  readonly problems: readonly string[];
+  get(kind: string): Reader | undefined;
+  detect(view: View): { reader: Reader; why: string } | undefined;
+}
+
+export type Life = 'working' | 'busy_marker' | 'output';
+
+const WHY: Record<Condition, string> = {
+  ready: 'The agent is at its prompt.',
+  busy: 'The agent is busy.',
+  dialog: 'A dialog is open in the pane. Answer it there.',
+  viewer: 'A viewer or menu is open in the pane. Close it there.',
+  usage_limit: 'The agent has reached a usage limit.',
+  draft: 'A half-typed draft is in the composer. Send it or clear it.',
+  unknown: 'The screen is not one that the profile knows. "jobwire bridge inspect" shows more.',
+  obstructed: 'Keys would not reach the agent.',
+  shell: 'The pane holds a bare shell and no agent.',
+  gone: "The pane's process has ended.",
+};
+
+export function readerOf(kind: string, readers: Readers): Reader | undefined {
+  return kind === GENERIC.kind ? GENERIC : readers.get(kind);
+}
+
+export function countLines(lines: readonly string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const line of lines) if (line.trim() !== '') counts.set(line, (counts.get(line) ?? 0) + 1);
+  return counts;
+}
+
+/** Follows one pane over time: what it shows, how long it has been still, and whether it moves on. */
+export class PaneWatch {
+  pane: Pane;
+  reader: Reader = GENERIC;
+  readerWhy = '';
+  reading: Reading;
+  /** The latest sign of life. The counts rise with each, so a caller can tell what is new. */
+  life: Life = 'output';
+  lifeCount = 0;
+  progressCount = 0;
+  #detected: { kind: string; why: string } | undefined;
+  #seenLines: Map<string, number> | undefined;
+  #nowMs: number;
+  #stillSinceMs: number;
+
+  constructor(pane: Pane, nowMs: number) {
+    this.pane = pane;
+    this.reading = GENERIC.read(pane, 0);
+    this.#nowMs = nowMs;
+    this.#stillSinceMs = nowMs;
+  }
+
+  /** `named` is the kind that the pane's job names. `nowMs` is monotonic. */
+  update(pane: Pane, named: string | null, readers: Readers, nowMs: number): void {
+    const old = this.pane;
+    const moved = pane.screen !== old.screen;
+    const changed = moved || pane.title !== old.title || pane.cursorRow !== old.cursorRow;
+    const replaced =
+      pane.foreground !== old.foreground || pane.commandLines[0] !== old.commandLines[0];
+    if (replaced) this.#detected = undefined;
+    this.pane = pane;
+    this.#nowMs = nowMs;
+    const first = this.#seenLines === undefined;
+    const switched = this.#chooseReader(named, readers, first || changed || replaced);
+    const before = this.reading;
+    if (first || changed || switched) this.reading = this.reader.read(pane, Date.now());
+    const progressed = this.reading !== before && this.#noteContent(first || switched);
+
+    const { state } = this.reading;
+    const resting = state === 'ready' || state === 'draft' || state === 'usage_limit';
+    const output = progressed || (moved && !resting);
+    const marker = state === 'busy' ? 'busy_marker' : output ? 'output' : null;
+    const life = pane.hint?.status === 'working' ? 'working' : marker;
+    if (progressed) this.progressCount++;
+    if (life) {
+      this.life = life;
+      this.lifeCount++;
+    }
+    if (life || replaced || state !== before.state) this.disturb();
+  }
+
+  /** Starts the wait for a still screen again. */
+  disturb(): void {
+    this.#stillSinceMs = this.#nowMs;
+  }
+
+  /** What the agent is doing, whether or not keys can reach it. */
+  get activity(): Condition {
+    const { foreground, hint } = this.pane;
+    const { state } = this.reading;
+    if (foreground !== 'program') return foreground === 'dead' ? 'gone' : 'shell';
+    if (state === 'busy' || state === 'dialog' || state === 'usage_limit') return state;
+    if (hint?.status === 'working') return 'busy';
+    if (hint?.status === 'blocked') return 'dialog';
+    if (this.reader !== GENERIC) return state;
+    return this.#stillMs >= GENERIC_STILL_MS ? 'ready' : 'busy';
+  }
+
+  get condition(): Condition {
+    const { activity } = this;
+    const matters = activity === 'ready' || activity === 'draft' || activity === 'unknown';
+    return this.pane.obstacle !== null && matters ? 'obstructed' : activity;
+  }
+
+  get why(): string {
+    return (this.condition === 'obstructed' && this.pane.obstacle) || WHY[this.condition];
+  }
+
+  /** D3. `limitOver`: a usage-limit banner is known to be out of date. */
+  isTypeable(limitOver: boolean): boolean {
+    const { condition } = this;
+    const stale = condition === 'usage_limit' && limitOver && this.reading.composer === '';
+    const clear = this.pane.obstacle === null && this.pane.hint?.status !== 'working';
+    return (condition === 'ready' || stale) && clear && this.#stillMs >= READY_STILL_MS;
+  }
+
+  get isAtPrompt(): boolean {
+    return this.reader !== GENERIC && this.condition === 'ready' && this.#stillMs >= AT_PROMPT_MS;
+  }
+
+  get #stillMs(): number {
+    return this.#nowMs - this.#stillSinceMs;
+  }
+
+  /** A detection sticks while the program runs: a dialog may hide every sign that it rests on. */
+  #chooseReader(named: string | null, readers: Readers, worthDetecting: boolean): boolean {
+    const { pane } = this;
+    if (!this.#detected && worthDetecting && pane.foreground === 'program') {
+      const found = readers.detect(pane);
+      this.#detected = found && { kind: found.reader.kind, why: found.why };
+    }
+    const candidates = [
+      { kind: named, why: 'named by --agent' },
+      { kind: pane.hint?.kind, why: 'named by the multiplexer' },
+      this.#detected,
+    ];
+    const old = this.reader;
+    this.reader = GENERIC;
+    this.readerWhy = 'no profile matches';
+    for (const candidate of candidates) {
+      const reader = candidate?.kind ? readerOf(candidate.kind, readers) : undefined;
+      if (!reader || !candidate) continue;
+      this.reader = reader;
+      this.readerWhy = candidate.why;
+      break;
+    }
+    return this.reader !== old;
+  }
+
+  /** J7: a line is new if it shows more often than it has of late, so blinking is not progress. */
+  #noteContent(afresh: boolean): boolean {
+    const seen = afresh || !this.#seenLines ? new Map<string, number>() : this.#seenLines;
+    this.#seenLines = seen;
+    let progressed = false;
+    for (const [line, count] of countLines(this.reading.content)) {
+      const known = seen.get(line) ?? 0;
+      progressed ||= count > known;
+      seen.delete(line);
+      seen.set(line, Math.max(count, known));
+    }
+    for (const line of seen.keys())
+      if (seen.size > REMEMBERED_LINES) seen.delete(line);
+      else break;
+    return progressed && !afresh;
+  }
+}

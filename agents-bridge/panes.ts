@@ -1,0 +1,79 @@
+import type { Order } from '../protocol/bridge.ts';
+import type { Lookup, Multiplexer, Sight } from './multiplexer.ts';
+import { PaneWatch, type Readers } from './pane-watch.ts';
+
+export interface Found {
+  readonly watch: PaneWatch;
+  readonly multiplexer: Multiplexer;
+}
+
+export type Finding = Found | Exclude<Lookup, { result: 'found' }>;
+
+function schemeOf(targetOrId: string): string {
+  return /^[a-z]*/.exec(targetOrId)?.[0] ?? '';
+}
+
+/** Every pane of every multiplexer, as of the last look. */
+export class Panes {
+  readonly #multiplexers: readonly Multiplexer[];
+  readonly #sights = new Map<string, { sight: Sight; multiplexer: Multiplexer }>();
+  #found = new Map<string, Found>();
+  #holderIds = new Map<string, string>();
+
+  constructor(multiplexers: readonly Multiplexer[]) {
+    this.#multiplexers = multiplexers;
+  }
+
+  /** `holders` are the orders of the jobs that hold a pane, by pane. */
+  async look(holders: ReadonlyMap<string, Order>, readers: Readers): Promise<void> {
+    const freshIds = new Set(holders.keys());
+    const seen = await Promise.all(
+      this.#multiplexers.map(async (multiplexer) => ({
+        multiplexer,
+        sight: await multiplexer.look(freshIds),
+      })),
+    );
+    const nowMs = performance.now();
+    const found = new Map<string, Found>();
+    for (const { multiplexer, sight } of seen) {
+      this.#sights.set(multiplexer.scheme, { sight, multiplexer });
+      for (const pane of sight.panes) {
+        const holder = holders.get(pane.id);
+        const watch = this.#found.get(pane.id)?.watch ?? new PaneWatch(pane, nowMs);
+        watch.update(pane, holder?.agent ?? null, readers, nowMs);
+        // An agent reports before it has finished its turn, and may have been silent until then.
+        if (this.#holderIds.has(pane.id) && this.#holderIds.get(pane.id) !== holder?.job_id) {
+          watch.disturb();
+        }
+        found.set(pane.id, { watch, multiplexer });
+        multiplexer.label?.(pane, holder ? `${holder.job_id} ${holder.status}` : null);
+      }
+    }
+    this.#found = found;
+    this.#holderIds = new Map([...holders].map(([paneId, order]) => [paneId, order.job_id]));
+  }
+
+  all(): Iterable<Found> {
+    return this.#found.values();
+  }
+
+  find(paneId: string): Finding {
+    return this.#lookUp(paneId, (sight) => sight.find(paneId));
+  }
+
+  resolve(target: string): Finding {
+    return this.#lookUp(target, (sight) => sight.resolve(target));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#multiplexers.map((multiplexer) => multiplexer.close()));
+  }
+
+  #lookUp(name: string, ask: (sight: Sight) => Lookup): Finding {
+    const seen = this.#sights.get(schemeOf(name));
+    if (!seen) return { result: 'absent', why: `This bridge does not watch ${schemeOf(name)}.` };
+    const lookup = ask(seen.sight);
+    if (lookup.result !== 'found') return lookup;
+    return this.#found.get(lookup.pane.id) ?? { result: 'unsure', why: 'The pane was not read.' };
+  }
+}

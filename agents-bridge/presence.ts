@@ -1,0 +1,66 @@
+import { hostname } from 'node:os';
+import { Connection } from '../client/connection.ts';
+import { newId } from '../client/ids.ts';
+import { type MeshOptions, topicsOf } from '../client/settings.ts';
+import { encode } from '../protocol/basics.ts';
+import { type BridgeStatus, bridgeStatusSchema, HEARTBEAT_MS } from '../protocol/bridge.ts';
+import { JobwireError } from '../protocol/errors.ts';
+import { decode } from '../protocol/messages.ts';
+import { BRIDGE_CLIENT_PREFIX } from '../protocol/topics.ts';
+
+export interface Presence {
+  readonly connection: Connection;
+  /** Aborts when a later bridge of the same name has started. */
+  readonly replaced: AbortSignal;
+  close(): Promise<void>;
+}
+
+/** Connects a bridge, and keeps its status true: by heartbeat while it lives, by will after. */
+export async function openPresence(
+  options: MeshOptions,
+  name: string,
+  run: string,
+): Promise<Presence> {
+  const topic = topicsOf(options).of('bridgeStatus', name);
+  const started_at = new Date().toISOString();
+  let connection_id = '';
+  const status = (online: boolean): string =>
+    encode({ online, connection_id, run, started_at, host: hostname() } satisfies BridgeStatus);
+  const connection = await Connection.open({
+    ...options,
+    clientId: BRIDGE_CLIENT_PREFIX + name,
+    will: () => {
+      connection_id = newId();
+      return { topic, payload: status(false) };
+    },
+  });
+
+  // Two bridges of one name would take the connection from each other for ever.
+  const replaced = new AbortController();
+  await connection.subscribe(topic, (_topic, payload) => {
+    const other = decode(bridgeStatusSchema, payload);
+    if (!('value' in other) || other.value.started_at <= started_at) return;
+    // The time of a run that ended may come from a clock that has since been set back.
+    if (Date.parse(other.value.started_at) > Date.now() + 60_000 || !announced) return;
+    const message = `Another bridge called ${name} has started. Give each its own --name.`;
+    replaced.abort(new JobwireError('CONFLICT', message));
+  });
+  let announced = false;
+  const announce = (online: boolean): Promise<void> =>
+    replaced.signal.aborted
+      ? Promise.resolve()
+      : connection.publish(topic, status(online), true).catch(() => undefined);
+  await announce(true);
+  announced = true;
+  connection.onReconnect(() => void announce(true));
+  const heartbeat = setInterval(() => void announce(true), HEARTBEAT_MS);
+  return {
+    connection,
+    replaced: replaced.signal,
+    close: async () => {
+      clearInterval(heartbeat);
+      void announce(false);
+      await connection.close();
+    },
+  };
+}

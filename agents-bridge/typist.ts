@@ -1,0 +1,166 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Requests } from '../client/requests.ts';
+import type { ObservationOf, Order, Typing } from '../protocol/bridge.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { isOpen } from '../protocol/statuses.ts';
+import { GENERIC } from './generic.ts';
+import type { Marker, Markers } from './markers.ts';
+import { type NoteParts, reminder, withNote } from './note.ts';
+import type { PaneWatch } from './pane-watch.ts';
+import type { Found } from './panes.ts';
+import { baselineOf, Submission } from './submission.ts';
+
+/** D4: agents take an Enter that comes sooner for part of the paste. */
+const PAUSE_MS = 300;
+const SHOW_MS = 2000;
+
+export type Attempted = Pick<ObservationOf<'typed'>, 'outcome' | 'why'> & {
+  readonly submission?: Submission;
+};
+
+export interface TypistParts {
+  readonly run: string;
+  readonly markers: Markers;
+  readonly requests: Pick<Requests, 'query'>;
+  readonly mesh: Pick<NoteParts, 'argv' | 'url' | 'prefix'>;
+  /** The pane in a look that begins after this call. */
+  lookAgain(paneId: string): Promise<Found | undefined>;
+}
+
+export function isLimitOver(order: Order): boolean {
+  return order.limit_ends_ms !== null && Date.now() >= order.limit_ends_ms;
+}
+
+function notSent(why: string): Attempted {
+  return { outcome: 'not_sent', why };
+}
+
+/** Carries out claims: the only code that puts text into a pane. */
+export class Typist {
+  readonly #parts: TypistParts;
+
+  constructor(parts: TypistParts) {
+    this.#parts = parts;
+  }
+
+  /** `latest` gives the job's order as it stands, which may change while this runs. */
+  async type(typing: Typing, found: Found | undefined, latest: () => Order): Promise<Attempted> {
+    const { run, markers, requests } = this.#parts;
+    const order = latest();
+    const maybeSent: Attempted = { outcome: 'sent', why: 'by an earlier run of the bridge' };
+    let text: string;
+    try {
+      if (typing.run !== run)
+        return markers.revoke(order, typing) ? notSent('the bridge restarted') : maybeSent;
+      if (!found) return notSent('the pane is gone');
+      const { prompt } = await requests.query('claim', {
+        job_id: order.job_id,
+        typing: typing.id,
+        run,
+      });
+      text = this.#textOf(typing, prompt, order, found.watch);
+      if (!markers.create(order, typing, { typed: true, baseline: baselineOf(found.watch) })) {
+        return markers.read(order, typing)?.typed === false
+          ? notSent('the claim was revoked')
+          : maybeSent;
+      }
+    } catch (error) {
+      // Nothing has been typed by this run. What another run did is known only from its marker.
+      return typing.run === run ? notSent(messageOf(error)) : maybeSent;
+    }
+    const save = (marker: Marker): void => markers.update(order, typing, marker);
+    const now = await this.#parts.lookAgain(found.watch.pane.id);
+    const attempted = await this.#typeIfStillRight(text, typing, now, latest, save);
+    if (attempted.outcome === 'not_sent') save({ typed: false, baseline: [] });
+    return attempted;
+  }
+
+  async #typeIfStillRight(
+    text: string,
+    typing: Typing,
+    found: Found | undefined,
+    latest: () => Order,
+    save: (marker: Marker) => void,
+  ): Promise<Attempted> {
+    const order = latest();
+    if (!found) return notSent('the pane is gone');
+    if (order.held || order.typing?.id !== typing.id) return notSent('the claim was withdrawn');
+    if (typing.kind === 'interrupt') return interrupt(found);
+    if (!isOpen(order.status)) return notSent('the job has ended');
+    if (!found.watch.isTypeable(isLimitOver(order))) return notSent(found.watch.why);
+    return this.#paste(text, found, latest, save);
+  }
+
+  /** For a prompt that an earlier run typed. */
+  resume(order: Order, typing: Typing): Submission {
+    const text = withNote('', this.#noteParts(order));
+    return new Submission(text, this.#parts.markers.read(order, typing)?.baseline);
+  }
+
+  #noteParts(order: Order): NoteParts {
+    return {
+      ...this.#parts.mesh,
+      jobId: order.job_id,
+      attempt: order.attempt,
+      workdir: order.workdir,
+    };
+  }
+
+  #textOf(typing: Typing, prompt: string, order: Order, watch: PaneWatch): string {
+    switch (typing.kind) {
+      case 'prompt':
+        return withNote(prompt, this.#noteParts(order));
+      case 'nudge':
+        return reminder(this.#noteParts(order));
+      case 'continue':
+        return 'continue';
+      case 'fresh':
+        return watch.reader.freshCommand ?? '';
+      case 'interrupt':
+        return '';
+    }
+  }
+
+  async #paste(
+    text: string,
+    found: Found,
+    latest: () => Order,
+    save: (marker: Marker) => void,
+  ): Promise<Attempted> {
+    const { pane, reader } = found.watch;
+    const submission = new Submission(text, baselineOf(found.watch));
+    const typed = await found.multiplexer.paste(pane, text);
+    found.watch.disturb();
+    if (typed.outcome !== 'sent') return typed;
+    submission.sawWorking = typed.sawWorking;
+    if (typed.submitted) {
+      submission.markSubmitted();
+      return { outcome: 'sent', submission };
+    }
+    // A loaded agent may take the paste in late, and the pause counts from then.
+    const giveUpAtMs = performance.now() + (reader === GENERIC ? 0 : SHOW_MS);
+    while (performance.now() < giveUpAtMs) {
+      await sleep(50);
+      const seen = await this.#parts.lookAgain(pane.id);
+      if (!seen || submission.sitsInComposer(seen.watch)) break;
+    }
+    await sleep(PAUSE_MS);
+    const now = await this.#parts.lookAgain(pane.id);
+    if (now && !latest().held) {
+      if (reader === GENERIC) save({ typed: true, baseline: baselineOf(now.watch) });
+      await submission.submit(now);
+      now.watch.disturb();
+    }
+    return { outcome: 'sent', submission };
+  }
+}
+
+async function interrupt({ watch, multiplexer }: Found): Promise<Attempted> {
+  const key = watch.reader.interruptKey;
+  if (key === null) return notSent(`a ${watch.reader.kind} agent has no interrupt key`);
+  if (watch.activity !== 'busy' && watch.activity !== 'dialog')
+    return notSent('the agent is not at work');
+  const pressed = await multiplexer.press(watch.pane, key);
+  watch.disturb();
+  return pressed ? { outcome: 'sent' } : notSent('the key was not taken');
+}

@@ -1,0 +1,8 @@
+import type { Command } from 'commander';
+
+export function addDemo(program: Command): void {
+  program
+    .command('demo')
+    .description('see a late completion reconciled, in a throwaway mesh')
+    .action(async () => (await import('../roles/demo.ts')).runDemo());
+}

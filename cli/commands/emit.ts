@@ -1,0 +1,56 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { emit } from '../../client/emit.ts';
+import { EVENTS, MAX_MESSAGE_BYTES, type ReportEvent } from '../../protocol/basics.ts';
+import { printJson, tell } from '../printing.ts';
+import { type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
+
+interface Flags extends ClientFlags {
+  readonly job: string;
+  readonly event: ReportEvent;
+  readonly detail?: string;
+  readonly data?: unknown;
+  readonly resultFile?: string;
+  readonly attempt?: number;
+  readonly workdir?: string;
+}
+
+function json(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError(
+      `Give JSON, such as '{"files":3}'. Plain text goes in --detail.`,
+    );
+  }
+}
+
+async function run(flags: Flags): Promise<void> {
+  let result: string | undefined;
+  if (flags.resultFile !== undefined) {
+    const { readTextFile } = await import('../text-file.ts');
+    result = await readTextFile(flags.resultFile, '--result-file', MAX_MESSAGE_BYTES);
+  }
+  const emitted = await emit({ ...flags, jobId: flags.job, result });
+  if (emitted.via === 'spool') {
+    tell(
+      `The mesh cannot be reached from here, so the report was saved as ${emitted.path}. It will be collected from there: do not send it again.`,
+    );
+  }
+  if (flags.json) printJson({ job_id: flags.job, ...emitted });
+}
+
+export function addEmit(program: Command): void {
+  clientCommand(program, 'emit', 'report on a job, as its agent')
+    .requiredOption('--job <id>', 'the job')
+    .addOption(new Option('--event <event>', 'what happened').choices(EVENTS).makeOptionMandatory())
+    .option('--detail <text>', 'what you are doing, or your answer')
+    .option('--data <json>', 'anything else, for scripts', json)
+    .option('--result-file <file>', 'a longer answer; - is standard input')
+    .option('--attempt <number>', 'the attempt that this belongs to (default: 1)', wholeNumber)
+    .option('--workdir <folder>', "where the job's spool is (default: found from here upward)")
+    .addHelpText(
+      'after',
+      '\nThe report is written to the spool first, so it exits 0 even if the mesh cannot be reached.\nWith neither it exits 3. A report may be up to 1 MiB.',
+    )
+    .action(run);
+}

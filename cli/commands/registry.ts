@@ -1,0 +1,19 @@
+import type { Command } from 'commander';
+import {
+  addBrokerAddressFlag,
+  addRegistryFlags,
+  addStoreFlags,
+  roleCommand,
+  withVariables,
+} from '../roles/flags.ts';
+
+export function addRegistry(program: Command): void {
+  const command = roleCommand(
+    program,
+    'registry',
+    'run only the registry, which gives the verdicts',
+  );
+  withVariables(addRegistryFlags(addStoreFlags(addBrokerAddressFlag(command)))).action(
+    async (flags) => (await import('../roles/registry.ts')).runRegistry(flags),
+  );
+}

@@ -1,0 +1,29 @@
+import { type Command, Option } from 'commander';
+import { withMesh } from '../../client/one-off.ts';
+import { JobwireError } from '../../protocol/errors.ts';
+import { printState } from '../job-text.ts';
+import { type ClientFlags, clientCommand } from '../program.ts';
+
+interface Flags extends ClientFlags {
+  readonly completed?: boolean;
+  readonly error?: boolean;
+  readonly detail?: string;
+  readonly key?: string;
+}
+
+async function run(id: string, flags: Flags): Promise<void> {
+  if (!flags.completed && !flags.error) {
+    throw new JobwireError('BAD_USAGE', 'Say how it ended, with --completed or --error.');
+  }
+  const status = flags.completed ? 'completed' : 'error';
+  printState(await withMesh(flags, (mesh) => mesh.resolve(id, status, flags)), flags.json);
+}
+
+export function addResolve(program: Command): void {
+  clientCommand(program, 'resolve <id>', 'decide the outcome of a job that is not final')
+    .addOption(new Option('--completed', 'it succeeded').conflicts('error'))
+    .option('--error', 'it failed')
+    .option('--detail <text>', 'the answer, or why')
+    .option('--key <key>', 'the same key gives the same decision')
+    .action(run);
+}

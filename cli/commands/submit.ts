@@ -1,0 +1,75 @@
+import { type Command, Option } from 'commander';
+import { withMesh } from '../../client/one-off.ts';
+import { MAX_PROMPT_BYTES } from '../../protocol/basics.ts';
+import { JobwireError } from '../../protocol/errors.ts';
+import { addWaitFlags, awaitJobs, type WaitFlags } from '../await-jobs.ts';
+import { addLimitFlags, type LimitFlags, limitOptionsOf } from '../limit-flags.ts';
+import { print, printJson, tell } from '../printing.ts';
+import { type ClientFlags, clientCommand } from '../program.ts';
+
+interface Flags extends ClientFlags, LimitFlags, WaitFlags {
+  readonly prompt?: string;
+  readonly promptFile?: string;
+  readonly agent?: string;
+  readonly agentSession?: string;
+  readonly workdir?: string;
+  readonly title?: string;
+  readonly group?: string;
+  readonly key?: string;
+  readonly detach?: boolean;
+  readonly nudge?: boolean;
+  readonly fresh?: boolean;
+}
+
+async function promptOf({ prompt, promptFile }: Flags): Promise<string> {
+  if (prompt !== undefined) return prompt;
+  if (promptFile === undefined) {
+    throw new JobwireError(
+      'BAD_USAGE',
+      'Give the task with --prompt or --prompt-file. See --help.',
+    );
+  }
+  const { readTextFile } = await import('../text-file.ts');
+  return readTextFile(promptFile, '--prompt-file', MAX_PROMPT_BYTES);
+}
+
+async function run(flags: Flags): Promise<void> {
+  const prompt = await promptOf(flags);
+  await withMesh(flags, async (mesh) => {
+    const state = await mesh.submit({ ...flags, ...limitOptionsOf(flags), prompt });
+    const id = state.job_id;
+    if (flags.detach) return flags.json ? printJson(state) : print(id);
+    tell(
+      state.target === null
+        ? `job ${id} has no pane. It ends with "jobwire emit --job ${id} --event completed".`
+        : `job ${id}`,
+    );
+    await awaitJobs(mesh, async () => [id], flags);
+  });
+}
+
+export function addSubmit(program: Command): void {
+  const command = clientCommand(
+    program,
+    'submit',
+    'hand a job to an agent and wait for its outcome',
+  )
+    .addOption(new Option('--prompt <text>', 'the task').conflicts('promptFile'))
+    .option('--prompt-file <file>', 'the task, up to 256 KiB; - is standard input')
+    .option('--agent-session <target>', 'the pane to type into: tmux:NAME or herdr:NAME')
+    .option(
+      '--agent <kind>',
+      'a profile such as claude or codex, generic, or human (default: detected)',
+    )
+    .option(
+      '--workdir <folder>',
+      "where the spool goes (default: the pane's folder, else this one)",
+    )
+    .option('--title <text>', 'a name for people; everyone who watches the mesh sees it')
+    .option('--group <name>', 'for list --group and wait --group')
+    .option('--key <key>', 'the same key gives the same job, so a script can be run again')
+    .option('--fresh', 'start a new conversation first')
+    .option('--nudge', 'remind the agent once if it stops without a report')
+    .option('--detach', 'print the job id and do not wait');
+  addLimitFlags(addWaitFlags(command), "Limits (the mesh's defaults apply):").action(run);
+}

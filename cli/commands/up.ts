@@ -1,0 +1,20 @@
+import type { Command } from 'commander';
+import {
+  addBridgeFlags,
+  addBrokerFlags,
+  addRegistryFlags,
+  addStoreFlags,
+  roleCommand,
+  withVariables,
+} from '../roles/flags.ts';
+
+export function addUp(program: Command): void {
+  const command = roleCommand(program, 'up', 'start a mesh: broker, registry and bridge');
+  addBridgeFlags(addStoreFlags(addBrokerFlags(command))).option(
+    '--no-bridge',
+    'type into no panes on this host',
+  );
+  withVariables(addRegistryFlags(command)).action(async (flags) =>
+    (await import('../roles/up.ts')).runUp(flags),
+  );
+}

@@ -1,0 +1,46 @@
+import type { Command } from 'commander';
+import type { Mesh } from '../../client/mesh.ts';
+import { withMesh } from '../../client/one-off.ts';
+import { JobwireError } from '../../protocol/errors.ts';
+import { addWaitFlags, awaitJobs, type WaitFlags } from '../await-jobs.ts';
+import { type ClientFlags, clientCommand } from '../program.ts';
+
+interface Flags extends ClientFlags, WaitFlags {
+  readonly group?: string;
+}
+
+async function idsOfGroup(mesh: Mesh, group: string): Promise<string[]> {
+  const ids: string[] = [];
+  for await (const state of mesh.list({ group })) ids.push(state.job_id);
+  if (ids.length > 0) return ids;
+  throw new JobwireError(
+    'UNKNOWN_JOB',
+    `No job is in the group "${group}". "jobwire list" shows the groups.`,
+  );
+}
+
+async function run(ids: string[], flags: Flags): Promise<void> {
+  const { group } = flags;
+  if ((ids.length === 0) === (group === undefined)) {
+    throw new JobwireError('BAD_USAGE', 'Name either job ids or a --group. See --help.');
+  }
+  await withMesh(flags, (mesh) =>
+    awaitJobs(mesh, async () => (group === undefined ? ids : idsOfGroup(mesh, group)), flags),
+  );
+}
+
+export function addWait(program: Command): void {
+  const command = clientCommand(
+    program,
+    'wait [ids...]',
+    'wait for jobs and exit with their outcome',
+  )
+    .option('--group <name>', 'every job of this group, including those added meanwhile')
+    .option('--any', 'stop at the first job that ends');
+  addWaitFlags(command)
+    .addHelpText(
+      'after',
+      '\nWith several jobs it is 0 if all completed, else that of the first one that did not.',
+    )
+    .action(run);
+}

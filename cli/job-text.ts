@@ -1,0 +1,26 @@
+import type { JobState } from '../protocol/state.ts';
+import { isOpen, isProvisional } from '../protocol/statuses.ts';
+import { oneLine, print, printJson } from './printing.ts';
+
+export function statusText(state: Pick<JobState, 'status' | 'reason'> & Partial<JobState>): string {
+  const marks = [
+    state.late && `late, after ${state.revised_from}`,
+    state.final === false && isProvisional({ status: state.status, final: false }) && 'provisional',
+    state.stalled && isOpen(state.status) && 'stalled',
+    state.held && state.reason !== 'held' && !state.final && 'held',
+    state.reset_at && `until ${state.reset_at}`,
+  ].filter(Boolean);
+  const reason = state.reason ? `/${oneLine(state.reason)}` : '';
+  return `${state.status}${reason}${marks.length > 0 ? ` (${marks.join(', ')})` : ''}`;
+}
+
+/** The one thing most worth reading about a job: why it was given up, else its agent's words. */
+export function gistOf(state: JobState): string {
+  const guessed = ['timed_out', 'undelivered', 'lost'].includes(state.status);
+  return (guessed ? state.evidence.detail : state.detail) ?? '';
+}
+
+export function printState(state: JobState, json: boolean | undefined): void {
+  if (json) printJson(state);
+  else print(`${state.job_id} ${statusText(state)} ${oneLine(gistOf(state), 400)}`.trimEnd());
+}

@@ -1,0 +1,43 @@
+import manifest from '../package.json' with { type: 'json' };
+import { addBridge } from './commands/bridge.ts';
+import { addBroker } from './commands/broker.ts';
+import { addCancel } from './commands/cancel.ts';
+import { addDemo } from './commands/demo.ts';
+import { addEmit } from './commands/emit.ts';
+import { addList } from './commands/list.ts';
+import { addLogs } from './commands/logs.ts';
+import { addOutput } from './commands/output.ts';
+import { addRegistry } from './commands/registry.ts';
+import { addResolve } from './commands/resolve.ts';
+import { addSampleAgent } from './commands/sample-agent.ts';
+import { addStatus } from './commands/status.ts';
+import { addSubmit } from './commands/submit.ts';
+import { addUp } from './commands/up.ts';
+import { addWait } from './commands/wait.ts';
+import { newProgram, runProgram } from './program.ts';
+
+const GROUPS = {
+  'Jobs:': [addSubmit, addWait, addStatus, addList, addLogs, addOutput, addCancel, addResolve],
+  'For agents:': [addEmit],
+  'The mesh:': [addUp, addBroker, addRegistry, addBridge],
+  'Trying it out:': [addDemo, addSampleAgent],
+};
+
+const program = newProgram()
+  .description('Hand jobs to coding agents, and get verdicts that you can trust.')
+  .version(manifest.version)
+  .addHelpText(
+    'after',
+    `
+Example:
+  jobwire up &
+  jobwire submit --agent-session tmux:review --prompt 'Review the last commit'
+
+Durations are 500ms, 90s, 5m, 1h30m, 7d, or a number of seconds.
+JOBWIRE_URL names the mesh, and JOBWIRE_HOME the folder with its data and token.`,
+  );
+for (const [heading, commands] of Object.entries(GROUPS)) {
+  program.commandsGroup(heading);
+  for (const add of commands) add(program);
+}
+await runProgram(program);

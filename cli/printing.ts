@@ -1,0 +1,52 @@
+import { stripVTControlCharacters } from 'node:util';
+
+/** Agents' text must not be able to drive the terminal that shows it. */
+export function harmless(text: string): string {
+  return stripVTControlCharacters(text).replace(
+    /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
+    '',
+  );
+}
+
+export function oneLine(text: string, width: number = 200): string {
+  const characters = [
+    ...harmless(text.slice(0, width * 20))
+      .trim()
+      .replace(/\s+/g, ' '),
+  ];
+  return characters.length > width
+    ? `${characters.slice(0, width - 1).join('')}…`
+    : characters.join('');
+}
+
+export function print(line: string): void {
+  process.stdout.write(`${line}\n`);
+}
+
+/** JSON leaves the C1 controls raw, and some terminals act on them. */
+export function printJson(value: unknown): void {
+  print(
+    JSON.stringify(value).replace(
+      /[\u007f-\u009f]/g,
+      (raw) => `\\u00${raw.charCodeAt(0).toString(16)}`,
+    ),
+  );
+}
+
+export function tell(line: string): void {
+  process.stderr.write(`jobwire: ${oneLine(line, 2000)}\n`);
+}
+
+export function printTable(rows: readonly (readonly string[])[]): void {
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
+  }
+  for (const row of rows)
+    print(
+      row
+        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    );
+}

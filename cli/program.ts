@@ -1,0 +1,57 @@
+import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import { printJson, tell } from './printing.ts';
+
+export interface ClientFlags {
+  readonly url?: string;
+  readonly prefix?: string;
+  readonly json?: boolean;
+}
+
+export function newProgram(): Command {
+  return new Command('jobwire').exitOverride().configureOutput({ outputError: () => undefined });
+}
+
+/** A command that talks to a mesh. */
+export function clientCommand(parent: Command, usage: string, summary: string): Command {
+  return parent
+    .command(usage)
+    .description(summary)
+    .optionsGroup('Common options:')
+    .option('--url <url>', 'the mesh (default: JOBWIRE_URL, or mqtt://127.0.0.1:1883)')
+    .option('--prefix <prefix>', 'its topic prefix (default: JOBWIRE_PREFIX, or jobwire)')
+    .option('--json', 'print results and failures as JSON')
+    .optionsGroup('Options:');
+}
+
+export function wholeNumber(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number.');
+}
+
+function asJobwireError(error: unknown): JobwireError {
+  if (error instanceof JobwireError) return error;
+  if (!(error instanceof CommanderError)) return new JobwireError('INTERNAL', messageOf(error));
+  const cause =
+    error.code === 'commander.help' ? 'Name a command' : error.message.replace(/^error: /, '');
+  return new JobwireError('BAD_USAGE', `${cause.replace(/\.?$/, '.')} See --help.`);
+}
+
+/** Runs the command line, and turns any failure into one line and its exit status. */
+export async function runProgram(program: Command): Promise<void> {
+  process.stdout.on('error', (error) => {
+    if (errnoOf(error) !== 'EPIPE') throw error;
+    process.exit();
+  });
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (error instanceof CommanderError && error.exitCode === 0) return;
+    const { code, message, exitStatus } = asJobwireError(error);
+    const end = process.argv.indexOf('--');
+    const json = process.argv.slice(0, end < 0 ? undefined : end).includes('--json');
+    if (json) printJson({ error: { code, message } });
+    if (!json || code === 'INTERRUPTED') tell(message);
+    process.exitCode = exitStatus;
+  }
+}

@@ -1,0 +1,122 @@
+import { hostname } from 'node:os';
+import { delimiter } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { NAME_PATTERN, NAME_RULE } from '../../protocol/basics.ts';
+import { addLimitFlags, duration, type LimitFlags } from '../limit-flags.ts';
+import { wholeNumber } from '../program.ts';
+
+export interface RoleFlags {
+  readonly prefix?: string;
+  readonly logLevel: string;
+}
+
+export interface StoreFlags extends RoleFlags {
+  readonly redis?: string;
+}
+
+export interface BrokerFlags extends StoreFlags {
+  readonly port: number;
+  readonly bind: string;
+}
+
+export interface RegistryFlags extends StoreFlags, LimitFlags {
+  readonly retention: number;
+  readonly keep?: number;
+  readonly quota: number;
+}
+
+export interface BridgeFlags extends RoleFlags {
+  readonly name: string;
+  readonly tmuxSocket?: string[];
+}
+
+function port(text: string): number {
+  if (wholeNumber(text) <= 65535) return Number(text);
+  throw new InvalidArgumentError('A port is at most 65535.');
+}
+
+function name(text: string): string {
+  if (NAME_PATTERN.test(text)) return text;
+  throw new InvalidArgumentError(`A name is ${NAME_RULE}.`);
+}
+
+export function roleCommand(program: Command, role: string, summary: string): Command {
+  const levels = ['debug', 'info', 'warn', 'error', 'silent'];
+  return program
+    .command(role)
+    .description(summary)
+    .option('--prefix <prefix>', 'the first level of every topic (default: jobwire)')
+    .addOption(
+      new Option('--log-level <level>', 'for the JSON log on stderr')
+        .choices(levels)
+        .default('info'),
+    );
+}
+
+export function addStoreFlags(command: Command): Command {
+  return command.option(
+    '--redis <url>',
+    'keep jobs in Redis, not in SQLite under JOBWIRE_HOME; pass a URL with a password in the variable',
+  );
+}
+
+export function addBrokerFlags(command: Command): Command {
+  return command
+    .option('--port <number>', 'the MQTT port; 0 picks a free one', port, 1883)
+    .option('--bind <address>', 'the address to listen on', '127.0.0.1');
+}
+
+export function addRegistryFlags(command: Command): Command {
+  const retention = new Option(
+    '--retention <duration>',
+    'how long a final job stays on the retained topics',
+  );
+  command
+    .addOption(retention.argParser(duration).default(duration('24h'), '24h'))
+    .option('--keep <duration>', 'delete final jobs after this (default: never)', duration)
+    .option(
+      '--quota <number>',
+      'the most unfinished jobs that bare reports may create',
+      wholeNumber,
+      10_000,
+    );
+  return addLimitFlags(command, 'Limits for jobs that set none:');
+}
+
+export function addBridgeFlags(command: Command): Command {
+  const host =
+    hostname()
+      .replace(/[^\w.-]/g, '-')
+      .replace(/^[\W_]+/, '')
+      .slice(0, 64) || 'host';
+  const bridgeName = new Option('--name <name>', "the bridge's name");
+  return command
+    .addOption(bridgeName.argParser(name).default(host, "this host's"))
+    .option(
+      '--tmux-socket <path>',
+      "a tmux server to watch; repeat it for several (default: tmux's own)",
+      (path: string, earlier: string[] = []) => [
+        ...earlier,
+        ...path.split(delimiter).filter(Boolean),
+      ],
+    );
+}
+
+export function addBrokerAddressFlag(command: Command): Command {
+  return command.option(
+    '--broker <url>',
+    'the broker (default: JOBWIRE_URL, or mqtt://127.0.0.1:1883)',
+  );
+}
+
+/** Gives every flag its variable: `--tmux-socket` is `JOBWIRE_TMUX_SOCKET`. */
+export function withVariables(command: Command): Command {
+  for (const option of command.options) {
+    const variable = `JOBWIRE_${option.name().replaceAll('-', '_').toUpperCase()}`;
+    option.env(variable);
+    // Commander takes any value of a switch's variable for "on".
+    const off = option.required ? /^$/ : /^(0|false|no|)$/i;
+    if (off.test(process.env[variable] ?? '')) delete process.env[variable];
+  }
+  return command;
+}

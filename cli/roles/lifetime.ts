@@ -1,0 +1,54 @@
+import { type Logger, pino } from 'pino';
+import type { RoleFlags } from './flags.ts';
+
+/** What a long-running command has started, and what ends it. */
+export class Lifetime {
+  readonly log: Logger;
+  readonly #closers: (() => unknown)[] = [];
+  readonly #ended: Promise<void>;
+  #end!: () => void;
+  #fail!: (error: unknown) => void;
+
+  private constructor(flags: RoleFlags, role: string) {
+    this.log = pino({ level: flags.logLevel, base: { role } }, process.stderr);
+    this.#ended = new Promise((resolve, reject) => {
+      this.#end = resolve;
+      this.#fail = reject;
+    });
+    this.#ended.catch(() => undefined);
+  }
+
+  /** Runs until a signal, the parent's death or a failure, and then closes in reverse order. */
+  static async run(
+    flags: RoleFlags,
+    role: string,
+    start: (life: Lifetime) => Promise<void>,
+  ): Promise<void> {
+    const life = new Lifetime(flags, role);
+    // A log that nobody reads any more is no reason to stop.
+    process.stderr.on('error', () => undefined);
+    for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP', 'disconnect'])
+      process.once(event, life.#end);
+    try {
+      await start(life);
+      await life.#ended;
+    } finally {
+      for (const close of life.#closers.reverse()) await close();
+      if (process.connected) process.disconnect();
+    }
+  }
+
+  end(): void {
+    this.#end();
+  }
+
+  onClose(close: () => unknown): void {
+    this.#closers.push(close);
+  }
+
+  /** A part whose failure ends the whole. */
+  supervise(part: { finished: Promise<void>; stop(): Promise<void> }): void {
+    part.finished.catch(this.#fail);
+    this.onClose(() => part.stop());
+  }
+}

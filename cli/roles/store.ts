@@ -1,0 +1,43 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { homeOf, topicsOf } from '../../client/settings.ts';
+import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+import type { Store } from '../../store/store.ts';
+import type { StoreFlags } from './flags.ts';
+import type { Lifetime } from './lifetime.ts';
+
+export function makeHome(): string {
+  const home = homeOf({});
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw new JobwireError(
+      'BAD_USAGE',
+      `Cannot make ${home} (${errnoOf(error)}). Set JOBWIRE_HOME to a folder that you can write to.`,
+    );
+  }
+  return home;
+}
+
+async function open(flags: StoreFlags): Promise<Store> {
+  if (flags.redis === undefined) {
+    const { openSqliteStore } = await import('../../store/sqlite.ts');
+    return openSqliteStore(join(makeHome(), 'jobwire.db'));
+  }
+  if (!/^rediss?:\/\/./.test(flags.redis) || !URL.canParse(flags.redis)) {
+    throw new JobwireError('BAD_USAGE', '--redis takes a URL such as redis://127.0.0.1:6379.');
+  }
+  const { openRedisStore } = await import('../../store/redis.ts');
+  return openRedisStore(flags.redis, topicsOf(flags).prefix);
+}
+
+export async function startStore(flags: StoreFlags, life: Lifetime): Promise<Store> {
+  const store = await open(flags);
+  life.onClose(() => store.close());
+  return store;
+}
+
+/** Left until the start has succeeded, so that a failure stays one line. */
+export function warnOf(store: Store, life: Lifetime): void {
+  for (const warning of store.warnings) life.log.warn(warning);
+}

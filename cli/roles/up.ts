@@ -1,0 +1,48 @@
+import { DEFAULT_URL } from '../../protocol/basics.ts';
+import { JobwireError } from '../../protocol/errors.ts';
+import { print, tell } from '../printing.ts';
+import { BridgeChild } from './bridge-child.ts';
+import { createBroker, listen } from './broker.ts';
+import type { BridgeFlags, BrokerFlags, RegistryFlags } from './flags.ts';
+import { Lifetime } from './lifetime.ts';
+import { startRegistry } from './registry.ts';
+import { startStore, warnOf } from './store.ts';
+
+export interface UpFlags extends BrokerFlags, RegistryFlags, BridgeFlags {
+  readonly bridge: boolean;
+}
+
+async function startBridge(flags: UpFlags, url: string, life: Lifetime): Promise<void> {
+  const given = {
+    broker: url,
+    name: flags.name,
+    prefix: flags.prefix,
+    'log-level': flags.logLevel,
+    'tmux-socket': flags.tmuxSocket,
+  };
+  const args = Object.entries(given).flatMap(([flag, values]) =>
+    [values ?? []].flat().map((value) => `--${flag}=${value}`),
+  );
+  const env = { ...process.env, JOBWIRE_REDIS: undefined, JOBWIRE_TOKEN: undefined };
+  const child = new BridgeChild(args, env, life.log);
+  life.onClose(() => child.stop());
+  if (await child.start()) return;
+  throw new JobwireError(
+    'INTERNAL',
+    'The bridge did not start, for the reason above. Fix that, or use --no-bridge.',
+  );
+}
+
+export function runUp(flags: UpFlags): Promise<void> {
+  return Lifetime.run(flags, 'mesh', async (life) => {
+    const store = await startStore(flags, life);
+    const broker = await createBroker(flags, store, life);
+    // First, so that the first subscriber finds every retained message.
+    await startRegistry(flags, store, broker.link(), life);
+    const url = await listen(broker, flags);
+    warnOf(store, life);
+    if (flags.bridge) await startBridge(flags, url, life);
+    print(`jobwire ready at ${url}, on ${store.description}`);
+    if (url !== (process.env.JOBWIRE_URL || DEFAULT_URL)) tell(`Clients need JOBWIRE_URL=${url}`);
+  });
+}
