@@ -193,7 +193,8 @@ export class HerdrDouble implements Host {
     const { id, method, params } = request ?? {};
     if (typeof id === 'string') connection.id = id;
     const handler = METHODS[method];
-    const unserved = handler && params ? null : `the double cannot serve ${line.slice(0, 300)}`;
+    const unserved =
+      handler !== undefined && params ? null : `the double cannot serve ${line.slice(0, 300)}`;
     const violation = violationIn('request', request) ?? unserved;
     if (violation) this.violations.push(violation);
     if (violation || !handler) return fail('invalid_request');
