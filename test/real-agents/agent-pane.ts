@@ -1,0 +1,77 @@
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import type { View } from '../../agents-bridge/reading.ts';
+import type { Agent } from './agents.ts';
+
+/** An agent's terminal UI, alone in a private tmux server, in a session named for its kind. */
+export interface AgentPane {
+  /** The server's socket. It is also the default server where `TMUX_TMPDIR` is the agent's HOME. */
+  readonly socket: string;
+  tmux(...args: string[]): Promise<string>;
+  view(): Promise<View>;
+  /** Waits for a view that passes, and fails with the last screen. */
+  until(wanted: RegExp | ((view: View) => boolean)): Promise<View>;
+  paste(text: string): Promise<void>;
+  /** A bracketed paste, 300 ms, Enter (D4). */
+  submit(text: string): Promise<void>;
+  /** Keys by their tmux names, such as `Escape`. */
+  press(...keys: string[]): Promise<void>;
+  close(): Promise<void>;
+}
+
+const PATIENCE_MS = 45_000;
+
+export async function openPane(agent: Agent, columns = 120, rows = 40): Promise<AgentPane> {
+  const start = (args: string[]) =>
+    promisify(execFile)('tmux', ['-u', '-f', '/dev/null', ...args], {
+      env: { ...agent.env, TMUX_TMPDIR: agent.home },
+      cwd: agent.workdir,
+    });
+  const tmux = async (...args: string[]) => (await start(args)).stdout;
+  const size = ['-x', String(columns), '-y', String(rows)];
+  await tmux('new-session', '-d', '-s', agent.kind, ...size, 'env', ...agent.argv);
+
+  const pane: AgentPane = {
+    socket: join(agent.home, `tmux-${process.getuid?.()}`, 'default'),
+    tmux,
+    async view() {
+      const output = await tmux(
+        'display',
+        '-p',
+        '#{cursor_y}\n#{cursor_x}\n#T',
+        ';',
+        'capture-pane',
+        '-p',
+      );
+      const [row, column, title = '', ...lines] = output.split('\n');
+      const cursor = { cursorRow: Number(row), cursorColumn: Number(column) };
+      return { title, screen: lines.join('\n'), ...cursor, commandLines: [] };
+    },
+    async until(wanted) {
+      const deadlineMs = Date.now() + PATIENCE_MS;
+      for (;;) {
+        const view = await pane.view();
+        if (wanted instanceof RegExp ? wanted.test(view.screen) : wanted(view)) return view;
+        if (Date.now() > deadlineMs) {
+          throw new Error(`${agent.kind} never showed ${wanted}:\n${view.title}\n${view.screen}`);
+        }
+        await sleep(200);
+      }
+    },
+    async paste(text) {
+      const loading = start(['load-buffer', '-', ';', 'paste-buffer', '-d', '-p', '-r']);
+      loading.child.stdin?.end(text);
+      await loading;
+    },
+    async submit(text) {
+      await pane.paste(text);
+      await sleep(300);
+      await pane.press('Enter');
+    },
+    press: async (...keys) => void (await tmux('send-keys', ...keys)),
+    close: async () => void (await tmux('kill-server').catch(() => {})),
+  };
+  return pane;
+}

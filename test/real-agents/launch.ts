@@ -1,0 +1,28 @@
+import type { TestContext } from 'vitest';
+import { openPane } from './agent-pane.ts';
+import { type AgentOptions, type Kind, prepareAgent } from './agents.ts';
+import { type Script, startMockModel } from './mock-model.ts';
+
+type Context = Pick<TestContext, 'onTestFinished'>;
+
+/** A mock model and an agent set up for it, both removed when the test ends. */
+export async function setUp(test: Context, kind: Kind, script: Script, options?: AgentOptions) {
+  const model = await startMockModel(script);
+  test.onTestFinished(model.close);
+  const agent = prepareAgent(kind, model.url, options);
+  test.onTestFinished(agent.remove);
+  return { model, agent };
+}
+
+/** The same, with the agent started in a tmux pane. */
+export async function launch(
+  test: Context,
+  kind: Kind,
+  script: Script,
+  options: AgentOptions & { columns?: number } = {},
+) {
+  const { model, agent } = await setUp(test, kind, script, options);
+  const pane = await openPane(agent, options.columns);
+  test.onTestFinished(pane.close);
+  return { model, agent, pane };
+}
