@@ -82,3 +82,23 @@ describe.concurrent.for(KINDS)('%s', (kind) => {
     await reach('ready', 'Scripted');
   });
 });
+
+test("the cursor tells Claude Code's suggestion from the same words typed", async (context) => {
+  const env = { CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'true' };
+  const { pane } = await launch(context, 'claude', () => ({ text: 'Fine.' }), { env });
+  const reach = (rule: string, text: string) =>
+    pane.until((view) => {
+      const [first] = profiles.get('claude')?.read(view, 0).matches ?? [];
+      return first?.rule === rule && first.text === text;
+    });
+  await pane.until(/for shortcuts/);
+  for (const prompt of ['one', 'two', 'three']) {
+    await pane.submit(prompt);
+    await sleep(2500);
+  }
+  await pane.press('BTab');
+  await pane.until(/accept edits/);
+  await reach('composer.suggestion', 'Demo task');
+  await pane.press('-l', 'Demo task');
+  await reach('composer.prompt', 'Demo task');
+});

@@ -137,18 +137,20 @@ async function recordSuggestion(context: TestContext, columns: number) {
   await save('idle-draft-edits', /the week/);
 }
 
-async function recordLimitMenu(context: TestContext, columns: number) {
+async function recordLimitMidTurn(context: TestContext, columns: number) {
   const options = { allowShell: true, subscription: true };
   const { pane, save } = await open(context, 'claude', columns, options);
   await pane.until(IDLE);
   await pane.submit('Use up the week');
-  await save('usage-limit-menu', /Stop and wait/);
+  await pane.until(/resets/);
+  await sleep(2000);
+  // Now and then a menu of options opens with the banner.
   await pane.press('Escape');
-  await save('usage-limit-stopped', IDLE, 2000);
+  await save('usage-limit-mid-turn', IDLE);
 }
 
 for (const columns of [80, 200]) {
-  for (const record of [recordSuggestion, recordLimitMenu]) {
+  for (const record of [recordSuggestion, recordLimitMidTurn]) {
     test.concurrent(`${record.name} claude ${columns}`, (it) => record(it, columns));
   }
   for (const record of [recordComposer, recordWork, recordLimit, recordTrust]) {
