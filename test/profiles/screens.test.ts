@@ -41,6 +41,7 @@ const LABELS: Record<string, readonly [string, string | RegExp | null]> = {
   trust: DIALOG,
   'usage-limit': ['usage_limit', ''],
   'gemini/usage-limit': ['usage_limit', null],
+  'usage-limit-menu': ['usage_limit', null],
   'usage-limit-mid-turn': ['usage_limit', ''],
   'usage-limit-over': READY,
   'usage-limit-stopped': ['usage_limit', ''],

@@ -37,23 +37,6 @@ describe.for([
   });
 });
 
-test("Claude Code's menu of limit options is a limit with no composer", () => {
-  const screen = `❯ go
-  ⎿  You've hit your 5-hour limit · resets Dec 28, 11:36am (UTC)
-
-  What do you want to do?
-
-  ❯ 1. Stop and wait for limit to reset
-    2. Wait here, then continue automatically at Dec 28, 11:36am
-
-  enter to confirm · esc to cancel`;
-  expect(read('claude', screen)).toMatchObject({
-    state: 'usage_limit',
-    composer: null,
-    resetAtMs: Date.parse('2026-12-28T11:36:00Z'),
-  });
-});
-
 // Made up from the agents' known markers: neither was run.
 test.for([
   ['opencode', '  ■■■⬝⬝⬝⬝⬝  esc interrupt      tab agents', 'busy'],
