@@ -2,8 +2,9 @@ import type { Observation, ObservationOf, Order, Typing } from '../protocol/brid
 import { messageOf } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
 import { GENERIC } from './generic.ts';
-import { type PaneWatch, type Readers, readerOf } from './pane-watch.ts';
+import { type PaneWatch, readerOf } from './pane-watch.ts';
 import type { Finding, Found, Panes } from './panes.ts';
+import type { Readers } from './reading.ts';
 import type { Submission } from './submission.ts';
 import { type Attempted, isLimitOver, type Typist } from './typist.ts';
 
@@ -152,7 +153,7 @@ export class Assignment {
       at_prompt: watch.isAtPrompt,
       life: watch.lifeCount > this.#counts.life ? watch.life : null,
       progress: watch.progressCount > this.#counts.progress,
-      reset_at_ms: watch.reading.resetAtMs,
+      reset_at_ms: watch.resetAtMs,
     };
   }
 }

@@ -16,9 +16,9 @@ import { LivenessBoard } from './liveness.ts';
 import { Markers } from './markers.ts';
 import type { Multiplexer } from './multiplexer.ts';
 import { Orders } from './orders.ts';
-import type { Readers } from './pane-watch.ts';
 import { Panes } from './panes.ts';
 import { openPresence, type Presence } from './presence.ts';
+import type { Readers } from './reading.ts';
 import { Typist } from './typist.ts';
 
 const BUSY_TICK_MS = 250;

@@ -26,4 +26,10 @@ function read(view: View): Reading {
  * A program that no profile knows. It is ready when its screen is still (D3), and its composer is
  * taken to be the line with the cursor. No key is safe to interrupt it with.
  */
-export const GENERIC: Reader = { kind: 'generic', interruptKey: null, freshCommand: null, read };
+export const GENERIC: Reader = {
+  kind: 'generic',
+  seesComposer: false,
+  interruptKey: null,
+  freshCommand: null,
+  read,
+};

@@ -1,7 +1,8 @@
 import type { Inspection } from '../protocol/bridge.ts';
 import type { Answer } from '../protocol/queries.ts';
-import { PaneWatch, type Readers, readerOf } from './pane-watch.ts';
+import { PaneWatch, readerOf } from './pane-watch.ts';
 import type { Finding } from './panes.ts';
+import type { Readers } from './reading.ts';
 
 /** What the bridge makes of a pane, or would if a job named `agent`. */
 export function inspect(
@@ -30,7 +31,7 @@ export function inspect(
       why: watch.why,
       ready: condition === 'ready',
       composer: reading.composer,
-      reset_at: reading.resetAtMs === null ? null : new Date(reading.resetAtMs).toISOString(),
+      reset_at: watch.resetAtMs === null ? null : new Date(watch.resetAtMs).toISOString(),
       matches: reading.matches,
       profile_problems: readers.problems,
     },

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import type { Condition, Liveness, Order } from '../protocol/bridge.ts';
-import { GENERIC } from './generic.ts';
 import type { PaneWatch } from './pane-watch.ts';
 import type { Panes } from './panes.ts';
 
@@ -25,7 +24,9 @@ type Gist = Omit<Liveness, 'observed_at' | 'expires_at'>;
 
 function evidenceOf(watch: PaneWatch): string {
   if (watch.activity === 'busy') return watch.life;
-  return watch.condition === 'ready' && watch.reader === GENERIC ? 'still_screen' : watch.condition;
+  return watch.condition === 'ready' && !watch.reader.seesComposer
+    ? 'still_screen'
+    : watch.condition;
 }
 
 /** Says which liveness messages are due: on a change, and again before they expire. */

@@ -1,21 +1,12 @@
 import type { Condition } from '../protocol/bridge.ts';
 import { GENERIC } from './generic.ts';
 import type { Pane } from './multiplexer.ts';
-import type { Reader, Reading, View } from './reading.ts';
+import type { Reader, Readers, Reading } from './reading.ts';
 
-const GENERIC_STILL_MS = 1000;
-/** Agents flash their prompt between two steps of one turn. */
-const READY_STILL_MS = 600;
+/** Agents flash their prompt between two steps of a turn, and draw it before they take pastes. */
+const STILL_MS = 1000;
 const AT_PROMPT_MS = 1500;
 const REMEMBERED_LINES = 2000;
-
-/** The kinds of agent that a bridge knows. */
-export interface Readers {
-  readonly kinds: readonly string[];
-  readonly problems: readonly string[];
-  get(kind: string): Reader | undefined;
-  detect(view: View): { reader: Reader; why: string } | undefined;
-}
 
 export type Life = 'working' | 'busy_marker' | 'output';
 
@@ -52,6 +43,8 @@ export class PaneWatch {
   life: Life = 'output';
   lifeCount = 0;
   progressCount = 0;
+  /** When the usage limit that the screen shows ends. */
+  resetAtMs: number | null = null;
   #detected: { kind: string; why: string } | undefined;
   #seenLines: Map<string, number> | undefined;
   #nowMs: number;
@@ -77,10 +70,16 @@ export class PaneWatch {
     const first = this.#seenLines === undefined;
     const switched = this.#chooseReader(named, readers, first || changed || replaced);
     const before = this.reading;
-    if (first || changed || switched) this.reading = this.reader.read(pane, Date.now());
+    if (first || changed || switched) this.reading = this.#read();
     const progressed = this.reading !== before && this.#noteContent(first || switched);
 
     const { state } = this.reading;
+    // Taken once: "in 2 hours" stays on the screen as it is, and "3pm" soon means tomorrow.
+    if (state === 'usage_limit' && (progressed || this.resetAtMs === null)) {
+      this.resetAtMs = this.reading.resetAtMs;
+    } else if (state === 'ready' || state === 'busy') {
+      this.resetAtMs = null;
+    }
     const resting = state === 'ready' || state === 'draft' || state === 'usage_limit';
     const output = progressed || (moved && !resting);
     const marker = state === 'busy' ? 'busy_marker' : output ? 'output' : null;
@@ -106,8 +105,8 @@ export class PaneWatch {
     if (state === 'busy' || state === 'dialog' || state === 'usage_limit') return state;
     if (hint?.status === 'working') return 'busy';
     if (hint?.status === 'blocked') return 'dialog';
-    if (this.reader !== GENERIC) return state;
-    return this.#stillMs >= GENERIC_STILL_MS ? 'ready' : 'busy';
+    if (this.reader.seesComposer || state !== 'unknown') return state;
+    return this.#stillMs >= STILL_MS ? 'ready' : 'busy';
   }
 
   get condition(): Condition {
@@ -125,15 +124,21 @@ export class PaneWatch {
     const { condition } = this;
     const stale = condition === 'usage_limit' && limitOver && this.reading.composer === '';
     const clear = this.pane.obstacle === null && this.pane.hint?.status !== 'working';
-    return (condition === 'ready' || stale) && clear && this.#stillMs >= READY_STILL_MS;
+    return (condition === 'ready' || stale) && clear && this.#stillMs >= STILL_MS;
   }
 
   get isAtPrompt(): boolean {
-    return this.reader !== GENERIC && this.condition === 'ready' && this.#stillMs >= AT_PROMPT_MS;
+    return this.reader.seesComposer && this.condition === 'ready' && this.#stillMs >= AT_PROMPT_MS;
   }
 
   get #stillMs(): number {
     return this.#nowMs - this.#stillSinceMs;
+  }
+
+  #read(): Reading {
+    const reading = this.reader.read(this.pane, Date.now());
+    if (reading.composer !== null || this.reader.seesComposer) return reading;
+    return { ...reading, composer: GENERIC.read(this.pane, 0).composer };
   }
 
   /** A detection sticks while the program runs: a dialog may hide every sign that it rests on. */

@@ -1,6 +1,7 @@
 import type { Order } from '../protocol/bridge.ts';
 import type { Lookup, Multiplexer, Sight } from './multiplexer.ts';
-import { PaneWatch, type Readers } from './pane-watch.ts';
+import { PaneWatch } from './pane-watch.ts';
+import type { Readers } from './reading.ts';
 
 export interface Found {
   readonly watch: PaneWatch;

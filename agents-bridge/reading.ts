@@ -7,6 +7,8 @@ export interface View {
   readonly screen: string;
   /** The cursor's row in `screen`, where the multiplexer tells it. */
   readonly cursorRow: number | null;
+  /** A suggestion and a draft can be the same text, and then only this tells them apart. */
+  readonly cursorColumn?: number;
   /** The command lines of the foreground processes, where the multiplexer tells them. */
   readonly commandLines: readonly string[];
 }
@@ -30,10 +32,22 @@ export interface Reading {
 /** Knows one kind of agent. */
 export interface Reader {
   readonly kind: string;
+  /** Without that, an idle agent reads as `unknown`, and only stillness tells that it is ready. */
+  readonly seesComposer: boolean;
   /** The key that interrupts a turn. */
   readonly interruptKey: Key | null;
   /** The command that starts a new conversation, such as `/clear`. */
   readonly freshCommand: string | null;
   /** Pure. `nowMs` is the wall clock, for reset times given as a time of day or a duration. */
   read(view: View, nowMs: number): Reading;
+}
+
+/** The kinds of agent that a bridge knows. */
+export interface Readers {
+  readonly kinds: readonly string[];
+  /** One line for each of the user's files that could not be used. */
+  readonly problems: readonly string[];
+  get(kindOrAlias: string): Reader | undefined;
+  /** `why` names the sign that decided, and holds no text of the view. */
+  detect(view: View): { reader: Reader; why: string } | undefined;
 }

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import type { ObservationOf } from '../protocol/bridge.ts';
-import { GENERIC } from './generic.ts';
 import { countLines, type PaneWatch } from './pane-watch.ts';
 import type { Found } from './panes.ts';
 
@@ -49,7 +48,7 @@ export class Submission {
     const blind = activity === 'unknown' && !this.sitsInComposer(watch);
     if (['dialog', 'viewer', 'shell', 'gone'].includes(activity) || pane.obstacle || blind) return;
     // An unknown program shows no composer, so the pasted text is part of its content.
-    if (reader === GENERIC) this.baseline = baselineOf(watch);
+    if (!reader.seesComposer) this.baseline = baselineOf(watch);
     this.markSubmitted();
     await multiplexer.press(pane, 'enter');
   }
@@ -71,7 +70,7 @@ export class Submission {
     if (pane.foreground !== 'program' || this.sitsInComposer(watch)) return undefined;
     if (this.sawWorking || pane.hint?.status === 'working') return 'working';
     if (reading.state === 'busy') return 'busy_marker';
-    const emptied = reader === GENERIC || reading.composer === '';
+    const emptied = !reader.seesComposer || reading.composer === '';
     const before = new Set(this.baseline);
     const moved = this.baseline && baselineOf(watch).some((line) => !before.has(line));
     return emptied && moved ? 'screen_moved' : undefined;

@@ -3,7 +3,6 @@ import type { Requests } from '../client/requests.ts';
 import type { ObservationOf, Order, Typing } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
-import { GENERIC } from './generic.ts';
 import type { Marker, Markers } from './markers.ts';
 import { type NoteParts, reminder, withNote } from './note.ts';
 import type { PaneWatch } from './pane-watch.ts';
@@ -138,7 +137,7 @@ export class Typist {
       return { outcome: 'sent', submission };
     }
     // A loaded agent may take the paste in late, and the pause counts from then.
-    const giveUpAtMs = performance.now() + (reader === GENERIC ? 0 : SHOW_MS);
+    const giveUpAtMs = performance.now() + (reader.seesComposer ? SHOW_MS : 0);
     while (performance.now() < giveUpAtMs) {
       await sleep(50);
       const seen = await this.#parts.lookAgain(pane.id);
@@ -147,7 +146,7 @@ export class Typist {
     await sleep(PAUSE_MS);
     const now = await this.#parts.lookAgain(pane.id);
     if (now && !latest().held) {
-      if (reader === GENERIC) save({ typed: true, baseline: baselineOf(now.watch) });
+      if (!reader.seesComposer) save({ typed: true, baseline: baselineOf(now.watch) });
       await submission.submit(now);
       now.watch.disturb();
     }

@@ -1,9 +1,11 @@
 import manifest from '../package.json' with { type: 'json' };
+import { addAgent } from './commands/agent.ts';
 import { addBridge } from './commands/bridge.ts';
 import { addBroker } from './commands/broker.ts';
 import { addCancel } from './commands/cancel.ts';
 import { addDemo } from './commands/demo.ts';
 import { addEmit } from './commands/emit.ts';
+import { addHold } from './commands/hold.ts';
 import { addList } from './commands/list.ts';
 import { addLogs } from './commands/logs.ts';
 import { addOutput } from './commands/output.ts';
@@ -18,6 +20,7 @@ import { newProgram, runProgram } from './program.ts';
 
 const GROUPS = {
   'Jobs:': [addSubmit, addWait, addStatus, addList, addLogs, addOutput, addCancel, addResolve],
+  'Panes:': [addAgent, addHold],
   'For agents:': [addEmit],
   'The mesh:': [addUp, addBroker, addRegistry, addBridge],
   'Trying it out:': [addDemo, addSampleAgent],

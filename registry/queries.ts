@@ -65,6 +65,7 @@ export const QUERIES: {
       ...liveness,
       target: several ? `${liveness.bridge}/${liveness.target}` : liveness.target,
       held: held.has(liveness.pane),
+      ready: liveness.ready && liveness.job_id === null && !held.has(liveness.pane),
     }));
   },
 

@@ -1,4 +1,4 @@
-import type { View } from '../reading.ts';
+import type { Reader, Readers } from '../reading.ts';
 import claude from './claude.json' with { type: 'json' };
 import codex from './codex.json' with { type: 'json' };
 import { detectAmong } from './detect.ts';
@@ -6,27 +6,16 @@ import gemini from './gemini.json' with { type: 'json' };
 import grok from './grok.json' with { type: 'json' };
 import opencode from './opencode.json' with { type: 'json' };
 import qwen from './qwen.json' with { type: 'json' };
-import { createReader, type ProfileReader } from './reader.ts';
+import { createReader } from './reader.ts';
 import { Profile } from './schema.ts';
 import { readUserProfiles } from './user-files.ts';
-
-export type { ProfileReader };
-
-export interface Profiles {
-  readonly kinds: readonly string[];
-  get(kindOrAlias: string): ProfileReader | undefined;
-  /** `why` names the sign that decided, and holds no text of the view. */
-  detect(view: View): { reader: ProfileReader; why: string } | undefined;
-  /** One line for each user file that could not be used. */
-  readonly problems: readonly string[];
-}
 
 const BUNDLED = new Map<string, unknown>(
   Object.entries({ claude, codex, gemini, qwen, opencode, grok }),
 );
 
 /** The bundled profiles and those in `folder`, which need not exist. Never throws. */
-export function loadProfiles(folder: string): Profiles {
+export function loadProfiles(folder: string): Readers {
   const { profiles, problems } = readUserProfiles(folder, BUNDLED);
   // The user's own kinds come first, so that one for a fork can claim its parent's screen.
   const kinds = [...[...profiles.keys()].filter((kind) => !BUNDLED.has(kind)), ...BUNDLED.keys()];
@@ -37,12 +26,12 @@ export function loadProfiles(folder: string): Profiles {
   return {
     kinds: kinds.toSorted(),
     problems,
-    get(kindOrAlias): ProfileReader | undefined {
+    get(kindOrAlias): Reader | undefined {
       const name = kindOrAlias.toLowerCase();
       const named = known.find(({ reader }) => reader.kind === name);
       return (named ?? known.find(({ profile }) => profile.alias.includes(name)))?.reader;
     },
-    detect(view): ReturnType<Profiles['detect']> {
+    detect(view): ReturnType<Readers['detect']> {
       const result = detectAmong(known, view);
       return result && { reader: result.found.reader, why: result.why };
     },

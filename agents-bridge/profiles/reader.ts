@@ -3,21 +3,13 @@ import { type Layout, layOut, plain, rowsOf, withoutComposer } from './layout.ts
 import { findResetMs } from './reset-time.ts';
 import type { Profile, Rule } from './schema.ts';
 
-export interface ProfileReader extends Reader {
-  /** `false` if the profile has no `composer`: it then reads an idle agent as `unknown`. */
-  readonly seesComposer: boolean;
-}
-
-/** A suggestion and a draft can be the same text, and then only the cursor tells them apart. */
-type CursorView = View & { readonly cursorColumn?: number | null };
-
 interface Hit {
   readonly name: string;
   readonly rule: Rule;
   readonly text: string;
 }
 
-export function createReader(kind: string, profile: Profile): ProfileReader {
+export function createReader(kind: string, profile: Profile): Reader {
   const rules = Object.entries(profile.rules).sort(([, a], [, b]) => rank(a) - rank(b));
   return {
     kind,
@@ -68,7 +60,7 @@ function read(profile: Profile, rules: [string, Rule][], view: View, nowMs: numb
 function readInput(
   { above, input, inputColumn, footer }: Layout,
   { composer }: Profile,
-  { cursorRow, cursorColumn }: CursorView,
+  { cursorRow, cursorColumn }: View,
 ): { rule: string; text: string; draft: string } | null {
   if (!input || !composer) return null;
   const shown = input.map((row) => row.trim()).join('\n');

@@ -182,6 +182,7 @@ class Tmux implements Multiplexer {
         title: row.pane_title,
         screen: known.screen,
         cursorRow: known.cursorRow,
+        cursorColumn: known.cursorColumn,
         commandLines: known.commandLines,
       };
       panes.set(id, pane);

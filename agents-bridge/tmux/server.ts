@@ -35,6 +35,7 @@ export type Row = Readonly<Record<(typeof FIELDS)[number], string>>;
 export interface Capture {
   readonly screen: string;
   readonly cursorRow: number;
+  readonly cursorColumn: number;
 }
 
 /** `down`: certainly no server at this socket. `failed`: there may be one. */
@@ -83,13 +84,18 @@ export class TmuxServer {
     const mark = this.#mark;
     const script = paneIds.map(
       (id) =>
-        `capture-pane -p -t ${id} ; display-message -p -t ${id} '${mark}#{pane_id} #{cursor_y}${mark}'\n`,
+        `capture-pane -p -t ${id} ; display-message -p -t ${id} '${mark}#{pane_id} #{cursor_y} #{cursor_x}${mark}'\n`,
     );
     const { stdout } = await this.#run(['source-file', '-'], script.join(''));
     for (const block of stdout.split(`${mark}\n`)) {
       const [screen = '', place] = block.split(mark);
-      const [id, row] = place?.split(' ') ?? [];
-      if (id) captures.set(id, { screen: screen.replace(/\n$/, ''), cursorRow: Number(row) });
+      const [id, row, column] = place?.split(' ') ?? [];
+      if (id)
+        captures.set(id, {
+          screen: screen.replace(/\n$/, ''),
+          cursorRow: Number(row),
+          cursorColumn: Number(column),
+        });
     }
     return captures;
   }

@@ -1,10 +1,6 @@
 import type { Command } from 'commander';
-import {
-  addBridgeFlags,
-  addBrokerAddressFlag,
-  roleCommand,
-  withVariables,
-} from '../roles/flags.ts';
+import { addBridgeFlags, addBrokerAddressFlag, roleCommand } from '../roles/flags.ts';
+import { addInspect } from './inspect.ts';
 
 export function addBridge(program: Command): void {
   const command = roleCommand(
@@ -12,7 +8,8 @@ export function addBridge(program: Command): void {
     'bridge',
     "run only the bridge, which watches and types into this host's panes",
   );
-  withVariables(addBridgeFlags(addBrokerAddressFlag(command))).action(async (flags) =>
+  addBridgeFlags(addBrokerAddressFlag(command)).action(async (flags) =>
     (await import('../roles/bridge.ts')).runBridge(flags),
   );
+  addInspect(command);
 }

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { addBrokerFlags, addStoreFlags, roleCommand, withVariables } from '../roles/flags.ts';
+import { addBrokerFlags, addStoreFlags, roleCommand } from '../roles/flags.ts';
 
 export function addBroker(program: Command): void {
   const command = roleCommand(program, 'broker', 'run only the broker, which journals reports');
-  withVariables(addStoreFlags(addBrokerFlags(command))).action(async (flags) =>
+  addStoreFlags(addBrokerFlags(command)).action(async (flags) =>
     (await import('../roles/broker.ts')).runBroker(flags),
   );
 }

@@ -4,7 +4,6 @@ import {
   addRegistryFlags,
   addStoreFlags,
   roleCommand,
-  withVariables,
 } from '../roles/flags.ts';
 
 export function addRegistry(program: Command): void {
@@ -13,7 +12,7 @@ export function addRegistry(program: Command): void {
     'registry',
     'run only the registry, which gives the verdicts',
   );
-  withVariables(addRegistryFlags(addStoreFlags(addBrokerAddressFlag(command)))).action(
-    async (flags) => (await import('../roles/registry.ts')).runRegistry(flags),
+  addRegistryFlags(addStoreFlags(addBrokerAddressFlag(command))).action(async (flags) =>
+    (await import('../roles/registry.ts')).runRegistry(flags),
   );
 }

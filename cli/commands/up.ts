@@ -5,7 +5,6 @@ import {
   addRegistryFlags,
   addStoreFlags,
   roleCommand,
-  withVariables,
 } from '../roles/flags.ts';
 
 export function addUp(program: Command): void {
@@ -14,7 +13,5 @@ export function addUp(program: Command): void {
     '--no-bridge',
     'type into no panes on this host',
   );
-  withVariables(addRegistryFlags(command)).action(async (flags) =>
-    (await import('../roles/up.ts')).runUp(flags),
-  );
+  addRegistryFlags(command).action(async (flags) => (await import('../roles/up.ts')).runUp(flags));
 }

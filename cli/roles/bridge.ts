@@ -1,27 +1,67 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Logger, pino } from 'pino';
 import { Bridge } from '../../agents-bridge/bridge.ts';
-import type { Readers } from '../../agents-bridge/pane-watch.ts';
+import { createHerdr, herdrSocketPath } from '../../agents-bridge/herdr/index.ts';
+import { inspect } from '../../agents-bridge/inspection.ts';
+import type { Multiplexer } from '../../agents-bridge/multiplexer.ts';
+import { Panes } from '../../agents-bridge/panes.ts';
+import { followProfiles } from '../../agents-bridge/profiles/follow.ts';
+import type { Readers } from '../../agents-bridge/reading.ts';
 import { createTmux } from '../../agents-bridge/tmux/index.ts';
+import { homeOf } from '../../client/settings.ts';
+import type { Inspection } from '../../protocol/bridge.ts';
+import { JobwireError, messageOf } from '../../protocol/errors.ts';
 import { print } from '../printing.ts';
 import { SELF } from '../self.ts';
-import type { BridgeFlags } from './flags.ts';
+import type { BridgeFlags, MultiplexerFlags } from './flags.ts';
 import { Lifetime } from './lifetime.ts';
 
-const NO_PROFILES: Readers = {
-  kinds: [],
-  problems: [],
-  get: () => undefined,
-  detect: () => undefined,
-};
+/** Long enough to tell a still screen. */
+const INSPECT_MS = 1100;
+
+function multiplexersOf(flags: MultiplexerFlags, log: Logger): Multiplexer[] {
+  let socketPath: string;
+  try {
+    socketPath = flags.herdrSocket ?? herdrSocketPath(flags.herdrSession, process.env);
+  } catch (error) {
+    throw new JobwireError('BAD_USAGE', messageOf(error));
+  }
+  return [createTmux({ sockets: flags.tmuxSocket ?? [], log }), createHerdr({ socketPath, log })];
+}
+
+function profilesOf(log: Logger): () => Readers {
+  return followProfiles(join(homeOf({}), 'profiles'), log);
+}
 
 export function runBridge(flags: BridgeFlags & { broker?: string }): Promise<void> {
   return Lifetime.run(flags, 'bridge', async (life) => {
     const { log } = life;
     const { name, prefix, broker } = flags;
-    const multiplexers = [createTmux({ sockets: flags.tmuxSocket ?? [], log })];
-    const mesh = { url: broker, prefix };
+    const parts = { multiplexers: multiplexersOf(flags, log), readers: profilesOf(log) };
     life.supervise(
-      await Bridge.start({ name, mesh, multiplexers, readers: () => NO_PROFILES, argv: SELF, log }),
+      await Bridge.start({ name, mesh: { url: broker, prefix }, ...parts, argv: SELF, log }),
     );
     print(`jobwire bridge ${name} ready`);
   });
+}
+
+/** Looks at a pane as a bridge would, without a mesh. */
+export async function inspectHere(
+  target: string,
+  flags: MultiplexerFlags & { agent?: string },
+): Promise<Inspection> {
+  const log = pino({ level: 'silent' });
+  const readers = profilesOf(log)();
+  const panes = new Panes(multiplexersOf(flags, log));
+  try {
+    await panes.look(new Map(), readers);
+    await sleep(INSPECT_MS);
+    await panes.look(new Map(), readers);
+    const answer = inspect(panes.resolve(target), flags.agent, readers);
+    if ('error' in answer) throw new JobwireError(answer.error.code, answer.error.message);
+    return answer.result;
+  } finally {
+    await panes.close();
+  }
 }

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { delimiter } from 'node:path';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { NAME_PATTERN, NAME_RULE } from '../../protocol/basics.ts';
 import { addLimitFlags, duration, type LimitFlags } from '../limit-flags.ts';
 import { wholeNumber } from '../program.ts';
@@ -25,9 +25,14 @@ export interface RegistryFlags extends StoreFlags, LimitFlags {
   readonly quota: number;
 }
 
-export interface BridgeFlags extends RoleFlags {
+export interface BridgeFlags extends RoleFlags, MultiplexerFlags {
   readonly name: string;
+}
+
+export interface MultiplexerFlags {
   readonly tmuxSocket?: string[];
+  readonly herdrSocket?: string;
+  readonly herdrSession?: string;
 }
 
 function port(text: string): number {
@@ -40,10 +45,22 @@ function name(text: string): string {
   throw new InvalidArgumentError(`A name is ${NAME_RULE}.`);
 }
 
+/** Gives every flag its variable: `--tmux-socket` is `JOBWIRE_TMUX_SOCKET`. */
+class RoleCommand extends Command {
+  override addOption(option: Option): this {
+    const variable = `JOBWIRE_${option.name().replaceAll('-', '_').toUpperCase()}`;
+    // Commander takes any value of a switch's variable for "on".
+    const off = option.required ? /^$/ : /^(0|false|no|)$/i;
+    if (off.test(process.env[variable] ?? '')) delete process.env[variable];
+    return super.addOption(option.env(variable));
+  }
+}
+
 export function roleCommand(program: Command, role: string, summary: string): Command {
   const levels = ['debug', 'info', 'warn', 'error', 'silent'];
-  return program
-    .command(role)
+  const command = new RoleCommand(role).copyInheritedSettings(program);
+  program.addCommand(command);
+  return command
     .description(summary)
     .option('--prefix <prefix>', 'the first level of every topic (default: jobwire)')
     .addOption(
@@ -90,8 +107,15 @@ export function addBridgeFlags(command: Command): Command {
       .replace(/^[\W_]+/, '')
       .slice(0, 64) || 'host';
   const bridgeName = new Option('--name <name>', "the bridge's name");
+  return addMultiplexerFlags(
+    command.addOption(bridgeName.argParser(name).default(host, "this host's")),
+  );
+}
+
+export function addMultiplexerFlags(command: Command): Command {
   return command
-    .addOption(bridgeName.argParser(name).default(host, "this host's"))
+    .option('--herdr-socket <path>', "herdr's API socket (default: where herdr itself looks)")
+    .option('--herdr-session <name>', 'a named herdr session')
     .option(
       '--tmux-socket <path>',
       "a tmux server to watch; repeat it for several (default: tmux's own)",
@@ -107,16 +131,4 @@ export function addBrokerAddressFlag(command: Command): Command {
     '--broker <url>',
     'the broker (default: JOBWIRE_URL, or mqtt://127.0.0.1:1883)',
   );
-}
-
-/** Gives every flag its variable: `--tmux-socket` is `JOBWIRE_TMUX_SOCKET`. */
-export function withVariables(command: Command): Command {
-  for (const option of command.options) {
-    const variable = `JOBWIRE_${option.name().replaceAll('-', '_').toUpperCase()}`;
-    option.env(variable);
-    // Commander takes any value of a switch's variable for "on".
-    const off = option.required ? /^$/ : /^(0|false|no|)$/i;
-    if (off.test(process.env[variable] ?? '')) delete process.env[variable];
-  }
-  return command;
 }

@@ -19,6 +19,8 @@ async function startBridge(flags: UpFlags, url: string, life: Lifetime): Promise
     prefix: flags.prefix,
     'log-level': flags.logLevel,
     'tmux-socket': flags.tmuxSocket,
+    'herdr-socket': flags.herdrSocket,
+    'herdr-session': flags.herdrSession,
   };
   const args = Object.entries(given).flatMap(([flag, values]) =>
     [values ?? []].flat().map((value) => `--${flag}=${value}`),

@@ -4,8 +4,11 @@ import { splitTarget } from '../../protocol/targets.ts';
 import type { Job } from './job.ts';
 
 const MAX_PACE_MS = 5000;
-/** Clocks disagree by a little, and a job gets only one "continue". */
-const RESET_MARGIN_MS = 3000;
+
+/** A job gets only one "continue", clocks disagree by a little, and banners drop the seconds. */
+function safelyAfter(resetAtMs: number): number {
+  return resetAtMs + (resetAtMs % 60_000 === 0 ? 60_000 : 2000);
+}
 
 function taskOf(job: Job): Order['task'] {
   if (job.seat?.holds) return 'watch';
@@ -34,7 +37,7 @@ export function orderOf(job: Job): Order | null {
     held: state.held,
     typing: job.typing,
     unconfirmed: confirmable ? (job.typed?.typing ?? null) : null,
-    limit_ends_ms: resetAtMs === null ? null : resetAtMs + RESET_MARGIN_MS,
+    limit_ends_ms: resetAtMs === null ? null : safelyAfter(resetAtMs),
     probe: job.probe !== 'none',
     pace_ms: Math.min(MAX_PACE_MS, limits.idle_timeout_ms / 10, limits.stall_timeout_ms / 10),
   };

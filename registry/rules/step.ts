@@ -84,7 +84,7 @@ function pendingReason(job: Job): string | null {
   if (job.stage === 'locating') return job.bridgeOnline ? 'locating' : 'no_bridge';
   if (job.stage === 'queued') return 'queued';
   if (job.stage === 'typed' || job.typing) return 'typing';
-  return job.stage === 'waiting' ? (job.seat?.condition ?? 'locating') : null;
+  return job.stage === 'waiting' ? (job.seat?.condition ?? 'checking') : null;
 }
 
 /** An open status is never set: it follows from the stage and the blockers. */
