@@ -10,10 +10,10 @@ interface Flags extends ClientFlags, MultiplexerFlags {
   readonly agent?: string;
 }
 
-async function inspect(target: string, flags: Flags): Promise<Inspection> {
+async function inspect(target: string, flags: Flags, named: boolean): Promise<Inspection> {
   const here = async (): Promise<Inspection> =>
     (await import('../roles/bridge.ts')).inspectHere(target, flags);
-  if (flags.tmuxSocket || flags.herdrSocket || flags.herdrSession) return here();
+  if (named) return here();
   try {
     return await withMesh(flags, (mesh) => mesh.inspect(target, flags));
   } catch (error) {
@@ -24,7 +24,10 @@ async function inspect(target: string, flags: Flags): Promise<Inspection> {
 
 async function run(target: string, _flags: Flags, command: Command): Promise<void> {
   const flags = command.optsWithGlobals<Flags>();
-  const seen = await inspect(target, flags);
+  const named = ['tmuxSocket', 'herdrSocket', 'herdrSession'].some(
+    (flag) => command.getOptionValueSourceWithGlobals(flag) === 'cli',
+  );
+  const seen = await inspect(target, flags, named);
   if (flags.json) return printJson(seen);
   const rows = [
     ['target', seen.target],

@@ -1,0 +1,49 @@
+// Installs what a fresh clone lacks, and says so. `node scripts/ensure.mjs [tests]`
+import { spawnSync } from 'node:child_process';
+import { existsSync, statSync } from 'node:fs';
+
+// Debian puts the mosquitto daemon where only root's PATH looks.
+const PATH = `${process.env.PATH}:/usr/sbin:/usr/local/sbin:/opt/homebrew/sbin`;
+const has = (program) =>
+  spawnSync('sh', ['-c', `command -v ${program}`], { env: { PATH } }).status === 0;
+
+const PROGRAMS = [
+  { name: 'redis-server', apt: 'redis-server', brew: 'redis' },
+  { name: 'tmux', apt: 'tmux', brew: 'tmux' },
+  { name: 'mosquitto', apt: 'mosquitto', brew: 'mosquitto' },
+  { name: 'mosquitto_sub', apt: 'mosquitto-clients', brew: 'mosquitto' },
+  { name: 'ps', apt: 'procps' },
+  { name: 'git', apt: 'git', brew: 'git' },
+];
+
+function run(command, ...args) {
+  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  if (spawnSync(command, args, { stdio: 'inherit', env }).status === 0) return;
+  console.error(`"${[command, ...args].join(' ')}" failed. Fix that, and run this again.`);
+  process.exit(1);
+}
+
+function installPrograms() {
+  const missing = PROGRAMS.filter((program) => !(program.isThere?.() ?? has(program.name)));
+  if (missing.length === 0) return;
+  const manager = has('apt-get') ? 'apt' : has('brew') ? 'brew' : undefined;
+  const names = missing.map((program) => program.name).join(', ');
+  if (!manager) {
+    console.error(`The tests need ${names}. Install that, and run this again.`);
+    process.exit(1);
+  }
+  console.log(`The tests need ${names}: installing with ${manager}.`);
+  const packages = [...new Set(missing.flatMap((program) => program[manager] ?? []))];
+  if (manager === 'brew') return run('brew', 'install', ...packages);
+  const apt = process.getuid() === 0 ? ['apt-get'] : ['sudo', 'apt-get'];
+  run(...apt, 'update', '-qq');
+  run(...apt, 'install', '-y', '-qq', '--no-install-recommends', ...packages);
+}
+
+const installed = 'node_modules/.package-lock.json';
+if (!existsSync(installed) || statSync(installed).mtimeMs < statSync('package-lock.json').mtimeMs) {
+  console.log('Installing the npm dependencies.');
+  run('npm', 'ci', '--include=dev', '--ignore-scripts');
+}
+if (process.argv[2] === 'tests') installPrograms();
+run(process.execPath, 'scripts/build.mjs');

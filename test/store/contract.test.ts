@@ -1,0 +1,172 @@
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import Database from 'libsql';
+import { describe, expect } from 'vitest';
+import { openRedisStore } from '../../store/redis.ts';
+import { openSqliteStore } from '../../store/sqlite.ts';
+import { FORMAT_VERSION } from '../../store/store.ts';
+import { until } from '../support/processes.ts';
+import { startRedis } from '../support/redis.ts';
+import { STORES, test as worldTest } from '../support/world.ts';
+
+const AWKWARD = 'nul \0, lone \ud800, 한글, "quotes"\r\n';
+const NOTHING = { cursor: '', purgedJobs: [], deletions: [], records: [], history: [], blobs: [] };
+const report = (jobId: string): any => ({
+  type: 'report',
+  jobId,
+  report: { event: 'progress', detail: AWKWARD },
+});
+const record = (id: string, more = {}) => ({ kind: 'job', id, value: { id }, live: true, ...more });
+const entry = (seq: number, job_id: string, revision: number): any => ({ seq, job_id, revision });
+
+describe.for(STORES)('the %s store', (kind) => {
+  const test = worldTest.extend<{ open: () => Promise<any> }>({
+    open: async ({ world }, use) => {
+      await world.useStore(kind);
+      await use(async () => {
+        const url = world.env.JOBWIRE_REDIS;
+        const store = url
+          ? await openRedisStore(url, 'jobwire')
+          : openSqliteStore(join(world.dir, 'db'));
+        world.defer(() => store.close().catch(() => {}));
+        return store;
+      });
+    },
+  });
+
+  test('reads the journal in order, and drops only what a commit has consumed', async ({
+    open,
+  }) => {
+    const [store, other] = [await open(), await open()];
+    const { epoch, cursor } = await store.acquire();
+    for (const id of ['a', 'b', 'c']) await other.append([report(id), report(id)]);
+
+    const batches = await store.read(cursor, 2);
+    expect(batches.map((batch) => batch.entries)).toEqual([
+      [report('a'), report('a')],
+      [report('b'), report('b')],
+    ]);
+    await store.commit({ ...NOTHING, epoch, cursor: batches[1].cursor });
+    expect((await store.read('', 10)).map((batch) => batch.entries[0].jobId)).toEqual(['c']);
+
+    const [last] = await store.read(batches[1].cursor, 10);
+    await store.commit({ ...NOTHING, epoch, cursor: last.cursor });
+    await store.append([report('d')]);
+    const resumed = await store.acquire();
+    expect((await store.read(resumed.cursor, 10)).map((batch) => batch.entries[0].jobId)).toEqual([
+      'd',
+    ]);
+  });
+
+  test('has one writer, and refuses every write of an older epoch', async ({ open }) => {
+    const [first, second] = [await open(), await open()];
+    const old = await first.acquire();
+    expect(await second.acquire()).toBeUndefined();
+    await first.close();
+    const { epoch } = await until(() => second.acquire());
+
+    await expect(
+      second.commit({ ...NOTHING, epoch: old.epoch, records: [record('a')] }),
+    ).rejects.toMatchObject({ code: 'STORE_BUSY' });
+    await expect(second.renew(old.epoch)).rejects.toMatchObject({ code: 'STORE_BUSY' });
+    await second.renew(epoch);
+    expect(await second.live('job')).toEqual([]);
+  });
+
+  test('finds records by id, liveness, rank, tag and end', async ({ open }) => {
+    const store = await open();
+    const { epoch } = await store.acquire();
+    const a = record('a', { index: { rank: 1, tag: AWKWARD } });
+    const b = record('b', { index: { rank: 2, tag: null }, endedAtMs: 50 });
+    const c = record('c', { index: { rank: 3, tag: AWKWARD } });
+    await store.commit({
+      ...NOTHING,
+      epoch,
+      records: [c, b, a, record('a', { kind: 'key', value: AWKWARD })],
+    });
+    await store.commit({
+      ...NOTHING,
+      epoch,
+      records: [
+        { ...a, live: false, endedAtMs: 100 },
+        { ...b, endedAtMs: undefined },
+      ],
+    });
+    const ids = (values) => values.map((value) => value.id).join('');
+
+    expect(await store.get('job', ['a', 'x'])).toEqual([{ id: 'a' }, undefined]);
+    expect(await store.get('key', ['a'])).toEqual([AWKWARD]);
+    expect([...ids(await store.live('job'))].sort()).toEqual(['b', 'c']);
+    expect(ids(await store.scan('job', null, 1, 1))).toBe('b');
+    expect(ids(await store.scan('job', AWKWARD, 0, 9))).toBe('ac');
+    expect([
+      await store.endedBefore('job', 100, 9),
+      await store.endedBefore('job', 101, 9),
+    ]).toEqual([[], ['a']]);
+
+    await store.commit({ ...NOTHING, epoch, deletions: [{ kind: 'job', id: 'a', tag: AWKWARD }] });
+    expect([
+      ids(await store.scan('job', AWKWARD, 0, 1)),
+      await store.endedBefore('job', 101, 9),
+    ]).toEqual(['c', []]);
+  });
+
+  test('keeps history and blobs across a reopening, until their job is purged', async ({
+    open,
+  }) => {
+    const first = await open();
+    const history = [entry(1, 'a', 1), entry(2, 'b', 1), entry(3, 'a', 3)];
+    const blobs = ['a', 'b'].map((jobId) => ({ jobId, name: 'prompt', text: AWKWARD }));
+    await first.commit({ ...NOTHING, epoch: (await first.acquire()).epoch, history, blobs });
+    await first.close();
+    const store = await open();
+    const { epoch } = await store.acquire();
+
+    expect(await store.history(1, 9)).toEqual(history.slice(1));
+    expect(await store.jobHistory('a', 1, 9)).toEqual([history[2]]);
+    expect(await store.blob('a', 'prompt')).toBe(AWKWARD);
+    await store.commit({
+      ...NOTHING,
+      epoch,
+      purgedJobs: ['a'],
+      blobs: [{ jobId: 'b', name: 'prompt', text: null }],
+    });
+    expect([
+      await store.history(0, 9),
+      await store.blob('a', 'prompt'),
+      await store.blob('b', 'prompt'),
+    ]).toEqual([[history[1]], undefined, undefined]);
+  });
+
+  test('takes a commit of 10,000 records', async ({ open }) => {
+    const store = await open();
+    const records = Array.from({ length: 10_000 }, (_, rank) =>
+      record(`j${rank}`, { index: { rank, tag: 'g' } }),
+    );
+    await store.commit({ ...NOTHING, epoch: (await store.acquire()).epoch, records });
+    expect(await store.live('job')).toHaveLength(10_000);
+  });
+
+  test('records its format version, and refuses a newer one', async ({ open, world }) => {
+    await (await open()).close();
+    if (kind === 'redis') {
+      const redis = new Redis(`${world.env.JOBWIRE_REDIS}`);
+      expect(await redis.hincrby('jobwire:meta', 'format', 1)).toBe(FORMAT_VERSION + 1);
+      redis.disconnect();
+    } else {
+      const db = new Database(join(world.dir, 'db'));
+      expect(db.prepare('PRAGMA user_version').all()).toEqual([{ user_version: FORMAT_VERSION }]);
+      db.exec(`PRAGMA user_version = ${FORMAT_VERSION + 1}`);
+      db.close();
+    }
+    await expect(open()).rejects.toMatchObject({ code: 'STORE_TOO_NEW' });
+  });
+});
+
+worldTest('a Redis without AOF gets a warning that says what can be lost', async ({ world }) => {
+  const redis = await startRedis(world.dir, []);
+  world.defer(redis.stop);
+  const up = await world.up('--no-bridge', '--redis', redis.url);
+  await until(() => up.stderr);
+  expect(up.stderr).toMatch(/no AOF.*acknowledged report.*is lost.*appendonly yes/);
+});
