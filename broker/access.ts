@@ -57,7 +57,7 @@ export function mayPublish(who: Principal, topic: ParsedTopic | undefined): bool
     case 'anonymous':
       return false;
     case 'operator':
-      return ['command', 'query', 'inspect'].includes(topic.kind);
+      return ['command', 'query', 'inspect', 'stream'].includes(topic.kind);
     case 'bridge':
       if (topic.kind === 'query') return topic.names[0] === 'claim';
       if (topic.kind === 'liveness' || topic.kind === 'reply') return true;

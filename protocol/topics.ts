@@ -1,6 +1,8 @@
 /** Every topic, below the prefix. Who may use one follows from the topic alone. */
 const LAYOUT = {
   events: 'jobs/+/events',
+  /** What the runner of a headless job sees. */
+  stream: 'jobs/+/stream',
   state: 'jobs/+/state',
   result: 'jobs/+/result',
   liveness: 'agents/+/liveness',
@@ -27,11 +29,16 @@ export interface ParsedTopic {
   readonly kind: TopicKind;
   /** The levels that stand where the layout has `+`. */
   readonly names: readonly string[];
+  /** A report on the topic of multi-agent-mux, whose subscribers must get it unchanged. */
+  readonly foreign?: true;
 }
 
 const PATTERNS: readonly (readonly [TopicKind, RegExp])[] = Object.entries(LAYOUT).map(
   ([kind, layout]) => [kind as TopicKind, new RegExp(`^${layout.replaceAll('+', '([^/]*)')}$`)],
 );
+
+export const FOREIGN_EVENTS = 'python/mqtt/jobs/+/events';
+const FOREIGN_PATTERN = new RegExp(`^${FOREIGN_EVENTS.replace('+', '([^/]*)')}$`);
 
 export const PREFIX_PATTERN = /^[\w.-]+(\/[\w.-]+){0,7}$/;
 
@@ -53,7 +60,10 @@ export class Topics {
   }
 
   parse(topic: string): ParsedTopic | undefined {
-    if (!this.owns(topic)) return undefined;
+    if (!this.owns(topic)) {
+      const match = FOREIGN_PATTERN.exec(topic);
+      return match ? { kind: 'events', names: match.slice(1), foreign: true } : undefined;
+    }
     const path = topic.slice(this.prefix.length + 1);
     for (const [kind, pattern] of PATTERNS) {
       const match = pattern.exec(path);

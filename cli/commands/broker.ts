@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { addBrokerFlags, addStoreFlags, roleCommand } from '../roles/flags.ts';
+import { addBrokerFlags } from '../roles/broker-flags.ts';
+import { addStoreFlags, roleCommand } from '../roles/flags.ts';
 
 export function addBroker(program: Command): void {
   const command = roleCommand(program, 'broker', 'run only the broker, which journals reports');

@@ -1,10 +1,6 @@
 import type { Command } from 'commander';
-import {
-  addBrokerAddressFlag,
-  addRegistryFlags,
-  addStoreFlags,
-  roleCommand,
-} from '../roles/flags.ts';
+import { addBrokerAddressFlag, addStoreFlags, roleCommand } from '../roles/flags.ts';
+import { addRegistryFlags } from '../roles/registry-flags.ts';
 
 export function addRegistry(program: Command): void {
   const command = roleCommand(

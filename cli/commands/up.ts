@@ -1,11 +1,7 @@
 import type { Command } from 'commander';
-import {
-  addBridgeFlags,
-  addBrokerFlags,
-  addRegistryFlags,
-  addStoreFlags,
-  roleCommand,
-} from '../roles/flags.ts';
+import { addBrokerFlags } from '../roles/broker-flags.ts';
+import { addBridgeFlags, addStoreFlags, roleCommand } from '../roles/flags.ts';
+import { addRegistryFlags } from '../roles/registry-flags.ts';
 
 export function addUp(program: Command): void {
   const command = roleCommand(program, 'up', 'start a mesh: broker, registry and bridge');

@@ -5,7 +5,7 @@ import { Broker } from '../../broker/broker.ts';
 import { operatorTokenPath, topicsOf } from '../../client/settings.ts';
 import type { Store } from '../../store/store.ts';
 import { print } from '../printing.ts';
-import type { BrokerFlags } from './flags.ts';
+import type { BrokerFlags } from './broker-flags.ts';
 import { Lifetime } from './lifetime.ts';
 import { makeHome, startStore, warnOf } from './store.ts';
 

@@ -2,8 +2,6 @@ import { hostname } from 'node:os';
 import { delimiter } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { NAME_PATTERN, NAME_RULE } from '../../protocol/basics.ts';
-import { addLimitFlags, duration, type LimitFlags } from '../limit-flags.ts';
-import { wholeNumber } from '../program.ts';
 
 export interface RoleFlags {
   readonly prefix?: string;
@@ -14,17 +12,6 @@ export interface StoreFlags extends RoleFlags {
   readonly redis?: string;
 }
 
-export interface BrokerFlags extends StoreFlags {
-  readonly port: number;
-  readonly bind: string;
-}
-
-export interface RegistryFlags extends StoreFlags, LimitFlags {
-  readonly retention: number;
-  readonly keep?: number;
-  readonly quota: number;
-}
-
 export interface BridgeFlags extends RoleFlags, MultiplexerFlags {
   readonly name: string;
 }
@@ -33,11 +20,6 @@ export interface MultiplexerFlags {
   readonly tmuxSocket?: string[];
   readonly herdrSocket?: string;
   readonly herdrSession?: string;
-}
-
-function port(text: string): number {
-  if (wholeNumber(text) <= 65535) return Number(text);
-  throw new InvalidArgumentError('A port is at most 65535.');
 }
 
 function name(text: string): string {
@@ -75,29 +57,6 @@ export function addStoreFlags(command: Command): Command {
     '--redis <url>',
     'keep jobs in Redis, not in SQLite under JOBWIRE_HOME; pass a URL with a password in the variable',
   );
-}
-
-export function addBrokerFlags(command: Command): Command {
-  return command
-    .option('--port <number>', 'the MQTT port; 0 picks a free one', port, 1883)
-    .option('--bind <address>', 'the address to listen on', '127.0.0.1');
-}
-
-export function addRegistryFlags(command: Command): Command {
-  const retention = new Option(
-    '--retention <duration>',
-    'how long a final job stays on the retained topics',
-  );
-  command
-    .addOption(retention.argParser(duration).default(duration('24h'), '24h'))
-    .option('--keep <duration>', 'delete final jobs after this (default: never)', duration)
-    .option(
-      '--quota <number>',
-      'the most unfinished jobs that bare reports may create',
-      wholeNumber,
-      10_000,
-    );
-  return addLimitFlags(command, 'Limits for jobs that set none:');
 }
 
 export function addBridgeFlags(command: Command): Command {

@@ -10,8 +10,8 @@ import { Registry } from '../../registry/registry.ts';
 import type { Store } from '../../store/store.ts';
 import { limitOptionsOf } from '../limit-flags.ts';
 import { print } from '../printing.ts';
-import type { RegistryFlags } from './flags.ts';
 import { Lifetime } from './lifetime.ts';
+import type { RegistryFlags } from './registry-flags.ts';
 import { startStore, warnOf } from './store.ts';
 
 export async function startRegistry(

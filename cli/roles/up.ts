@@ -3,9 +3,11 @@ import { JobwireError } from '../../protocol/errors.ts';
 import { print, tell } from '../printing.ts';
 import { BridgeChild } from './bridge-child.ts';
 import { createBroker, listen } from './broker.ts';
-import type { BridgeFlags, BrokerFlags, RegistryFlags } from './flags.ts';
+import type { BrokerFlags } from './broker-flags.ts';
+import type { BridgeFlags } from './flags.ts';
 import { Lifetime } from './lifetime.ts';
 import { startRegistry } from './registry.ts';
+import type { RegistryFlags } from './registry-flags.ts';
 import { startStore, warnOf } from './store.ts';
 
 export interface UpFlags extends BrokerFlags, RegistryFlags, BridgeFlags {

@@ -1,0 +1,27 @@
+import { type Command, Option } from 'commander';
+import { addLimitFlags, duration, type LimitFlags } from '../limit-flags.ts';
+import { wholeNumber } from '../program.ts';
+import type { StoreFlags } from './flags.ts';
+
+export interface RegistryFlags extends StoreFlags, LimitFlags {
+  readonly retention: number;
+  readonly keep?: number;
+  readonly quota: number;
+}
+
+export function addRegistryFlags(command: Command): Command {
+  const retention = new Option(
+    '--retention <duration>',
+    'how long a final job stays on the retained topics',
+  );
+  command
+    .addOption(retention.argParser(duration).default(duration('24h'), '24h'))
+    .option('--keep <duration>', 'delete final jobs after this (default: never)', duration)
+    .option(
+      '--quota <number>',
+      'the most unfinished jobs that bare reports may create',
+      wholeNumber,
+      10_000,
+    );
+  return addLimitFlags(command, 'Limits for jobs that set none:');
+}
