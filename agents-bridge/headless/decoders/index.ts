@@ -1,0 +1,34 @@
+import { anthropicSseDecoder } from './anthropic-sse.ts';
+import { claudeDialect } from './claude.ts';
+import { codexDialect } from './codex.ts';
+import type { Decoder } from './events.ts';
+import type { Format } from './format.ts';
+import { geminiDialect } from './gemini.ts';
+import { jsonLinesDecoder } from './json-lines.ts';
+import { qwenDialect } from './qwen.ts';
+import { textDecoder } from './text.ts';
+
+export type { Decoder, Refusal, StreamEvent, StreamResult, Usage } from './events.ts';
+export { FORMATS, type Format, formatOf } from './format.ts';
+export {
+  MAX_ANSWER_BYTES,
+  MAX_DETAIL_BYTES,
+  MAX_LINE_BYTES,
+  MAX_REFUSALS,
+  MAX_STRING_BYTES,
+  MAX_TRACKED_IDS,
+} from './limits.ts';
+
+const DECODERS: Record<Format, () => Decoder> = {
+  claude: () => jsonLinesDecoder(claudeDialect),
+  codex: () => jsonLinesDecoder(codexDialect),
+  gemini: () => jsonLinesDecoder(geminiDialect),
+  qwen: () => jsonLinesDecoder(qwenDialect),
+  'anthropic-sse': anthropicSseDecoder,
+  text: textDecoder,
+};
+
+/** A decoder for the output of one attempt. */
+export function createDecoder(format: Format): Decoder {
+  return DECODERS[format]();
+}

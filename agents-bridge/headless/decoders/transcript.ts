@@ -1,0 +1,129 @@
+import { isDeepStrictEqual } from 'node:util';
+import { CappedText } from './capped-text.ts';
+import type { Refusal, StreamEvent, StreamResult } from './events.ts';
+import type { Failure } from './failure.ts';
+import type { Fields } from './fields.ts';
+import { MAX_REFUSALS, track } from './limits.ts';
+import { UsageMeter } from './usage.ts';
+
+/** Knows one format: it is given each parsed event, and tells a transcript what that means. */
+export type Dialect = (transcript: Transcript) => (event: Fields) => void;
+
+/** What all formats share: it is told what happened, and turns that into stream events. */
+export class Transcript {
+  readonly meter: UsageMeter = new UsageMeter();
+  /** The latest error that no progress has followed. */
+  trouble: Failure | null = null;
+  readonly #openTools = new Map<string, string>();
+  readonly #refusals = new Map<string, Refusal>();
+  #events: StreamEvent[] = [];
+  #announcedUsage = this.meter.total;
+  readonly #reply = new CappedText();
+  #separator = '';
+  #hasHole = false;
+  #turnOpen = true;
+
+  /** Hands over the events that `read` causes. Whatever causes none is a keep-alive. */
+  during(read: () => void): StreamEvent[] {
+    read();
+    this.#announceUsage();
+    const events = this.#events;
+    this.#events = [];
+    return events.length > 0 ? events : [{ type: 'keep_alive' }];
+  }
+
+  /** The failed result that a stream has earned by ending in mid-turn, if it has. */
+  end(): StreamEvent[] {
+    if (!this.#turnOpen) return [];
+    const cause = this.trouble ? ` The last error was: ${this.trouble.error}` : '';
+    const error = `The stream ended without a result.${cause}`;
+    const transient = this.trouble?.transient ?? false;
+    return this.during(() => this.#finish({ ok: false, reported: false, error, transient }));
+  }
+
+  /** The model is at work on a turn, so an earlier result is no longer the last word. */
+  openTurn(): void {
+    this.#turnOpen = true;
+  }
+
+  progress(): void {
+    this.#advance({ type: 'progress' });
+  }
+
+  say(words: string): void {
+    if (words === '') return;
+    const text = this.#separator + words;
+    this.#separator = '';
+    this.#reply.add(text);
+    this.#advance({ type: 'progress', text });
+  }
+
+  /** Sets the next text apart from the text so far. */
+  paragraph(): void {
+    if (this.#reply.text !== '') this.#separator = '\n\n';
+  }
+
+  /** Something was too long to read, so the reply may have a hole. */
+  skipped(): void {
+    this.#hasHole = true;
+    this.progress();
+  }
+
+  openTool(type: 'tool_pending' | 'tool_start', id: string, name: string): void {
+    track(this.#openTools, id, name);
+    this.#advance({ type, id, name });
+  }
+
+  /** The name of the tool, while its call is open. */
+  toolName(id: string): string | undefined {
+    return this.#openTools.get(id);
+  }
+
+  closeTool(id: string): void {
+    if (this.#openTools.delete(id)) this.#advance({ type: 'tool_end', id });
+  }
+
+  refuse(id: string, refusal: Refusal): void {
+    if (this.#refusals.has(id) || this.#refusals.size < MAX_REFUSALS) {
+      this.#refusals.set(id, refusal);
+    }
+  }
+
+  /** Without an `answer` of its own, the answer is all that was said. */
+  succeed(answer?: string, cutShort = false): void {
+    const { text, truncated } = answer === undefined ? this.#reply : new CappedText().add(answer);
+    this.#finish({ ok: true, text, truncated: truncated || cutShort || this.#hasHole });
+  }
+
+  fail(failure: Failure): void {
+    this.#finish({ ok: false, ...failure });
+  }
+
+  #finish(outcome: Partial<StreamResult> & { ok: boolean }): void {
+    for (const id of this.#openTools.keys()) this.closeTool(id);
+    this.#announceUsage();
+    this.#turnOpen = false;
+    this.#events.push({
+      type: 'result',
+      reported: true,
+      text: '',
+      truncated: false,
+      error: null,
+      transient: false,
+      refusals: [...this.#refusals.values()],
+      ...outcome,
+    });
+  }
+
+  #advance(event: StreamEvent): void {
+    this.trouble = null;
+    this.#events.push(event);
+  }
+
+  #announceUsage(): void {
+    const usage = this.meter.total;
+    if (isDeepStrictEqual(usage, this.#announcedUsage)) return;
+    this.#announcedUsage = usage;
+    this.#events.push({ type: 'usage', usage });
+  }
+}
