@@ -1,0 +1,39 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Family } from './family.ts';
+
+const LOOK_INTERVAL_MS = 40;
+/** How long SIGKILL gets. What outlasts it is another user's, or stuck in the kernel. */
+const KILL_WAIT_MS = 3000;
+
+/** A negative `pid` is a process group. */
+export function signalIfThere(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has just ended, or has become another user's; the next look tells which.
+  }
+}
+
+/** Ends a family with SIGTERM and, after the grace, SIGKILL. Returns the pids that outlived both. */
+export async function sweep(family: Family, graceMs: number): Promise<number[]> {
+  const killAtMs = performance.now() + graceMs;
+  let asked = new Set<number>();
+  let giveUpAtMs = Number.POSITIVE_INFINITY;
+  while (true) {
+    let pids = family.list();
+    // A process that forks and exits during one look hides its child from that look.
+    if (pids.length === 0) pids = family.list();
+    const nowMs = performance.now();
+    if (pids.length === 0 || nowMs > giveUpAtMs) return pids;
+    if (nowMs >= killAtMs) {
+      giveUpAtMs = Math.min(giveUpAtMs, nowMs + KILL_WAIT_MS);
+      for (const pid of pids) signalIfThere(pid, 'SIGKILL');
+    } else if (!pids.some((pid) => asked.has(pid))) {
+      // While one that was asked lives, newcomers may be its clean-up, and are left to finish.
+      asked = new Set(pids);
+      for (const pid of pids) signalIfThere(pid, 'SIGTERM');
+      for (const pid of pids) signalIfThere(pid, 'SIGCONT');
+    }
+    await sleep(LOOK_INTERVAL_MS);
+  }
+}
