@@ -1,0 +1,136 @@
+import { mkdir, readFile, readlink, realpath, rm, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
+import { fieldsOf, parseFields, textOf } from '../headless/decoders/fields.ts';
+import { JsonDocument } from './json-document.ts';
+import { HookSettingsError } from './settings-error.ts';
+
+export const MAX_SETTINGS_BYTES: number = 1024 * 1024;
+const BOM = '\uFEFF';
+const BARE = /^(\{\s*\}|\[\s*\])$/;
+/** Matches a file that holds no value: nothing but blank space and comments. */
+const NO_VALUE = /^(?:\s|\/\/.*(?!.)|\/\*(?:[^*]|\*(?!\/))*\*\/)*$/;
+
+export type FileChange = 'created' | 'updated' | 'deleted' | 'unchanged';
+
+export function invalidSettings(path: string, problem: string): HookSettingsError {
+  const message = `${path} was left untouched: ${problem}. Fix the file, then run this again.`;
+  return new HookSettingsError('settings_invalid', message);
+}
+
+function inaccessible(verb: string, path: string, cause: unknown): HookSettingsError {
+  const message = `Cannot ${verb} ${path} (${(cause as Error).message}). Check it and its folder.`;
+  return new HookSettingsError('settings_inaccessible', message, { cause });
+}
+
+async function readText(path: string): Promise<string | null> {
+  try {
+    const info = await stat(path);
+    if (!info.isFile()) throw invalidSettings(path, 'it is not a regular file');
+    if (info.size > MAX_SETTINGS_BYTES) throw invalidSettings(path, 'it is larger than 1 MiB');
+    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(path));
+  } catch (cause) {
+    if (cause instanceof HookSettingsError) throw cause;
+    if (cause instanceof TypeError) throw invalidSettings(path, 'it is not saved as UTF-8');
+    if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return null;
+    throw inaccessible('read', path, cause);
+  }
+}
+
+/** Where a link leads, even if nothing is there yet. */
+async function targetOf(path: string): Promise<string> {
+  const link = await readlink(path).catch(() => null);
+  return link === null ? path : targetOf(resolve(await realpath(dirname(path)), link));
+}
+
+/**
+ * One agent's settings file. Uninstalling removes the objects and lists that it leaves empty, and
+ * an empty file. Those that were there, empty, before are noted in a small file beside it.
+ */
+export class SettingsFile {
+  readonly path: string;
+  readonly document: JsonDocument;
+  readonly #original: string | null;
+  readonly #notePath: string;
+  /** The text of what was empty before, by its JSON path. */
+  readonly #wasEmpty = new Map<string, string>();
+  /** Nothing is left of a file that installing had made. */
+  #vacated = false;
+
+  private constructor(path: string, original: string | null) {
+    this.path = path;
+    this.#original = original;
+    this.#notePath = join(dirname(path), `.${basename(path)}.jobwire`);
+    let text = original?.replace(/^\uFEFF/, '') ?? '';
+    if (NO_VALUE.test(text)) text += /[^\n]$/.test(text) ? '\n{}\n' : '{}\n';
+    try {
+      this.document = new JsonDocument(text);
+    } catch (error) {
+      throw invalidSettings(path, `it is not valid JSON: ${(error as Error).message}`);
+    }
+  }
+
+  static async open(path: string): Promise<SettingsFile> {
+    const file = new SettingsFile(path, await readText(path));
+    const note = file.#original === null ? null : await readText(file.#notePath);
+    for (const [key, text] of Object.entries(fieldsOf(parseFields(note ?? '')))) {
+      if (BARE.test(textOf(text))) file.#wasEmpty.set(key, textOf(text));
+    }
+    return file;
+  }
+
+  /** Appends to the list at `path`, which is made if missing. */
+  append(path: readonly string[], value: unknown): void {
+    for (let depth = 0; depth <= path.length && this.#original !== null; depth++) {
+      const text = this.document.emptyText(path.slice(0, depth));
+      if (text !== null && BARE.test(text))
+        this.#wasEmpty.set(JSON.stringify(path.slice(0, depth)), text);
+    }
+    this.document.append(path, value);
+  }
+
+  /** After a removal from the list at `path`, takes away what `append` had made for it. */
+  prune(path: readonly string[]): void {
+    // A comment inside is the user's, and keeps its container.
+    if (!BARE.test(this.document.emptyText(path) ?? '')) return;
+    const before = this.#wasEmpty.get(JSON.stringify(path));
+    this.#wasEmpty.delete(JSON.stringify(path));
+    if (before !== undefined) {
+      this.document.replace(path, before);
+    } else if (path.length > 0) {
+      this.document.remove(path);
+      this.prune(path.slice(0, -1));
+    } else {
+      this.document.replace(path, '{}');
+      this.#vacated = this.document.text === '{}\n';
+    }
+  }
+
+  /** Writes the file atomically, through any link and with its mode and owner. */
+  async save(): Promise<FileChange> {
+    const text = (this.#original?.startsWith(BOM) ? BOM : '') + this.document.text;
+    const holdsNothing = this.document.emptyText([]) !== null;
+    if (text === this.#original || !this.document.edited) return 'unchanged';
+    if ((await readText(this.path)) !== this.#original) {
+      throw inaccessible('write', this.path, new Error('another program has just changed it'));
+    }
+    try {
+      const target = await targetOf(this.path);
+      await mkdir(dirname(target), { recursive: true });
+      await this.#saveNote();
+      if (this.#vacated && holdsNothing) {
+        await rm(target);
+        return 'deleted';
+      }
+      await writeFileAtomic(target, text);
+      return this.#original === null ? 'created' : 'updated';
+    } catch (cause) {
+      throw inaccessible('write', this.path, cause);
+    }
+  }
+
+  async #saveNote(): Promise<void> {
+    if (this.#wasEmpty.size === 0) await rm(this.#notePath, { force: true });
+    else await writeFileAtomic(this.#notePath, JSON.stringify(Object.fromEntries(this.#wasEmpty)));
+  }
+}

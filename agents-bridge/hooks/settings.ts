@@ -1,0 +1,133 @@
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import { join as quote } from 'shlex';
+import { AGENT_SETTINGS, type HookAgent } from './agents.ts';
+import { eventsIn, type Handler, isOurs, setAllowRule, setHandler } from './entries.ts';
+import { HookSettingsError } from './settings-error.ts';
+import { type FileChange, SettingsFile } from './settings-file.ts';
+
+export { HOOK_AGENTS, type HookAgent } from './agents.ts';
+export { HookSettingsError, type HookSettingsErrorCode } from './settings-error.ts';
+
+const HOOK_TIMEOUT_MS = 10_000;
+/** Hooks that keep a person waiting as they leave. Codex allows them no more than this. */
+const PARTING_TIMEOUT_MS = 3000;
+
+export interface HookTarget {
+  readonly agent: HookAgent;
+  /** Gives HOME and the agent's own variable for its folder. */
+  readonly env: NodeJS.ProcessEnv;
+  /** Use this project's settings, and not the user's. */
+  readonly projectDir?: string;
+}
+
+export interface InstallOptions extends HookTarget {
+  /** Such as `[node, '/path/jobwire.cjs', 'hook', 'claude']`. */
+  readonly hookArgv: readonly string[];
+  /** Such as `[node, '/path/jobwire.cjs', 'emit']`. Without it, an earlier rule is removed. */
+  readonly emitArgv?: readonly string[];
+  /** How long the agent waits for the hook that decides a permission. */
+  readonly permissionTimeoutMs?: number;
+}
+
+export interface HooksChange {
+  readonly path: string;
+  readonly file: FileChange;
+  /** The events that now have our hook or, on uninstalling, had it. */
+  readonly events: readonly string[];
+  readonly allowRule:
+    | { readonly status: 'installed'; readonly rule: string }
+    | { readonly status: 'not_needed' | 'not_possible'; readonly reason: string }
+    | { readonly status: 'removed' | 'none' };
+  /** Sentences for the user. */
+  readonly nextSteps: readonly string[];
+}
+
+export function settingsPath({ agent, env, projectDir }: HookTarget): string {
+  const { folder, homeVariable, variableIsParent, userFile, projectFile } = AGENT_SETTINGS[agent];
+  if (projectDir !== undefined) return resolve(projectDir, folder, projectFile);
+  const home = env.HOME || homedir();
+  const chosen = env[homeVariable]?.replace(/^~(?=\/|$)/, () => home);
+  if (!chosen) return resolve(home, folder, userFile);
+  return resolve(chosen, variableIsParent ? folder : '', userFile);
+}
+
+function commandOf(argv: readonly string[], subcommand: 'hook' | 'emit'): string {
+  const command = quote([...argv]);
+  if (isOurs(command, subcommand) && (subcommand === 'hook' || argv.at(-1) === 'emit')) {
+    return command;
+  }
+  const problem = `"${command}" could not be recognised again to update or uninstall it.`;
+  const advice = `Give the full path of jobwire (or jobwire.cjs), followed by "${subcommand}".`;
+  throw new HookSettingsError('hook_invalid', `${problem} ${advice}`);
+}
+
+function handlerFor(event: string, command: string, options: InstallOptions): Handler {
+  let timeoutMs = HOOK_TIMEOUT_MS;
+  if (event === 'SessionEnd' || event === 'Interrupt') timeoutMs = PARTING_TIMEOUT_MS;
+  if (event === 'PermissionRequest') {
+    // A longer delay overflows a JavaScript timer, which then fires at once.
+    timeoutMs = Math.min(Math.max(options.permissionTimeoutMs || 0, timeoutMs), 2_000_000_000);
+  }
+  const timeout = Math.ceil(timeoutMs / AGENT_SETTINGS[options.agent].timeoutUnitMs);
+  return { type: 'command', command, timeout };
+}
+
+function applyAllowRule(
+  file: SettingsFile,
+  agent: HookAgent,
+  emitArgv?: readonly string[],
+): HooksChange['allowRule'] {
+  const list = AGENT_SETTINGS[agent].allowList;
+  if (typeof list === 'string') {
+    return emitArgv ? { status: 'not_needed', reason: list } : { status: 'none' };
+  }
+  if (!emitArgv) return { status: setAllowRule(file, list, null) ? 'removed' : 'none' };
+  const command = commandOf(emitArgv, 'emit');
+  if (/[*()\\\n]/.test(command)) {
+    setAllowRule(file, list, null);
+    const reason = `No rule can match just "${command}". Move jobwire to a path without * ( ) or \\.`;
+    return { status: 'not_possible', reason };
+  }
+  const rule = list.before + command + list.after;
+  setAllowRule(file, list, rule);
+  return { status: 'installed', rule };
+}
+
+function obstacles({ document, path }: SettingsFile, options: InstallOptions): string[] {
+  const steps: string[] = [];
+  if (document.get(['disableAllHooks']) === true) {
+    steps.push(`Remove "disableAllHooks" from ${path}: it switches these hooks off too.`);
+  }
+  if (document.get(['hooksConfig', 'enabled']) === false) {
+    steps.push(`Set "hooksConfig.enabled" to true in ${path}: hooks are switched off.`);
+  }
+  if (options.projectDir === undefined) return steps;
+  steps.push(`Trust the project in ${options.agent}, and keep ${path} out of version control.`);
+  if (options.agent === 'gemini' && options.emitArgv) {
+    steps.push('This "tools.allowed" replaces the one in your user settings: copy what you need.');
+  }
+  return steps;
+}
+
+/** Adds our hooks to an agent's settings, or brings them up to date. */
+export async function installHooks(options: InstallOptions): Promise<HooksChange> {
+  const { events, nextStep } = AGENT_SETTINGS[options.agent];
+  const command = commandOf(options.hookArgv, 'hook');
+  const file = await SettingsFile.open(settingsPath(options));
+  for (const event of new Set([...events, ...eventsIn(file)])) {
+    setHandler(file, event, events.includes(event) ? handlerFor(event, command, options) : null);
+  }
+  const allowRule = applyAllowRule(file, options.agent, options.emitArgv);
+  const change = await file.save();
+  const nextSteps = [...(change === 'unchanged' ? [] : [nextStep]), ...obstacles(file, options)];
+  return { path: file.path, file: change, events, allowRule, nextSteps };
+}
+
+/** Removes our hooks and allow rule, from whatever path they were installed. */
+export async function uninstallHooks(target: HookTarget): Promise<HooksChange> {
+  const file = await SettingsFile.open(settingsPath(target));
+  const allowRule = applyAllowRule(file, target.agent);
+  const events = eventsIn(file).filter((event) => setHandler(file, event, null));
+  return { path: file.path, file: await file.save(), events, allowRule, nextSteps: [] };
+}

@@ -1,0 +1,112 @@
+import { readFileSync } from 'node:fs';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import {
+  carryOnOutput,
+  MAX_DESCRIPTION_BYTES,
+  parseHookInput,
+  permissionOutput,
+} from '../../agents-bridge/hooks/events.ts';
+
+const recorded = (agent, event) =>
+  readFileSync(new URL(`../fixtures/hooks/${agent}/${event}.json`, import.meta.url), 'utf8');
+const parse = (agent, hook_event_name, fields) =>
+  parseHookInput(agent, JSON.stringify({ hook_event_name, ...fields }));
+
+const EXPECTED = {
+  UserPromptSubmit: { type: 'prompt', text: 'What is 2 + 2?' },
+  PreToolUse: { type: 'tool', tool: 'Bash', finished: false },
+  PostToolUse: { type: 'tool', tool: 'Bash', finished: true },
+  PermissionRequest: {
+    type: 'permission',
+    description: 'Bash: touch /home/user/marker.txt',
+    canDecide: true,
+  },
+  Stop: {
+    type: 'turn_ended',
+    lastMessage: 'The answer is 4.',
+    stopHookActive: false,
+    backgroundTasksPending: false,
+  },
+  Interrupt: { type: 'interrupted' },
+  SessionEnd: { type: 'session_ended', reason: 'other' },
+  SessionStart: { type: 'other' },
+};
+
+test.each([
+  ...['claude', 'codex'].flatMap((agent) =>
+    Object.entries(EXPECTED).map((each) => [agent, ...each]),
+  ),
+  ['claude', 'Notification', { type: 'permission', canDecide: false }],
+  [
+    'claude',
+    'StopFailure',
+    { type: 'turn_failed', error: 'API Error: 400 Bad request', transient: false },
+  ],
+])('recorded from %s: %s', (agent, event, expected) => {
+  const text = recorded(agent, event);
+  const origin = { sessionId: JSON.parse(text).session_id, cwd: '/home/user/project' };
+  expect(parseHookInput(agent, `\uFEFF${text}`)).toMatchObject({ ...expected, ...origin });
+});
+
+test.each([
+  ['gemini', 'BeforeAgent', { prompt: 'Hi' }, { type: 'prompt', text: 'Hi' }],
+  [
+    'gemini',
+    'AfterAgent',
+    { prompt_response: 'Bye', stop_hook_active: true },
+    { lastMessage: 'Bye', stopHookActive: true },
+  ],
+  [
+    'gemini',
+    'Notification',
+    { notification_type: 'ToolPermission', message: 'Run?', details: { command: 'ls' } },
+    { description: 'Run?: ls', canDecide: false },
+  ],
+  ['qwen', 'Notification', { notification_type: 'idle_prompt' }, { type: 'other' }],
+  ['qwen', 'Stop', { background_tasks: [{ status: 'running' }] }, { backgroundTasksPending: true }],
+  ['qwen', 'StopFailure', { error: 'rate_limit' }, { type: 'turn_failed', transient: true }],
+])('as documented by %s: %s', (agent, event, fields, expected) => {
+  expect(parse(agent, event, fields)).toMatchObject(expected);
+});
+
+test('a description is one short line, without control characters, that shows its cut', () => {
+  const tool_input = { command: `a\nb\u001b[2J${'é'.repeat(900)}` };
+  const { description } = parse('claude', 'PermissionRequest', { tool_input });
+  expect(description).toMatch(/^a ⏎ b \[2Jé+…$/);
+  expect(Buffer.byteLength(description)).toBeLessThanOrEqual(MAX_DESCRIPTION_BYTES);
+});
+
+test('no input throws', () => {
+  const odd = fc.jsonValue();
+  const input = fc.record({
+    hook_event_name: fc.constantFrom(...Object.keys(EXPECTED)),
+    session_id: odd,
+    tool_input: odd,
+    background_tasks: odd,
+  });
+  fc.assert(
+    fc.property(
+      fc.oneof(
+        fc.string(),
+        fc.json(),
+        input.map((each) => JSON.stringify(each)),
+      ),
+      (text) => typeof parseHookInput('claude', text).sessionId === 'string',
+    ),
+    { seed: 4 },
+  );
+});
+
+test('answers are in the words of each agent', () => {
+  expect(JSON.parse(carryOnOutput('codex', 'Report'))).toEqual({
+    decision: 'block',
+    reason: 'Report',
+  });
+  expect(JSON.parse(carryOnOutput('gemini', 'Report')).decision).toBe('deny');
+  const decision = { behavior: 'deny', message: 'No' } as const;
+  expect(JSON.parse(permissionOutput('claude', decision))).toEqual({
+    hookSpecificOutput: { hookEventName: 'PermissionRequest', decision },
+  });
+  expect(permissionOutput('gemini', { behavior: 'allow' })).toBe('');
+});
