@@ -121,8 +121,8 @@ test('incident 29: first output has its own limit, which a start event does not 
 });
 
 test('a slow consumer counts toward nothing', async () => {
-  const { error } = await consume(script('a', 10, api.ping, 10, 'b'), {}, () => sleep(3 * LIMIT));
-  expect(error).toBeNull();
+  const outcome = await consume(script('a', 10, api.ping, HANG), {}, () => sleep(3 * LIMIT));
+  expect(outcome).toMatchObject({ afterMs: 7 * LIMIT, error: { phase: 'stalled' } });
 });
 
 test('J9: time that was not witnessed counts toward nothing', async () => {
