@@ -1,14 +1,23 @@
+export { createDecoder, type StreamEvent } from './agents-bridge/headless/decoders/index.ts';
+export {
+  type GuardOptions,
+  guardStream,
+  StreamStalledError,
+} from './agents-bridge/headless/stall-guard.ts';
 export { type EmitOptions, type Emitted, emit } from './client/emit.ts';
-export type { Abortable, Mesh, SubmitOptions } from './client/mesh.ts';
+export type { OutputEvent } from './client/follow-output.ts';
+export type { Abortable, Mesh } from './client/mesh.ts';
 export { connect, submit, wait } from './client/one-off.ts';
 export type { CommandOptions } from './client/requests.ts';
 export type { MeshOptions } from './client/settings.ts';
+export type { SubmitOptions } from './client/submit.ts';
 export type { WaitOptions } from './client/waiting.ts';
 export type { ReportEvent } from './protocol/basics.ts';
 export type { Inspection, Liveness } from './protocol/bridge.ts';
 export { type ErrorCode, JobwireError } from './protocol/errors.ts';
 export type { LimitOptions } from './protocol/limits.ts';
-export type { Output } from './protocol/queries.ts';
+export type { Output, Task } from './protocol/queries.ts';
 export type { Report } from './protocol/report.ts';
 export type { Alert, Evidence, HistoryEntry, JobState } from './protocol/state.ts';
 export { exitStatusOf, isOpen, isProvisional, type Status } from './protocol/statuses.ts';
+export type { Usage } from './protocol/usage.ts';

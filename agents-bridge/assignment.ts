@@ -44,6 +44,12 @@ export class Assignment {
     this.order = order;
   }
 
+  forgetAttempt(): void {
+    this.#submission = undefined;
+    this.#counts = undefined;
+    this.#goneLooks = 0;
+  }
+
   /** The registry may have missed what was said before. */
   repeatAll(): void {
     this.#told = { gist: '', screen: '', atMs: -Infinity };

@@ -1,5 +1,8 @@
 import { join as quote } from 'shlex';
 
+/** What is typed after a usage limit has ended. */
+export const CONTINUE = 'continue';
+
 export interface NoteParts {
   /** How to start this jobwire by absolute paths, which no PATH can change. */
   readonly argv: readonly string[];

@@ -34,6 +34,7 @@ export class Orders {
     const assignment = this.#all.get(jobId) ?? new Assignment(order);
     // A retained order can arrive after a newer one.
     if (order.revision < assignment.order.revision) return false;
+    if (order.attempt !== assignment.order.attempt) assignment.forgetAttempt();
     assignment.order = order;
     this.#all.set(jobId, assignment);
     const active = order.task !== 'collect' || order.probe;

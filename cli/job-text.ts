@@ -24,3 +24,9 @@ export function printState(state: JobState, json: boolean | undefined): void {
   if (json) printJson(state);
   else print(`${state.job_id} ${statusText(state)} ${oneLine(gistOf(state), 400)}`.trimEnd());
 }
+
+export function usageText(usage: JobState['usage']): string | null {
+  if (!usage) return null;
+  const cost = usage.cost_usd === null ? '' : `, $${usage.cost_usd.toFixed(4)}`;
+  return `${usage.input_tokens} tokens in, ${usage.output_tokens} out${cost}`;
+}

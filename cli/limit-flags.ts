@@ -20,6 +20,7 @@ export interface LimitFlags {
   readonly readyTimeout?: number;
   readonly deliveryGrace?: number;
   readonly reconcileWindow?: number;
+  readonly heartbeatTimeout?: number;
   readonly onStall?: Limits['on_stall'];
 }
 
@@ -30,6 +31,7 @@ const DURATIONS: readonly (readonly [Exclude<keyof Limits, 'on_stall'>, string])
   ['ready_timeout_ms', 'how long to wait for the agent to be ready'],
   ['delivery_grace_ms', 'how long a typed prompt may go unconfirmed'],
   ['reconcile_window_ms', 'how long a late result can still replace a timeout'],
+  ['heartbeat_timeout_ms', 'how long the runner of a headless job may stay away'],
 ];
 
 export function addLimitFlags(command: Command, heading: string): Command {
@@ -50,6 +52,7 @@ export function limitOptionsOf(flags: LimitFlags): LimitOptions {
     readyTimeoutMs: flags.readyTimeout,
     deliveryGraceMs: flags.deliveryGrace,
     reconcileWindowMs: flags.reconcileWindow,
+    heartbeatTimeoutMs: flags.heartbeatTimeout,
     onStall: flags.onStall,
   };
 }

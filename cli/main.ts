@@ -6,11 +6,14 @@ import { addCancel } from './commands/cancel.ts';
 import { addDemo } from './commands/demo.ts';
 import { addEmit } from './commands/emit.ts';
 import { addHold } from './commands/hold.ts';
+import { addHooks } from './commands/hooks.ts';
 import { addList } from './commands/list.ts';
 import { addLogs } from './commands/logs.ts';
 import { addOutput } from './commands/output.ts';
 import { addRegistry } from './commands/registry.ts';
 import { addResolve } from './commands/resolve.ts';
+import { addRetry } from './commands/retry.ts';
+import { addRun } from './commands/run.ts';
 import { addSampleAgent } from './commands/sample-agent.ts';
 import { addStatus } from './commands/status.ts';
 import { addSubmit } from './commands/submit.ts';
@@ -19,14 +22,26 @@ import { addWait } from './commands/wait.ts';
 import { newProgram, runProgram } from './program.ts';
 
 const GROUPS = {
-  'Jobs:': [addSubmit, addWait, addStatus, addList, addLogs, addOutput, addCancel, addResolve],
+  'Jobs:': [
+    addSubmit,
+    addRun,
+    addWait,
+    addStatus,
+    addList,
+    addLogs,
+    addOutput,
+    addCancel,
+    addRetry,
+    addResolve,
+  ],
   'Panes:': [addAgent, addHold],
-  'For agents:': [addEmit],
+  'For agents:': [addEmit, addHooks],
   'The mesh:': [addUp, addBroker, addRegistry, addBridge],
   'Trying it out:': [addDemo, addSampleAgent],
 };
 
 const program = newProgram()
+  .enablePositionalOptions()
   .description('Hand jobs to coding agents, and get verdicts that you can trust.')
   .version(manifest.version)
   .addHelpText(

@@ -5,3 +5,8 @@ export const SELF: readonly [string, string] = [
   process.execPath,
   fileURLToPath(new URL('jobwire.cjs', import.meta.url)),
 ];
+
+export const WATCHDOG: readonly string[] = [
+  process.execPath,
+  fileURLToPath(new URL('watchdog.js', import.meta.url)),
+];

@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import {
   EVENTS,
   encode,
+  type Hook,
   isTooDeep,
   MAX_JSON_DEPTH,
   MAX_MESSAGE_BYTES,
@@ -11,6 +12,7 @@ import {
   type ReportEvent,
 } from '../protocol/basics.ts';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
+import type { Usage } from '../protocol/usage.ts';
 import { newId } from './ids.ts';
 import { publishOnce } from './publish-once.ts';
 import { addressOf, type MeshOptions, topicsOf } from './settings.ts';
@@ -27,6 +29,12 @@ export interface EmitOptions {
   /** The answer, for `output`, when it is too long for `detail`. */
   readonly result?: string;
   readonly attempt?: number;
+  /** With a result: a word for the job's `reason`. */
+  readonly reason?: string;
+  /** The attempt's running total. */
+  readonly usage?: Usage;
+  /** For an agent's hook: which one this is. */
+  readonly hook?: Hook;
   /** The job's workdir, which holds its spool. By default it is looked for from here upward. */
   readonly workdir?: string;
   readonly signal?: AbortSignal;
@@ -39,7 +47,7 @@ export type Emitted =
   | { readonly id: string; readonly via: 'spool'; readonly path: string; readonly cause: string };
 
 function payloadOf(options: EmitOptions, id: string): string {
-  const { jobId, event, detail, data, result, attempt } = options;
+  const { jobId, event, detail, data, result, attempt, reason, usage, hook } = options;
   const refuse = (message: string): never => {
     throw new JobwireError('BAD_USAGE', message);
   };
@@ -53,7 +61,19 @@ function payloadOf(options: EmitOptions, id: string): string {
   }
   if (isTooDeep({ data })) refuse(`The data nests more than ${MAX_JSON_DEPTH} deep. Flatten it.`);
   const timestamp = new Date().toISOString();
-  const payload = encode({ job_id: jobId, id, event, attempt, timestamp, detail, data, result });
+  const payload = encode({
+    job_id: jobId,
+    id,
+    event,
+    attempt,
+    timestamp,
+    detail,
+    data,
+    result,
+    reason,
+    usage,
+    hook,
+  });
   if (Buffer.byteLength(payload) > MAX_MESSAGE_BYTES - COLLECTOR_BYTES) {
     refuse(
       `The report is over the limit of ${MAX_MESSAGE_BYTES} bytes and was not sent. Leave the text in a file and report its path.`,

@@ -1,42 +1,24 @@
-import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { encode } from '../protocol/basics.ts';
 import type { Inspection } from '../protocol/bridge.ts';
 import type { CommandResults } from '../protocol/commands.ts';
-import { JobwireError } from '../protocol/errors.ts';
-import { type LimitOptions, toLimits } from '../protocol/limits.ts';
-import type { Output, QueryResults } from '../protocol/queries.ts';
+import type { Output, QueryResults, Task } from '../protocol/queries.ts';
 import type { HistoryEntry, JobState } from '../protocol/state.ts';
 import type { Status } from '../protocol/statuses.ts';
 import { splitTarget } from '../protocol/targets.ts';
-import { Connection } from './connection.ts';
+import type { Connection } from './connection.ts';
 import { type EmitOptions, type Emitted, spoolAndSend } from './emit.ts';
+import { followOutput, type OutputEvent } from './follow-output.ts';
 import { newId } from './ids.ts';
-import { type CommandOptions, onAbort, Requests } from './requests.ts';
-import { type MeshOptions, unreachable } from './settings.ts';
-import { openSpool } from './spool.ts';
-import { endsWait, Waiting, type WaitOptions } from './waiting.ts';
+import { type CommandOptions, onAbort, type Requests } from './requests.ts';
+import type { Session } from './session.ts';
+import { unreachable } from './settings.ts';
+import { type SubmitOptions, submitJob } from './submit.ts';
+import { endsWait, type Waiting, type WaitOptions } from './waiting.ts';
 
 const FOLLOW_MS = 250;
 const ACKNOWLEDGE_MS = 5000;
-
-export interface SubmitOptions extends LimitOptions, CommandOptions {
-  readonly prompt: string;
-  /** The pane to type into, such as `tmux:review`. Without one, hand the job over yourself. */
-  readonly agentSession?: string;
-  /** The kind of agent. It is detected when left out. */
-  readonly agent?: string;
-  /** Where the spool is: by default the pane's folder, else this process's. Null for no spool. */
-  readonly workdir?: string | null;
-  readonly title?: string;
-  readonly group?: string;
-  /** Send one reminder to an agent that is back at its prompt without a report. */
-  readonly nudge?: boolean;
-  /** Start a new conversation first. */
-  readonly fresh?: boolean;
-}
 
 export interface Abortable {
   readonly signal?: AbortSignal;
@@ -48,31 +30,16 @@ export class Mesh {
   readonly #requests: Requests;
   readonly #waiting: Waiting;
 
-  private constructor(connection: Connection) {
+  /** Use `connect`. */
+  constructor({ connection, requests, waiting }: Session) {
     this.#connection = connection;
-    this.#requests = new Requests(connection);
-    this.#waiting = new Waiting(connection, this.#requests);
-  }
-
-  static async connect(options: MeshOptions = {}): Promise<Mesh> {
-    return new Mesh(await Connection.open(options));
+    this.#requests = requests;
+    this.#waiting = waiting;
   }
 
   /** Resolves once the job is stored. Use `wait` for its outcome. */
-  async submit(options: SubmitOptions): Promise<JobState> {
-    const { prompt, agentSession: target, agent, title, group, nudge, fresh } = options;
-    const workdir = options.workdir ? resolve(options.workdir) : undefined;
-    checkSubmission(options, workdir);
-    const folder = options.workdir === null ? null : process.cwd();
-    const limits = toLimits(options);
-    const body = { prompt, target, agent, workdir, title, group, limits, nudge, fresh };
-    const state = await this.#requests.command('submit', body, { ...options, folder });
-    try {
-      if (!target && state.workdir && !state.final) openSpool(state.workdir, state.job_id);
-    } catch {
-      // The job exists and takes reports over the network. `emit` says so if it lacks a spool.
-    }
-    return state;
+  submit(options: SubmitOptions): Promise<JobState> {
+    return submitJob(this.#requests, options);
   }
 
   emit(options: EmitOptions): Promise<Emitted> {
@@ -137,8 +104,24 @@ export class Mesh {
     }
   }
 
-  output(jobId: string, options: Abortable = {}): Promise<Output> {
-    return this.#requests.query('output', { job_id: jobId }, options);
+  /** The answer of the latest attempt, or of `attempt`. */
+  output(jobId: string, options: { attempt?: number } & Abortable = {}): Promise<Output> {
+    return this.#requests.query('output', { job_id: jobId, attempt: options.attempt }, options);
+  }
+
+  /** The reply as it is written, until the job is no longer open. */
+  followOutput(jobId: string, options: Abortable = {}): AsyncGenerator<OutputEvent> {
+    return followOutput(this.#requests, jobId, options.signal);
+  }
+
+  /** What the job was given to do. */
+  task(jobId: string, options: Abortable = {}): Promise<Task> {
+    return this.#requests.query('task', { job_id: jobId }, options);
+  }
+
+  /** Starts the next attempt of a job that is not open. A headless one then needs "jobwire retry". */
+  retry(jobId: string, options: CommandOptions = {}): Promise<JobState> {
+    return this.#requests.command('retry', { job_id: jobId }, options);
   }
 
   /** Ends the job, and interrupts its agent unless `interrupt` is false. */
@@ -199,21 +182,5 @@ export class Mesh {
   ): Promise<CommandResults['hold']> {
     const { pane } = await this.inspect(target, options);
     return this.#requests.command('hold', { pane, target, held }, options);
-  }
-}
-
-function checkSubmission(options: SubmitOptions, workdir: string | undefined): void {
-  const { agentSession, agent, nudge, fresh } = options;
-  const refuse = (message: string): never => {
-    throw new JobwireError('BAD_USAGE', message);
-  };
-  if (agentSession && agent === 'human') refuse('A human has no pane. Leave out --agent-session.');
-  if (!agentSession && (nudge || fresh))
-    refuse('--nudge and --fresh type into a pane. Name one with --agent-session.');
-  if (fresh && agent === 'generic')
-    refuse('A generic agent has no command for --fresh. Write a profile for it.');
-  const elsewhere = agentSession !== undefined && splitTarget(agentSession).bridge !== null;
-  if (workdir && !elsewhere && !statSync(workdir, { throwIfNoEntry: false })?.isDirectory()) {
-    refuse(`The workdir ${workdir} is not a folder. Create it, or correct --workdir.`);
   }
 }

@@ -1,10 +1,12 @@
 import type { JobState } from '../protocol/state.ts';
-import { Mesh, type SubmitOptions } from './mesh.ts';
+import { Mesh } from './mesh.ts';
+import { openSession } from './session.ts';
 import type { MeshOptions } from './settings.ts';
+import type { SubmitOptions } from './submit.ts';
 import type { WaitOptions } from './waiting.ts';
 
-export function connect(options: MeshOptions = {}): Promise<Mesh> {
-  return Mesh.connect(options);
+export async function connect(options: MeshOptions = {}): Promise<Mesh> {
+  return new Mesh(await openSession(options));
 }
 
 export async function withMesh<Result>(

@@ -26,3 +26,21 @@ export function isTooDeep(value: unknown, depthLeft: number = MAX_JSON_DEPTH): b
 export function encode(message: object): string {
   return JSON.stringify({ schema_version: SCHEMA_VERSION, ...message });
 }
+
+/** The most of a headless job's reply that is kept, as checkpoints or as its answer. */
+export const MAX_ANSWER_BYTES: number = 768 * 1024;
+
+export const FORMATS = ['claude', 'codex', 'gemini', 'qwen', 'anthropic-sse', 'text'] as const;
+export type Format = (typeof FORMATS)[number];
+
+/** What an agent's hook can tell of. */
+export const HOOKS = [
+  'prompt',
+  'tool',
+  'permission',
+  'turn_ended',
+  'turn_failed',
+  'interrupted',
+  'session_ended',
+] as const;
+export type Hook = (typeof HOOKS)[number];

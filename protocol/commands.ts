@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { MAX_PROMPT_BYTES } from './basics.ts';
 import { limitsSchema } from './limits.ts';
 import { nameSchema } from './report.ts';
+import { runSchema } from './runs.ts';
 import type { JobState } from './state.ts';
 import { targetSchema } from './targets.ts';
 
@@ -38,6 +39,15 @@ export const commandSchemas = {
     limits: limitsSchema.partial().default({}),
     nudge: z.boolean().default(false),
     fresh: z.boolean().default(false),
+    complete_on: z.enum(['report', 'turn-end']).default('report'),
+    run: runSchema.optional(),
+  }),
+  /** A runner's claim on an attempt of a headless job. */
+  start: z.object({ job_id: nameSchema, attempt: z.int() }),
+  retry: z.object({
+    job_id: nameSchema,
+    /** From the runner of an open job, whose attempt has failed. */
+    automatic: z.object({ attempt: z.int(), why: detail }).optional(),
   }),
   cancel: z.object({
     job_id: nameSchema,
@@ -58,6 +68,8 @@ export type CommandInput<Name extends CommandName> = z.input<(typeof commandSche
 
 export interface CommandResults {
   submit: JobState;
+  start: JobState;
+  retry: JobState;
   cancel: JobState;
   resolve: JobState;
   hold: { target: string; held: boolean };

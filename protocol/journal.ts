@@ -14,13 +14,21 @@ import {
   commandEnvelopeSchema,
   commandSchemas,
 } from './commands.ts';
+import type { Role } from './credentials.ts';
 import { type Checked, decode, problem, validate } from './messages.ts';
 import { type Report, reportSchema } from './report.ts';
+import { type Beat, beatSchema } from './runs.ts';
 import type { ParsedTopic, TopicKind } from './topics.ts';
 
 /** One checked input of the registry. */
 export type JournalEntry =
-  | { readonly type: 'report'; readonly jobId: string; readonly report: Report }
+  | {
+      readonly type: 'report';
+      readonly jobId: string;
+      readonly report: Report;
+      readonly sender?: Role;
+    }
+  | { readonly type: 'beat'; readonly jobId: string; readonly beat: Beat }
   | { readonly type: 'command'; readonly command: Command }
   | { readonly type: 'bridge'; readonly bridge: string; readonly status: BridgeStatus }
   | { readonly type: 'liveness'; readonly agentId: string; readonly liveness: Liveness | null }
@@ -64,6 +72,8 @@ function checkCommand(payload: Uint8Array, name: string, client: string): Checke
 const CHECKS: Partial<Record<TopicKind, Check>> = {
   events: (payload, jobId) =>
     as(checkReport(payload, jobId), (report) => ({ type: 'report', jobId, report })),
+  stream: (payload, jobId) =>
+    as(decode(beatSchema, payload), (beat) => ({ type: 'beat', jobId, beat })),
   command: checkCommand,
   bridgeStatus: (payload, bridge) =>
     as(decode(bridgeStatusSchema, payload), (status) => ({ type: 'bridge', bridge, status })),

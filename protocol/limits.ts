@@ -9,6 +9,7 @@ export const limitsSchema = z.object({
   ready_timeout_ms: durationMs,
   delivery_grace_ms: durationMs,
   reconcile_window_ms: durationMs,
+  heartbeat_timeout_ms: durationMs,
   on_stall: z.enum(['alert', 'fail']),
 });
 export type Limits = z.infer<typeof limitsSchema>;
@@ -22,6 +23,7 @@ export const DEFAULT_LIMITS: Limits = {
   ready_timeout_ms: 10 * MINUTE_MS,
   delivery_grace_ms: 30_000,
   reconcile_window_ms: 24 * 60 * MINUTE_MS,
+  heartbeat_timeout_ms: 30_000,
   on_stall: 'alert',
 };
 
@@ -33,6 +35,7 @@ export interface LimitOptions {
   readonly readyTimeoutMs?: number;
   readonly deliveryGraceMs?: number;
   readonly reconcileWindowMs?: number;
+  readonly heartbeatTimeoutMs?: number;
   readonly onStall?: Limits['on_stall'];
 }
 
@@ -45,6 +48,7 @@ export function toLimits(options: LimitOptions): Partial<Limits> {
     ready_timeout_ms: options.readyTimeoutMs,
     delivery_grace_ms: options.deliveryGraceMs,
     reconcile_window_ms: options.reconcileWindowMs,
+    heartbeat_timeout_ms: options.heartbeatTimeoutMs,
     on_stall: options.onStall,
   };
   return Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { Liveness } from './bridge.ts';
 import type { Refusal } from './errors.ts';
+import type { Limits } from './limits.ts';
 import { nameSchema } from './report.ts';
+import type { Run } from './runs.ts';
 import { type HistoryEntry, type JobState, statusSchema } from './state.ts';
 import { targetSchema } from './targets.ts';
 
@@ -12,7 +14,9 @@ export const querySchemas = {
   status: z.object({ job_id: nameSchema }),
   list: z.object({ group: z.string().optional(), status: statusSchema.optional(), after }),
   logs: z.object({ job_id: nameSchema, after }),
-  output: z.object({ job_id: nameSchema }),
+  output: z.object({ job_id: nameSchema, attempt: z.int().positive().optional(), after }),
+  /** What the job was given to do. */
+  task: z.object({ job_id: nameSchema }),
   agents: z.object({}),
   /** Which bridge would look up this target. */
   bridge: z.object({ target: targetSchema, host: z.string() }),
@@ -36,6 +40,19 @@ export interface Output {
   readonly status: JobState['status'];
   /** The answer, or null while there is none. */
   readonly text: string | null;
+  /** Without an answer: what a headless job has written so far. It is never the answer. */
+  readonly partial: string | null;
+  /** The attempt has ended, so `partial` is all that there will be. */
+  readonly interrupted: boolean;
+  /** The `after` that gives only what is written from now on. */
+  readonly next: number;
+}
+
+export interface Task {
+  readonly prompt: string | null;
+  /** For a headless job: its command, and where it ran. */
+  readonly run: (Run & { readonly host: string | null; readonly folder: string | null }) | null;
+  readonly limits: Limits;
 }
 
 export interface QueryResults {
@@ -43,6 +60,7 @@ export interface QueryResults {
   list: Page<JobState>;
   logs: Page<HistoryEntry>;
   output: Output;
+  task: Task;
   agents: (Liveness & { held: boolean })[];
   bridge: { bridge: string };
   claim: { prompt: string };

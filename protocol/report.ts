@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { EVENTS, NAME_PATTERN, NAME_RULE } from './basics.ts';
+import { EVENTS, HOOKS, NAME_PATTERN, NAME_RULE } from './basics.ts';
+import { usageSchema } from './usage.ts';
 
 export const nameSchema = z.string().regex(NAME_PATTERN, `must be ${NAME_RULE}`);
 
@@ -15,6 +16,15 @@ export const reportSchema = z.object({
   data: z.unknown().optional(),
   /** The answer, when it is too long for `detail`. It is kept outside the state record. */
   result: z.string().nullish(),
+  /** On a result, the job's `reason`. Like the next two, it is dropped if it has another form. */
+  reason: z
+    .string()
+    .regex(/^[a-z_]{1,32}$/)
+    .optional()
+    .catch(undefined),
+  usage: usageSchema.optional().catch(undefined),
+  /** Sent by the agent's hook and not by its model. */
+  hook: z.enum(HOOKS).optional().catch(undefined),
   /** Set by a collector: how long the report lay in a spool. */
   spool_age_ms: z.number().nonnegative().nullish(),
 });

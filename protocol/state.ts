@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { reportSchema } from './report.ts';
 import { STATUSES } from './statuses.ts';
+import { usageSchema } from './usage.ts';
 
 export const statusSchema = z.enum(STATUSES);
 
@@ -34,6 +35,11 @@ export const stateSchema = z.object({
   evidence: evidenceSchema,
   /** When the usage limit that blocks the job ends. */
   reset_at: z.string().nullable(),
+  /** `turn-end`: the end of the agent's turn completes the job, as the exception to J11. */
+  complete_on: z.enum(['report', 'turn-end']),
+  /** The sum of `attempt_usage`, which has a place for each attempt. */
+  usage: usageSchema.nullable(),
+  attempt_usage: z.array(usageSchema.nullable()),
   created_at: z.string(),
   updated_at: z.string(),
   started_at: z.string().nullable(),

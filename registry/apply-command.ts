@@ -2,11 +2,13 @@ import type { Command, CommandBody } from '../protocol/commands.ts';
 import { unknownJob } from '../protocol/errors.ts';
 import type { Answer } from '../protocol/queries.ts';
 import type { Ledger } from './ledger.ts';
+import { retry } from './rules/attempts.ts';
 import { chooseBridge } from './rules/bridges.ts';
 import { submit } from './rules/create.ts';
 import { cancel, resolve, setHeld } from './rules/decisions.ts';
 import type { Job, Now } from './rules/job.ts';
 import { contentOf, keyIdOf, refuseReuse } from './rules/keys.ts';
+import { claimRun } from './rules/runs.ts';
 import type { Decision } from './rules/step.ts';
 
 type Done = Decision | { readonly result: unknown };
@@ -33,6 +35,15 @@ function create(ledger: Ledger, command: Command & { name: 'submit' }, now: Now)
   return submit({ body, origin, rank: ++ledger.counters.rank, defaults, bridge }, now);
 }
 
+function again(ledger: Ledger, job: Job, body: CommandBody<'retry'>, now: Now): Decision {
+  // A final job is not told when bridges come and go.
+  const chosen = chooseBridge(ledger.bridges.all(), job.state.target, job.host);
+  const waitsForOne = job.bridge === null && job.state.target !== null && 'name' in chosen;
+  const bridge = waitsForOne ? chosen.name : job.bridge;
+  const bridgeOnline = ledger.bridges.get(bridge ?? '')?.status.online === true;
+  return retry({ ...job, bridge }, { body, turn: ++ledger.counters.rank, bridgeOnline }, now);
+}
+
 function hold(ledger: Ledger, { pane, target, held }: CommandBody<'hold'>, now: Now): Done {
   if (held) ledger.holds.put({ pane, target });
   else ledger.holds.delete(pane);
@@ -47,6 +58,10 @@ function carryOut(ledger: Ledger, command: Command, now: Now): Done {
   switch (command.name) {
     case 'submit':
       return create(ledger, command, now);
+    case 'start':
+      return onJob(ledger, command.body.job_id, (job) => claimRun(job, command.body, now));
+    case 'retry':
+      return onJob(ledger, command.body.job_id, (job) => again(ledger, job, command.body, now));
     case 'cancel':
       return onJob(ledger, command.body.job_id, (job) => cancel(job, command.body, now));
     case 'resolve':

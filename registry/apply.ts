@@ -10,6 +10,7 @@ import type { Job, Now } from './rules/job.ts';
 import { type KeyRecord, keyIdOf } from './rules/keys.ts';
 import { observe } from './rules/observations.ts';
 import { applyReport, fingerprintOf } from './rules/reports.ts';
+import { applyBeat } from './rules/runs.ts';
 
 /** Reads what these entries need and memory does not hold, so that applying them never waits. */
 export async function prefetch(
@@ -81,6 +82,11 @@ export function applyEntry(ledger: Ledger, entry: JournalEntry, now: Now): void 
     case 'report':
       takeReport(ledger, entry.jobId, entry.report, now);
       break;
+    case 'beat': {
+      const job = ledger.jobs.get(entry.jobId);
+      if (job?.headless) ledger.take(applyBeat(job, entry.beat, now), now);
+      break;
+    }
     case 'command': {
       const { command } = entry;
       ledger.reply(command.client, command.request_id, applyCommand(ledger, command, now));

@@ -39,7 +39,7 @@ export function retainedChanges(
       cleared.push({ topic: oldTopic, payload: '', retain: true });
     if (!topic || !after) continue;
     if (slot === 'order') {
-      if (after.orderRevision === before?.orderRevision) continue;
+      if (topic === oldTopic && after.orderRevision === before?.orderRevision) continue;
       set.push({ topic, payload: encode(orderOf(after) ?? {}), retain: true });
     } else if (after.state.revision !== before?.state.revision) {
       state ??= JSON.stringify(after.state);

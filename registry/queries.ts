@@ -4,10 +4,10 @@ import { isOpen } from '../protocol/statuses.ts';
 import type { Store } from '../store/store.ts';
 import { JOB } from './job-table.ts';
 import { AGENT, type Agent, BRIDGE, HOLD, type Hold } from './ledger.ts';
+import { outputOf } from './output.ts';
+import { PROMPT_BLOB, RUN_BLOB } from './rules/blobs.ts';
 import { type Bridge, chooseBridge } from './rules/bridges.ts';
-import { PROMPT_BLOB } from './rules/create.ts';
 import type { Job } from './rules/job.ts';
-import { outputBlob } from './rules/reports.ts';
 
 const PAGE_ITEMS = 200;
 const PAGE_BYTES = 512 * 1024;
@@ -49,13 +49,14 @@ export const QUERIES: {
     return pageOf(await store.jobHistory(job_id, after, PAGE_ITEMS), (entry) => entry.revision);
   },
 
-  output: async (store, { job_id }) => {
-    const { attempt, status, detail } = (await jobOf(store, job_id)).state;
-    const answered = status === 'completed' || status === 'error';
-    const text = answered
-      ? ((await store.blob(job_id, outputBlob(attempt))) ?? detail ?? '')
-      : null;
-    return { job_id, attempt, status, text };
+  output: async (store, body) => outputOf(store, await jobOf(store, body.job_id), body),
+
+  task: async (store, { job_id }) => {
+    const { host, folder, limits } = await jobOf(store, job_id);
+    const [prompt = null, run] = await Promise.all(
+      [PROMPT_BLOB, RUN_BLOB].map((name) => store.blob(job_id, name)),
+    );
+    return { prompt, run: run ? { ...JSON.parse(run), host, folder } : null, limits };
   },
 
   agents: async (store) => {

@@ -23,12 +23,16 @@ const results = await Promise.all([
   build({ ...common, entryPoints: ['cli/emit-main.ts'], outfile: 'dist/emit.cjs', format: 'cjs' }),
   build({
     ...common,
-    entryPoints: { main: 'cli/main.ts' },
+    entryPoints: {
+      main: 'cli/main.ts',
+      hook: 'cli/hook-main.ts',
+      watchdog: 'agents-bridge/headless/process/watchdog.ts',
+    },
     outdir: 'dist',
     format: 'esm',
     splitting: true,
-    // Only the long-running roles load these, so their start-up time does not matter.
-    external: ['aedes', 'ioredis', 'libsql', 'pino'],
+    // These are native, read their own location, or are loaded only by the long-running roles.
+    external: ['aedes', 'ioredis', 'libsql', 'pino', 'write-file-atomic'],
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },

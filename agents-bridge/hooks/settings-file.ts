@@ -1,9 +1,9 @@
 import { mkdir, readFile, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import { JobwireError } from '../../protocol/errors.ts';
 import { fieldsOf, parseFields, textOf } from '../headless/decoders/fields.ts';
 import { JsonDocument } from './json-document.ts';
-import { HookSettingsError } from './settings-error.ts';
 
 export const MAX_SETTINGS_BYTES: number = 1024 * 1024;
 const BOM = '\uFEFF';
@@ -13,14 +13,14 @@ const NO_VALUE = /^(?:\s|\/\/.*(?!.)|\/\*(?:[^*]|\*(?!\/))*\*\/)*$/;
 
 export type FileChange = 'created' | 'updated' | 'deleted' | 'unchanged';
 
-export function invalidSettings(path: string, problem: string): HookSettingsError {
+export function invalidSettings(path: string, problem: string): JobwireError {
   const message = `${path} was left untouched: ${problem}. Fix the file, then run this again.`;
-  return new HookSettingsError('settings_invalid', message);
+  return new JobwireError('BAD_SETTINGS', message);
 }
 
-function inaccessible(verb: string, path: string, cause: unknown): HookSettingsError {
+function inaccessible(verb: string, path: string, cause: unknown): JobwireError {
   const message = `Cannot ${verb} ${path} (${(cause as Error).message}). Check it and its folder.`;
-  return new HookSettingsError('settings_inaccessible', message, { cause });
+  return new JobwireError('BAD_SETTINGS', message, { cause });
 }
 
 async function readText(path: string): Promise<string | null> {
@@ -30,7 +30,7 @@ async function readText(path: string): Promise<string | null> {
     if (info.size > MAX_SETTINGS_BYTES) throw invalidSettings(path, 'it is larger than 1 MiB');
     return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(path));
   } catch (cause) {
-    if (cause instanceof HookSettingsError) throw cause;
+    if (cause instanceof JobwireError) throw cause;
     if (cause instanceof TypeError) throw invalidSettings(path, 'it is not saved as UTF-8');
     if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return null;
     throw inaccessible('read', path, cause);

@@ -1,13 +1,12 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { join as quote } from 'shlex';
+import { JobwireError } from '../../protocol/errors.ts';
 import { AGENT_SETTINGS, type HookAgent } from './agents.ts';
 import { eventsIn, type Handler, isOurs, setAllowRule, setHandler } from './entries.ts';
-import { HookSettingsError } from './settings-error.ts';
 import { type FileChange, SettingsFile } from './settings-file.ts';
 
 export { HOOK_AGENTS, type HookAgent } from './agents.ts';
-export { HookSettingsError, type HookSettingsErrorCode } from './settings-error.ts';
 
 const HOOK_TIMEOUT_MS = 10_000;
 /** Hooks that keep a person waiting as they leave. Codex allows them no more than this. */
@@ -59,7 +58,7 @@ function commandOf(argv: readonly string[], subcommand: 'hook' | 'emit'): string
   }
   const problem = `"${command}" could not be recognised again to update or uninstall it.`;
   const advice = `Give the full path of jobwire (or jobwire.cjs), followed by "${subcommand}".`;
-  throw new HookSettingsError('hook_invalid', `${problem} ${advice}`);
+  throw new JobwireError('BAD_SETTINGS', `${problem} ${advice}`);
 }
 
 function handlerFor(event: string, command: string, options: InstallOptions): Handler {

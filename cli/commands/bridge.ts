@@ -11,5 +11,5 @@ export function addBridge(program: Command): void {
   addBridgeFlags(addBrokerAddressFlag(command)).action(async (flags) =>
     (await import('../roles/bridge.ts')).runBridge(flags),
   );
-  addInspect(command);
+  addInspect(command.enablePositionalOptions(false));
 }

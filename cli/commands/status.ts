@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { statusText } from '../job-text.ts';
+import { statusText, usageText } from '../job-text.ts';
 import { oneLine, printJson, printTable } from '../printing.ts';
 import { type ClientFlags, clientCommand } from '../program.ts';
 
@@ -18,6 +18,7 @@ async function run(id: string, flags: ClientFlags): Promise<void> {
     agent: state.agent,
     group: state.group,
     attempt: state.attempt > 1 ? String(state.attempt) : null,
+    usage: usageText(state.usage),
     created: state.created_at,
     started: state.started_at,
     ended: state.ended_at,

@@ -19,6 +19,7 @@ interface Flags extends ClientFlags, LimitFlags, WaitFlags {
   readonly detach?: boolean;
   readonly nudge?: boolean;
   readonly fresh?: boolean;
+  readonly completeOn?: 'report' | 'turn-end';
 }
 
 async function promptOf({ prompt, promptFile }: Flags): Promise<string> {
@@ -48,6 +49,13 @@ async function run(flags: Flags): Promise<void> {
   });
 }
 
+export function addJobFlags(command: Command): Command {
+  return command
+    .option('--title <text>', 'a name for people; everyone who watches the mesh sees it')
+    .option('--group <name>', 'for list --group and wait --group')
+    .option('--key <key>', 'the same key gives the same job, so a script can be run again');
+}
+
 export function addSubmit(program: Command): void {
   const command = clientCommand(
     program,
@@ -65,11 +73,16 @@ export function addSubmit(program: Command): void {
       '--workdir <folder>',
       "where the spool goes (default: the pane's folder, else this one)",
     )
-    .option('--title <text>', 'a name for people; everyone who watches the mesh sees it')
-    .option('--group <name>', 'for list --group and wait --group')
-    .option('--key <key>', 'the same key gives the same job, so a script can be run again')
     .option('--fresh', 'start a new conversation first')
     .option('--nudge', 'remind the agent once if it stops without a report')
+    .addOption(
+      new Option(
+        '--complete-on <what>',
+        "turn-end takes the agent's last message as the result; it needs hooks",
+      ).choices(['report', 'turn-end']),
+    )
     .option('--detach', 'print the job id and do not wait');
-  addLimitFlags(addWaitFlags(command), "Limits (the mesh's defaults apply):").action(run);
+  addLimitFlags(addWaitFlags(addJobFlags(command)), "Limits (the mesh's defaults apply):").action(
+    run,
+  );
 }

@@ -17,6 +17,8 @@ export function limitOf(job: Job, clock: ClockName): number {
       return limits.idle_timeout_ms;
     case 'stall':
       return limits.stall_timeout_ms;
+    case 'heartbeat':
+      return limits.heartbeat_timeout_ms;
     case 'reconcile':
       return limits.reconcile_window_ms;
   }
@@ -33,9 +35,11 @@ export function runningClocks(job: Job): ClockName[] {
   if (open && (stage === 'locating' || stage === 'waiting') && !job.typing) clocks.push('ready');
   // It runs on while the job is provisional, because it decides whether that can reopen (J3).
   clocks.push('deadline');
+  if (open && job.headless) clocks.push('heartbeat');
   if (!open || unwatched || blockerOf(job)) return clocks;
   if (stage === 'typed') clocks.push('grace');
-  if (stage === 'handed' || stage === 'started') clocks.push('idle', 'stall');
+  if (stage === 'handed' || stage === 'started') clocks.push('idle');
+  if (clocks.includes('idle') && !job.headless) clocks.push('stall');
   return clocks;
 }
 
@@ -54,7 +58,7 @@ export function decidingClocks(job: Job): ClockName[] {
 
 /** Whether a verdict of this clock would rest on what a bridge has not seen. */
 export function needsProbe(job: Job, clock: ClockName): boolean {
-  return job.bridgeOnline && (clock === 'idle' || clock === 'stall' || clock === 'grace');
+  return job.bridgeOnline && ['idle', 'stall', 'grace', 'heartbeat'].includes(clock);
 }
 
 /** The witnessed time at which `expire` has something to do. */

@@ -1,10 +1,9 @@
 import { SCHEMA_VERSION } from '../../protocol/basics.ts';
 import type { CommandBody, Origin } from '../../protocol/commands.ts';
 import type { Limits } from '../../protocol/limits.ts';
+import { PROMPT_BLOB, RUN_BLOB } from './blobs.ts';
 import { type Job, type Now, zeroClocks } from './job.ts';
 import { change, type Step } from './step.ts';
-
-export const PROMPT_BLOB = 'prompt';
 
 function blankJob(jobId: string, rank: number, limits: Limits, now: Now): Job {
   const at = new Date(now.wallMs).toISOString();
@@ -30,12 +29,16 @@ function blankJob(jobId: string, rank: number, limits: Limits, now: Now): Job {
       data: null,
       evidence: { kind: 'submitted', at, detail: null },
       reset_at: null,
+      complete_on: 'report',
+      usage: null,
+      attempt_usage: [null],
       created_at: at,
       updated_at: at,
       started_at: null,
       ended_at: null,
     },
     rank,
+    turn: rank,
     steps: 0,
     limits,
     adopted: false,
@@ -46,7 +49,12 @@ function blankJob(jobId: string, rank: number, limits: Limits, now: Now): Job {
     stage: 'handed',
     lastSeq: null,
     lastReportAtMs: 0,
-    wantsPermission: false,
+    wantsPermission: null,
+    headless: false,
+    lastBeat: 0,
+    checkpoints: { count: 0, bytes: 0 },
+    earlier: [],
+    asked: { fresh: false, nudge: false },
     usageLimit: null,
     host: null,
     folder: null,
@@ -85,9 +93,12 @@ export function submit({ body, origin, rank, defaults, bridge }: Submission, now
       group: body.group ?? null,
       target: body.target ?? null,
       agent: body.agent ?? null,
+      complete_on: body.complete_on,
       workdir: body.workdir ?? (body.target ? null : origin.folder),
     },
     stage: body.target ? 'locating' : 'handed',
+    headless: body.run !== undefined,
+    asked: { fresh: body.fresh, nudge: body.nudge },
     host: origin.host,
     folder: origin.folder,
     namedAgent: body.agent ?? null,
@@ -98,5 +109,6 @@ export function submit({ body, origin, rank, defaults, bridge }: Submission, now
   return change(job, now, (draft) => {
     draft.note = { kind: 'submitted' };
     draft.blobs[PROMPT_BLOB] = body.prompt;
+    if (body.run) draft.blobs[RUN_BLOB] = JSON.stringify(body.run);
   });
 }

@@ -1,12 +1,13 @@
 import type { CommandBody } from '../../protocol/commands.ts';
 import type { ClosedStatus } from '../../protocol/statuses.ts';
 import { isUnderway, type Job, type Now } from './job.ts';
-import { change, type Decision, type Draft, type Step } from './step.ts';
+import { change, conflict, type Decision, type Draft, type Step } from './step.ts';
 
 function alreadyFinal(job: Job): Decision {
   const { job_id, status } = job.state;
-  const message = `Job ${job_id} is already ${status}, and that is final. "jobwire logs ${job_id}" shows why.`;
-  return { refusal: { code: 'CONFLICT', message } };
+  return conflict(
+    `Job ${job_id} is already ${status}, and that is final. "jobwire logs ${job_id}" shows why.`,
+  );
 }
 
 /** J4: a decision makes any job that is not final, final. */

@@ -1,4 +1,5 @@
 import { formatDuration } from '../../protocol/durations.ts';
+import type { Beat } from '../../protocol/runs.ts';
 import type { ClosedStatus } from '../../protocol/statuses.ts';
 import { decidingClocks, hasRunOut, limitOf, needsProbe } from './clocks.ts';
 import type { ClockName, Job, Now } from './job.ts';
@@ -19,16 +20,13 @@ function whyNotReady(job: Job): string {
   return job.seat?.why || 'The bridge could not read the multiplexer.';
 }
 
-function stall(draft: Draft, why: string): void {
-  const { state } = draft.job;
-  if (draft.job.limits.on_stall === 'fail') {
-    pronounce(draft, 'timed_out', 'stalled', why);
-  } else {
-    draft.restOn('stalled', why);
-    draft.alert('stalled', why);
-    draft.note = { kind: 'verdict' };
-  }
-  state.stalled = true;
+/** J7 */
+export function stall(draft: Draft, { reason, why, fails }: NonNullable<Beat['stall']>): void {
+  if (fails) draft.close('timed_out', reason, false);
+  draft.job.state.stalled = true;
+  draft.restOn(reason, why);
+  draft.alert('stalled', why);
+  draft.note = { kind: 'verdict' };
 }
 
 const VERDICTS: Record<ClockName, (draft: Draft, limit: string) => void> = {
@@ -47,7 +45,13 @@ const VERDICTS: Record<ClockName, (draft: Draft, limit: string) => void> = {
     const why = `No sign of life for ${limit}. The last evidence was "${draft.job.state.evidence.kind}".`;
     pronounce(draft, 'timed_out', 'idle', why);
   },
-  stall: (draft, limit) => stall(draft, `No real progress for ${limit}.`),
+  stall: (draft, limit) => {
+    const fails = draft.job.limits.on_stall === 'fail';
+    stall(draft, { reason: 'stalled', why: `No real progress for ${limit}.`, fails });
+  },
+  heartbeat: (draft, limit) => {
+    pronounce(draft, 'lost', 'runner_gone', `The runner has not been heard from for ${limit}.`);
+  },
   reconcile: (draft, limit) => {
     draft.job.state.final = true;
     draft.note = { kind: 'verdict', note: `No result came within ${limit}: the status is final.` };

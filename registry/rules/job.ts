@@ -1,6 +1,7 @@
 import type { Condition, Typing } from '../../protocol/bridge.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { JobState } from '../../protocol/state.ts';
+import type { Status } from '../../protocol/statuses.ts';
 
 export interface Now {
   /** Time that the registry has witnessed, over all its runs. Every clock counts this (J9). */
@@ -9,7 +10,8 @@ export interface Now {
   readonly wallMs: number;
 }
 
-export type ClockName = 'ready' | 'grace' | 'deadline' | 'idle' | 'stall' | 'reconcile';
+export type ClockName =
+  'ready' | 'grace' | 'deadline' | 'idle' | 'stall' | 'heartbeat' | 'reconcile';
 
 /**
  * How far the prompt has come. A job with a pane goes `locating`, `queued`, `waiting` (at the head
@@ -28,6 +30,11 @@ export interface Seat {
   readonly free: boolean;
 }
 
+export interface Checkpoints {
+  readonly count: number;
+  readonly bytes: number;
+}
+
 /**
  * The stored record of a job. A rule works on a copy in which it may assign to the fields of the
  * job, its `state` and its `elapsedMs`; anything deeper is shared, and is replaced whole.
@@ -36,6 +43,8 @@ export interface Job {
   state: JobState;
   /** Its place in the order of submission. */
   readonly rank: number;
+  /** Its place in its pane's queue: its rank, until it is retried. */
+  turn: number;
   /** Steps so far. Each history entry and each state takes its revision from here. */
   steps: number;
   readonly limits: Limits;
@@ -54,9 +63,21 @@ export interface Job {
   /** The newest report so far, by its own number and by when it was written (J5). */
   lastSeq: number | null;
   lastReportAtMs: number;
-  wantsPermission: boolean;
+  /** Who said that the agent waits for permission. */
+  wantsPermission: 'report' | 'hook' | null;
   /** `answered`: it has had its one "continue". */
   usageLimit: { readonly resetAtMs: number | null; readonly answered: boolean } | null;
+
+  /** A runner carries it out, and no pane. */
+  readonly headless: boolean;
+  lastBeat: number;
+  checkpoints: Checkpoints;
+  /** The attempts before this one, as they were when they were retried (J12). */
+  earlier: readonly {
+    readonly status: Status;
+    readonly provisional: boolean;
+    readonly checkpoints: Checkpoints;
+  }[];
 
   /** The submitter's host and folder, and the kind of agent that the submitter named. */
   readonly host: string | null;
@@ -72,12 +93,14 @@ export interface Job {
   typing: Typing | null;
   /** The prompt's claim once it is typed. After a transport error it is `doubtful` (D5). */
   typed: { readonly typing: Typing; readonly doubtful: boolean } | null;
+  /** What the submitter asked to have typed in each attempt. */
+  readonly asked: { readonly fresh: boolean; readonly nudge: boolean };
   /** What is still to be typed, should the occasion come. */
   owes: { readonly fresh: boolean; readonly nudge: boolean; readonly interrupt: boolean };
 }
 
 export function zeroClocks(): Record<ClockName, number> {
-  return { ready: 0, grace: 0, deadline: 0, idle: 0, stall: 0, reconcile: 0 };
+  return { ready: 0, grace: 0, deadline: 0, idle: 0, stall: 0, heartbeat: 0, reconcile: 0 };
 }
 
 /** The prompt has been typed, or handed over in some other way. */

@@ -50,6 +50,9 @@ function applyLook(draft: Draft, look: Look, run: string, current: boolean): voi
   const { condition, why } = look;
   const agentGone = condition === 'gone' || condition === 'shell';
   job.seat = { ...seat, condition, why, free: look.at_prompt || agentGone };
+  // A hook tells of a dialog, and of nothing more until the tool that it allowed has finished.
+  const answered = seat.condition === 'dialog' && condition !== 'dialog';
+  if (answered && job.wantsPermission === 'hook') job.wantsPermission = null;
   if (!state.final) {
     state.agent = job.namedAgent ?? look.agent ?? state.agent;
     if (job.stage === 'started' && !agentGone) takeEvidence(draft, look);

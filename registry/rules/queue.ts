@@ -18,7 +18,7 @@ function setHolds({ job }: Draft, holds: boolean): void {
 /** D2: gives a pane to the next of the jobs in its queue, if it can be had. */
 export function advanceQueue(queue: readonly Job[], now: Now): Step[] {
   const holder = queue.find((job) => job.seat?.holds);
-  const [next] = queue.filter((job) => !job.seat?.holds).sort((a, b) => a.rank - b.rank);
+  const [next] = queue.filter((job) => !job.seat?.holds).sort((a, b) => a.turn - b.turn);
   if (!next) return [];
   if (holder && !(isProvisional(holder.state) && holder.seat?.free && !holder.typing)) return [];
   const seated = change(next, now, (draft) => setHolds(draft, true));

@@ -2,15 +2,13 @@ import { createHash } from 'node:crypto';
 import type { Report } from '../../protocol/report.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
 import { isOpen } from '../../protocol/statuses.ts';
+import { recordUsage, withdrawRetry } from './attempts.ts';
+import { checkpointBlob, outputBlob } from './blobs.ts';
 import { hasRunOut } from './clocks.ts';
 import type { Job, Now } from './job.ts';
 import { change, type Draft, type Step } from './step.ts';
 
 type Outcome = NonNullable<HistoryEntry['outcome']>;
-
-export function outputBlob(attempt: number): string {
-  return `output/${attempt}`;
-}
 
 /** J5: what two copies of one report have in common, or undefined if nothing marks them. */
 export function fingerprintOf(report: Report): string | undefined {
@@ -37,9 +35,15 @@ function applyResult(draft: Draft, report: Report, status: 'completed' | 'error'
   draft.progress();
   state.detail = report.detail ?? null;
   state.data = report.data ?? state.data;
-  if (report.result != null) draft.blobs[outputBlob(state.attempt)] = report.result;
-  draft.close(status, null, true);
-  draft.restOn('report', status);
+  if (report.result != null) {
+    draft.blobs[outputBlob(state.attempt)] = report.result;
+    for (let index = 0; index < draft.job.checkpoints.count; index++) {
+      draft.blobs[checkpointBlob(state.attempt, index)] = null;
+    }
+    draft.job.checkpoints = { count: 0, bytes: 0 };
+  }
+  draft.close(status, report.reason ?? null, true);
+  draft.restOn(report.hook ? 'hook' : 'report', report.hook ?? status);
   return late ? 'late' : 'applied';
 }
 
@@ -57,7 +61,8 @@ function applyNews(draft: Draft, report: Report): Outcome {
   draft.start();
   if (showsLife) {
     draft.progress();
-    draft.restOn(report.spool_age_ms == null ? 'report' : 'spooled_report', report.event);
+    if (report.hook) draft.restOn('hook', report.detail ?? report.hook);
+    else draft.restOn(report.spool_age_ms == null ? 'report' : 'spooled_report', report.event);
   }
   const writtenAtMs = draft.now.wallMs - ageMs;
   const outdated =
@@ -67,8 +72,12 @@ function applyNews(draft: Draft, report: Report): Outcome {
   if (!outdated) {
     job.lastSeq = report.seq ?? job.lastSeq;
     if (report.spool_age_ms == null) job.lastReportAtMs = writtenAtMs;
-    job.wantsPermission = report.event === 'permission_required';
-    job.state.detail = report.detail ?? job.state.detail;
+    const asks = report.event === 'permission_required';
+    job.wantsPermission = asks ? (report.hook ? 'hook' : 'report') : null;
+    // The agent's own words say more than the name of its last tool.
+    if (!report.hook) job.state.detail = report.detail ?? job.state.detail;
+    if (report.hook === 'turn_failed')
+      draft.alert('turn_failed', report.detail ?? 'The turn failed.');
     job.state.data = report.data ?? job.state.data;
   }
   if (reopens) return 'reopened';
@@ -88,9 +97,18 @@ function setAside(draft: Draft, report: Report, outcome: Outcome, why: string): 
   return outcome;
 }
 
+/** J11 and its one exception. */
+function meaningOf(report: Report, { state }: Job): Report {
+  if (report.hook !== 'turn_ended' || state.complete_on !== 'turn-end') return report;
+  const detail = report.result?.trim().split('\n')[0]?.slice(0, 200);
+  return { ...report, event: 'completed', detail, reason: 'turn_end' };
+}
+
 function judge(draft: Draft, report: Report): Outcome {
   const { state } = draft.job;
   const attempt = report.attempt ?? 1;
+  if (isResult(report)) withdrawRetry(draft, attempt);
+  recordUsage(draft, attempt, report.usage);
   if (attempt < state.attempt) {
     return setAside(draft, report, 'superseded', `for attempt ${attempt}, which was retried`);
   }
@@ -112,7 +130,7 @@ export function applyReport(job: Job, report: Report, seen: boolean, now: Now): 
       draft.note = { kind: 'report', outcome: 'duplicate', fingerprint };
       return;
     }
-    const outcome = judge(draft, report);
+    const outcome = judge(draft, meaningOf(report, job));
     // An applied result's text is the job's output. Any other has only the history to keep it.
     const stored = outputBlob(job.state.attempt) in draft.blobs;
     const kept = stored ? { ...report, result: undefined } : report;

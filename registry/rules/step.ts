@@ -21,6 +21,10 @@ export interface Step {
 
 export type Decision = Step | { readonly refusal: Refusal };
 
+export function conflict(message: string): Decision {
+  return { refusal: { code: 'CONFLICT', message } };
+}
+
 /** A rule's working copy of a job, with its clocks brought up to now. */
 export class Draft {
   readonly job: Job;
@@ -50,7 +54,7 @@ export class Draft {
     const { job } = this;
     Object.assign(job.state, { status, reason, final, ended_at: this.at });
     job.elapsedMs.reconcile = 0;
-    job.wantsPermission = false;
+    job.wantsPermission = null;
     job.usageLimit = null;
   }
 
@@ -60,6 +64,7 @@ export class Draft {
     this.alert('reopened', `The job is alive after all, having been ${job.state.status}.`);
     Object.assign(job.state, { status: 'running', ended_at: null });
     job.elapsedMs.idle = 0;
+    job.elapsedMs.heartbeat = 0;
   }
 
   /** The agent has the prompt. */

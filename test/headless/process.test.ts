@@ -152,13 +152,13 @@ test('what cannot start says why', async () => {
   const plain = join(folder, 'plain');
   writeFileSync(plain, '');
   await Promise.all([
-    expect(start([join(folder, 'missing')])).rejects.toMatchObject({ code: 'command_not_found' }),
+    expect(start([join(folder, 'missing')])).rejects.toMatchObject({ code: 'CANNOT_RUN' }),
     expect(start([plain])).rejects.toThrow(/not an executable/),
     expect(start(['true'], { cwd: join(folder, 'missing') })).rejects.toThrow(
       /folder .* does not exist/,
     ),
     expect(start(['true'], { watchdogArgv: ['false'] })).rejects.toMatchObject({
-      code: 'watchdog_failed',
+      code: 'INTERNAL',
     }),
   ]);
 });

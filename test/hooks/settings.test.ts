@@ -168,7 +168,7 @@ test.each([
 ])('a broken file is named and left alone: %s', async (content, message) => {
   writeFileSync(path, content);
   await expect(install()).rejects.toMatchObject({
-    code: 'settings_invalid',
+    code: 'BAD_SETTINGS',
     message: expect.stringMatching(message),
   });
   expect(readFileSync(path)).toEqual(Buffer.from(content));
@@ -176,7 +176,7 @@ test.each([
 
 test('a hook that could not be found again is refused, and a switch that defeats hooks is named', async () => {
   await expect(install({ script: '/opt/other.js' })).rejects.toMatchObject({
-    code: 'hook_invalid',
+    code: 'BAD_SETTINGS',
   });
   writeFileSync(path, '{"disableAllHooks": true}');
   expect((await install()).nextSteps.join()).toContain('disableAllHooks');

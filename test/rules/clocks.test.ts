@@ -48,7 +48,7 @@ test('J6: life in the answer calls the verdict off', () => {
 
 test.for([
   ['alert', { status: 'running', stalled: true }, 'stalled'],
-  ['fail', { status: 'timed_out', reason: 'stalled' }, 'timed_out'],
+  ['fail', { status: 'timed_out', reason: 'stalled' }, 'stalled'],
 ] as const)(
   'J7: life without progress stalls, once, with --on-stall %s',
   ([on_stall, state, alert]) => {

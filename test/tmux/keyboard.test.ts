@@ -26,6 +26,25 @@ describe.concurrent('a person at the keyboard, or none', () => {
     },
   );
 
+  test('retry types the prompt again as attempt 2, after the interrupt of attempt 1', async ({
+    world,
+  }) => {
+    const { agent, run } = await meshWithAgent(world, 'tmux');
+    const id = await run();
+    const stale = agent.command('completed');
+    const mesh = await world.client();
+    await Promise.all([mesh.cancel(id), mesh.retry(id)]);
+    await until(() => agent.messages.length === 2);
+    await world.shell(stale);
+    expect((await world.cli('retry', id)).code).toBe(8);
+    await world.shell(agent.command('error'));
+    expect([
+      (await world.cli('wait', id)).code,
+      (await world.state(id)).attempt,
+      agent.interrupts,
+    ]).toEqual([1, 2, 1]);
+  });
+
   test('hold stops typing and the clocks, across a restart, until resume', async ({ world }) => {
     const { up, agent, submit } = await meshWithAgent(world, 'tmux');
     expect((await world.cli('hold', 'tmux:work:0.0')).code).toBe(0);

@@ -1,7 +1,5 @@
 import { basename } from 'node:path';
-
-export const FORMATS = ['claude', 'codex', 'gemini', 'qwen', 'anthropic-sse', 'text'] as const;
-export type Format = (typeof FORMATS)[number];
+import type { Format } from '../../../protocol/basics.ts';
 
 const PROGRAMS = new Map<string, Format>([
   ['claude', 'claude'],

@@ -1,15 +1,15 @@
+import type { Format } from '../../../protocol/basics.ts';
 import { anthropicSseDecoder } from './anthropic-sse.ts';
 import { claudeDialect } from './claude.ts';
 import { codexDialect } from './codex.ts';
 import type { Decoder } from './events.ts';
-import type { Format } from './format.ts';
 import { geminiDialect } from './gemini.ts';
 import { jsonLinesDecoder } from './json-lines.ts';
 import { qwenDialect } from './qwen.ts';
 import { textDecoder } from './text.ts';
 
 export type { Decoder, Refusal, StreamEvent, StreamResult, Usage } from './events.ts';
-export { FORMATS, type Format, formatOf } from './format.ts';
+export { formatOf } from './format.ts';
 export {
   MAX_ANSWER_BYTES,
   MAX_DETAIL_BYTES,

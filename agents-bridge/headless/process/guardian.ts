@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { JobwireError } from '../../../protocol/errors.ts';
 import { Family, markOf } from './family.ts';
 import { readProcessTable } from './process-table.ts';
-import { StartError } from './start-error.ts';
 import { sweep } from './sweep.ts';
 
 const READY_TIMEOUT_MS = 30_000;
@@ -36,7 +36,7 @@ export async function startGuardian(argv: readonly string[], graceMs: number): P
   clearTimeout(timer);
   if (outcome !== 'ready') {
     const problem = `The watchdog (${argv.join(' ')}) did not start, so nothing was run.`;
-    throw new StartError('watchdog_failed', `${problem} Reinstall jobwire and try again.`);
+    throw new JobwireError('INTERNAL', `${problem} Reinstall jobwire and try again.`);
   }
 
   const family = new Family(runId, watchdog.pid ?? process.pid);

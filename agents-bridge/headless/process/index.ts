@@ -3,12 +3,11 @@ import { once } from 'node:events';
 import { closeSync, existsSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { JobwireError } from '../../../protocol/errors.ts';
 import { type Guardian, startGuardian } from './guardian.ts';
 import { openRealPipe, outputOf } from './output-pipe.ts';
-import { StartError } from './start-error.ts';
 import { signalIfThere } from './sweep.ts';
-
-export { StartError, type StartErrorCode } from './start-error.ts';
 
 export const DEFAULT_GRACE_MS = 5000;
 /** How long a filter that the command left behind, such as `tee`, gets to finish its output. */
@@ -19,6 +18,8 @@ export interface CommandOptions {
   readonly watchdogArgv: readonly string[];
   readonly cwd?: string;
   readonly env?: NodeJS.ProcessEnv;
+  /** What the command reads, in place of our stdin. */
+  readonly input?: AsyncIterable<Buffer>;
   /** The time between SIGTERM and SIGKILL. */
   readonly graceMs?: number;
   /** Where the command's stderr goes; by default to ours. */
@@ -45,16 +46,16 @@ export interface RunningCommand {
   stop(): Promise<Exit>;
 }
 
-function explain(cause: unknown, program: string, cwd: string | undefined): StartError {
+function explain(cause: unknown, program: string, cwd: string | undefined): JobwireError {
   const { code, message } = cause as NodeJS.ErrnoException;
-  const refusal = (reason: string): StartError =>
-    new StartError('command_not_runnable', `Cannot run "${program}": ${reason}.`, { cause });
+  const refusal = (reason: string): JobwireError =>
+    new JobwireError('CANNOT_RUN', `Cannot run "${program}": ${reason}.`, { cause });
   if (cwd !== undefined && !existsSync(cwd)) return refusal(`the folder ${cwd} does not exist`);
   if (code === 'EACCES') return refusal('it is not an executable file. Try chmod +x');
   if (code === 'E2BIG') return refusal('its arguments are too long. Pass the prompt on stdin');
   if (code !== 'ENOENT') return refusal(message);
   const advice = 'Check its name, PATH and any #! line. For pipes or variables, use sh -c.';
-  return new StartError('command_not_found', `Command not found: "${program}". ${advice}`, {
+  return new JobwireError('CANNOT_RUN', `Command not found: "${program}". ${advice}`, {
     cause,
   });
 }
@@ -109,7 +110,7 @@ export async function startCommand(
   options: CommandOptions,
 ): Promise<RunningCommand> {
   const [program = '', ...args] = argv;
-  if (program === '') throw new StartError('command_not_found', 'Name a command to run.');
+  if (program === '') throw new JobwireError('CANNOT_RUN', 'Name a command to run.');
   const guardian = await startGuardian(options.watchdogArgv, options.graceMs ?? DEFAULT_GRACE_MS);
   const [out, err] = await Promise.all([openRealPipe(), openRealPipe()]);
   try {
@@ -117,10 +118,12 @@ export async function startCommand(
       cwd: options.cwd,
       env: { ...(options.env ?? process.env), ...guardian.mark },
       detached: true,
-      stdio: ['inherit', out?.writerFd ?? 'pipe', err?.writerFd ?? 'pipe'],
+      stdio: [options.input ? 'pipe' : 'inherit', out?.writerFd ?? 'pipe', err?.writerFd ?? 'pipe'],
     });
     if (child.pid === undefined) throw (await once(child, 'error'))[0];
     guardian.adopt(child.pid);
+    // A command need not read its input.
+    if (options.input && child.stdin) pipeline(options.input, child.stdin).catch(() => undefined);
     const stdout = out?.reader ?? (child.stdout as Socket);
     const stderr = err?.reader ?? (child.stderr as Socket);
     return supervise(child, { stdout, stderr }, guardian, options);

@@ -1,0 +1,150 @@
+import type { Writable } from 'node:stream';
+import type { Limits } from '../../protocol/limits.ts';
+import type { Run } from '../../protocol/runs.ts';
+import { sumUsage, tokensOf, type Usage } from '../../protocol/usage.ts';
+import type { Beats } from './beats.ts';
+import { createDecoder, type StreamEvent, type StreamResult } from './decoders/index.ts';
+import type { CommandOptions, Exit, RunningCommand } from './process/index.ts';
+import { startCommand } from './process/index.ts';
+import { type PartialWork, StallWatch, type StreamStalledError } from './stall-watch.ts';
+
+/** A stream may go on to another turn, so a result stands once nothing has followed it for this long. */
+const LINGER_MS = 1000;
+
+export type Budget = 'max_tokens' | 'max_cost';
+
+/** All that is known of an attempt. */
+export interface Ending {
+  /** Null while the command lingers after its result. */
+  readonly exit: Exit | null;
+  readonly result: StreamResult | undefined;
+  readonly work: PartialWork;
+  readonly usage: Usage | undefined;
+  /** Why the runner stopped the command, if it did. */
+  readonly stall: StreamStalledError | undefined;
+  readonly overBudget: Budget | undefined;
+}
+
+export interface AttemptParts {
+  readonly run: Run;
+  readonly limits: Limits;
+  /** What earlier attempts have used. */
+  readonly spent: Usage | null;
+  readonly beats: Beats;
+  readonly stdout: Writable;
+  readonly command: CommandOptions;
+  /** The reply is finished, although the command has not ended. */
+  onAnswer(ending: Ending): void;
+}
+
+export function overBudget(run: Run, usage: Usage | null): Budget | undefined {
+  if (tokensOf(usage) > (run.max_tokens ?? Infinity)) return 'max_tokens';
+  return (usage?.cost_usd ?? 0) > (run.max_cost_usd ?? Infinity) ? 'max_cost' : undefined;
+}
+
+/** One run of the command: its output is passed on, decoded and watched. */
+export class Attempt {
+  readonly #parts: AttemptParts;
+  readonly #watch: StallWatch;
+  #command: RunningCommand | undefined;
+  #stopped = false;
+  #linger: NodeJS.Timeout | undefined;
+  #result: StreamResult | undefined;
+  #usage: Usage | undefined;
+  #stall: StreamStalledError | undefined;
+  #overBudget: Budget | undefined;
+
+  constructor(parts: AttemptParts) {
+    this.#parts = parts;
+    const limits = {
+      stallTimeoutMs: parts.limits.stall_timeout_ms,
+      firstOutputTimeoutMs: parts.run.first_output_timeout_ms,
+    };
+    this.#watch = new StallWatch(limits, (error) => this.#onStall(error));
+  }
+
+  async run(): Promise<Ending> {
+    const { run, stdout } = this.#parts;
+    const decoder = createDecoder(run.format);
+    // An agent's stderr is retry notices. A plain command's is as much its work as its stdout.
+    const onStderr =
+      run.format === 'text' ? (): void => this.#take([{ type: 'progress' }]) : undefined;
+    const command = await startCommand(run.argv, { ...this.#parts.command, onStderr });
+    this.#command = command;
+    if (this.#stopped) this.stop();
+    this.#watch.resume();
+    for await (const chunk of command.stdout) {
+      this.#watch.pause();
+      this.#take(decoder.push(chunk));
+      // A reader that has gone is no reason to lose the job, so a failed write is passed over.
+      await new Promise((resolve) => stdout.write(chunk, resolve));
+      this.#watch.resume();
+    }
+    const exit = await command.exited;
+    this.#watch.pause();
+    this.#take(decoder.end());
+    clearTimeout(this.#linger);
+    return this.#ending(exit);
+  }
+
+  signal(name: NodeJS.Signals): void {
+    if (this.#command) this.#command.signal(name);
+    else this.stop();
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    void this.#command?.stop();
+  }
+
+  #ending(exit: Exit | null): Ending {
+    const stopped = { stall: this.#stall, overBudget: this.#overBudget };
+    return { exit, result: this.#result, work: this.#watch.work, usage: this.#usage, ...stopped };
+  }
+
+  #take(events: readonly StreamEvent[]): void {
+    const { beats, onAnswer } = this.#parts;
+    this.#watch.note(events);
+    for (const event of events) {
+      if (event.type === 'keep_alive') continue;
+      if (event.type === 'usage') {
+        const { inputTokens, outputTokens, cachedTokens, costUsd } = event.usage;
+        this.#spend({
+          input_tokens: inputTokens,
+          output_tokens: outputTokens,
+          cached_tokens: cachedTokens,
+          cost_usd: costUsd,
+        });
+        continue;
+      }
+      clearTimeout(this.#linger);
+      this.#result = event.type === 'result' ? event : undefined;
+      beats.progress(event.type === 'progress' ? (event.text ?? '') : '');
+      if (!this.#result?.ok) continue;
+      beats.sendSoon();
+      this.#linger = setTimeout(() => onAnswer(this.#ending(null)), LINGER_MS);
+    }
+  }
+
+  #spend(usage: Usage): void {
+    const { run, spent, beats } = this.#parts;
+    this.#usage = usage;
+    beats.usage(usage);
+    this.#overBudget ??= overBudget(run, sumUsage([spent, usage]));
+    if (this.#overBudget) this.stop();
+  }
+
+  #onStall(error: StreamStalledError): void {
+    const { run, limits, beats } = this.#parts;
+    if (this.#stopped) return;
+    const ownLimit = error.phase === 'first_output' && run.first_output_timeout_ms !== undefined;
+    if (this.#result) {
+      this.stop();
+    } else if (limits.on_stall === 'fail' || ownLimit) {
+      this.#stall = error;
+      this.stop();
+    } else {
+      beats.stall({ reason: error.phase, why: error.message, fails: false });
+    }
+  }
+}

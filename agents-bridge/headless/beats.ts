@@ -1,0 +1,115 @@
+import type { Connection } from '../../client/connection.ts';
+import { encode } from '../../protocol/basics.ts';
+import type { Limits } from '../../protocol/limits.ts';
+import type { Beat } from '../../protocol/runs.ts';
+import type { Usage } from '../../protocol/usage.ts';
+import { Wakeup } from '../../protocol/wakeup.ts';
+import { CappedText } from './decoders/capped-text.ts';
+
+const CHECKPOINT_MS = 1000;
+const QUIET_MS = 5000;
+/** JSON can make six bytes of one character, and a beat must fit in a message. */
+const MAX_TEXT_LENGTH = 128 * 1024;
+
+/** The heartbeats of one attempt. Each carries what is new, so cost grows as the reply does. */
+export class Beats {
+  readonly #connection: Pick<Connection, 'publish' | 'topics'>;
+  readonly #jobId: string;
+  readonly #attempt: number;
+  readonly #quietMs: number;
+  readonly #wakeup = new Wakeup();
+  readonly #reply = new CappedText();
+  readonly #done: Promise<void>;
+  #sentLength = 0;
+  #seq = 0;
+  #news: Pick<Beat, 'progress' | 'usage' | 'stall'> = { progress: false };
+  #closing = false;
+  #abandoned = false;
+
+  constructor(
+    connection: Pick<Connection, 'publish' | 'topics'>,
+    jobId: string,
+    attempt: number,
+    limits: Limits,
+  ) {
+    this.#connection = connection;
+    this.#jobId = jobId;
+    this.#attempt = attempt;
+    this.#quietMs = Math.min(QUIET_MS, limits.heartbeat_timeout_ms / 4, limits.idle_timeout_ms / 4);
+    this.#done = this.#loop();
+  }
+
+  progress(text: string): void {
+    this.#news.progress = true;
+    this.#news.stall = undefined;
+    const first = this.#reply.text === '' && text !== '';
+    this.#reply.add(text);
+    if (first) this.sendSoon();
+  }
+
+  usage(usage: Usage): void {
+    this.#news.usage = usage;
+  }
+
+  stall(stall: Beat['stall']): void {
+    this.#news.stall = stall;
+    this.sendSoon();
+  }
+
+  sendSoon(): void {
+    this.#wakeup.ring();
+  }
+
+  /** Sends what is left, and tells whether the mesh took it within `patienceMs`. */
+  async close(patienceMs: number): Promise<boolean> {
+    this.#closing = true;
+    this.sendSoon();
+    let timer: NodeJS.Timeout | undefined;
+    const late = new Promise<false>((resolve) => {
+      timer = setTimeout(resolve, patienceMs, false);
+    });
+    const sent = await Promise.race([this.#done.then(() => true), late]);
+    clearTimeout(timer);
+    this.#abandoned = true;
+    return sent;
+  }
+
+  get #hasNews(): boolean {
+    const { progress, usage, stall } = this.#news;
+    return progress || !!usage || !!stall || this.#sentLength < this.#reply.text.length;
+  }
+
+  async #loop(): Promise<void> {
+    let sentAtMs = performance.now();
+    while (!this.#abandoned && (!this.#closing || this.#hasNews)) {
+      const behind = this.#reply.text.length - this.#sentLength >= MAX_TEXT_LENGTH;
+      if (!behind && !this.#closing)
+        await this.#wakeup.sleep(Math.min(CHECKPOINT_MS, this.#quietMs));
+      if (!this.#hasNews && performance.now() - sentAtMs < this.#quietMs) continue;
+      await this.#send(this.#take());
+      sentAtMs = performance.now();
+    }
+  }
+
+  #take(): Beat {
+    let end = Math.min(this.#sentLength + MAX_TEXT_LENGTH, this.#reply.text.length);
+    if ((this.#reply.text.codePointAt(end - 1) ?? 0) > 0xffff) end++;
+    const text = this.#reply.text.slice(this.#sentLength, end) || undefined;
+    const beat = { attempt: this.#attempt, seq: ++this.#seq, ...this.#news, text };
+    this.#sentLength = end;
+    this.#news = { progress: false };
+    return beat;
+  }
+
+  /** The same beat until it is taken, so the checkpoints have no gap. */
+  async #send(beat: Beat): Promise<void> {
+    const topic = this.#connection.topics.of('stream', this.#jobId);
+    while (!this.#abandoned) {
+      try {
+        return await this.#connection.publish(topic, encode(beat));
+      } catch {
+        await this.#wakeup.sleep(CHECKPOINT_MS / 4);
+      }
+    }
+  }
+}

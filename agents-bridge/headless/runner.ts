@@ -1,0 +1,210 @@
+import type { Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Mesh } from '../../client/mesh.ts';
+import type { Session } from '../../client/session.ts';
+import { formatDuration } from '../../protocol/durations.ts';
+import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import type { Limits } from '../../protocol/limits.ts';
+import type { Run } from '../../protocol/runs.ts';
+import type { JobState } from '../../protocol/state.ts';
+import { Attempt, type Ending } from './attempt.ts';
+import { Beats } from './beats.ts';
+import { type Conclusion, conclude, type Result } from './conclusion.ts';
+import type { RecordedInput } from './recorded-input.ts';
+
+const FIRST_BACK_OFF_MS = 1000;
+const MAX_BACK_OFF_MS = 60_000;
+/** How long the last checkpoint waits for a mesh that is away. The result has the spool. */
+const FLUSH_MS = 10_000;
+
+export interface RunnerParts {
+  readonly session: Session;
+  readonly run: Run;
+  readonly limits: Limits;
+  readonly folder: string;
+  /** Undefined leaves the command our stdin. */
+  readonly input: Pick<RecordedInput, 'replay' | 'canReplay'> | undefined;
+  readonly stdout: Writable;
+  readonly watchdogArgv: readonly string[];
+  tell(line: string): void;
+}
+
+/** Whether the mesh has ended this attempt by a decision or its deadline. A report leaves it to finish. */
+function isCalledOff(state: JobState, attempt: number): boolean {
+  return (
+    state.attempt > attempt || state.reason === 'deadline' || state.evidence.kind === 'decision'
+  );
+}
+
+/** Runs a headless job's attempts, and reports how they end. */
+export class Runner {
+  readonly #parts: RunnerParts;
+  readonly #mesh: Mesh;
+  /** Aborts when no further attempt is wanted. */
+  readonly #halt = new AbortController();
+  #state: JobState;
+  #attempt: Attempt | undefined;
+  #signalled: NodeJS.Signals | undefined;
+  #calledOff = false;
+  #retrying = false;
+
+  constructor(parts: RunnerParts, state: JobState) {
+    this.#parts = parts;
+    this.#mesh = new Mesh(parts.session);
+    this.#state = state;
+  }
+
+  /** Passes a signal on. One that asks to stop cancels the job, and a second ends the command. */
+  signal(name: NodeJS.Signals): void {
+    const stops = name === 'SIGINT' || name === 'SIGTERM' || name === 'SIGHUP';
+    if (stops && this.#signalled) this.#attempt?.stop();
+    else this.#attempt?.signal(name);
+    if (!stops) return;
+    this.#signalled = name;
+    this.#halt.abort();
+  }
+
+  /** Does nothing if another runner has the attempt (D1). */
+  async run(): Promise<void> {
+    const { requests, waiting } = this.#parts.session;
+    const { job_id, attempt } = this.#state;
+    if (!(await unlessConflict(requests.command('start', { job_id, attempt }, {})))) {
+      this.#parts.tell(`Job ${job_id} has been started before, so the command is not run again.`);
+      return;
+    }
+    const over = new AbortController();
+    const calledOff = (state: JobState): boolean =>
+      isCalledOff(state, this.#state.attempt + Number(this.#retrying));
+    waiting.until(job_id, calledOff, { signal: over.signal }).then(
+      () => {
+        this.#calledOff = true;
+        this.#halt.abort();
+        this.#attempt?.stop();
+      },
+      () => undefined,
+    );
+    try {
+      for (let retries = 0; await this.#runAttempt(retries); retries++);
+    } finally {
+      over.abort();
+    }
+  }
+
+  /** Tells whether another attempt has been begun. */
+  async #runAttempt(retries: number): Promise<boolean> {
+    const { session, run, limits, input } = this.#parts;
+    const beats = new Beats(session.connection, this.#state.job_id, this.#state.attempt, limits);
+    const backOffMs = Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS * 2 ** (retries - 1));
+    // With jitter, since the jobs that one overloaded API failed would all come back at once.
+    if (retries > 0)
+      await sleep(backOffMs * (0.75 + Math.random() / 2), null, {
+        signal: this.#halt.signal,
+      }).catch(() => undefined);
+    const { conclusion, answered } = this.#halt.signal.aborted ? {} : await this.#conclude(beats);
+
+    const verdict = conclusion?.verdict;
+    const succeeded = verdict && 'report' in verdict && verdict.report.event === 'completed';
+    const wanted =
+      !this.#halt.signal.aborted &&
+      !answered &&
+      retries < run.retries &&
+      input?.canReplay !== false;
+    const why = wanted ? conclusion?.retryBecause : undefined;
+    if (!why && verdict && 'stall' in verdict) beats.stall(verdict.stall);
+    await beats.close(why || (verdict && 'stall' in verdict) ? 6 * FLUSH_MS : FLUSH_MS);
+    if (why) return this.#retry(why, backOffMs);
+    if (this.#signalled && !succeeded) {
+      const detail = `The runner got ${this.#signalled}.`;
+      await unlessConflict(this.#mesh.cancel(this.#state.job_id, { detail }));
+    } else if (verdict && 'report' in verdict && (succeeded || !this.#calledOff)) {
+      if (answered?.result === undefined || answered.result !== verdict.report.result)
+        await this.#report(verdict.report);
+    }
+    return false;
+  }
+
+  async #conclude(beats: Beats): Promise<{ conclusion?: Conclusion; answered?: Result }> {
+    const { session, run, limits, stdout, folder, input, watchdogArgv } = this.#parts;
+    const { job_id, attempt, usage } = this.#state;
+    const { address, topics } = session.connection;
+    const ours = {
+      JOBWIRE_JOB: job_id,
+      JOBWIRE_ATTEMPT: String(attempt),
+      JOBWIRE_URL: address.url,
+      JOBWIRE_PREFIX: topics.prefix,
+    };
+    const env = {
+      ...process.env,
+      JOBWIRE_TOKEN: undefined,
+      JOBWIRE_TOKEN_FILE: undefined,
+      ...ours,
+    };
+    const early: { answered?: Result; sent?: Promise<unknown> } = {};
+    const onAnswer = (ending: Ending): void => {
+      const { verdict } = conclude(run, ending);
+      if (early.answered || !('report' in verdict)) return;
+      early.answered = verdict.report;
+      early.sent = this.#report(verdict.report).catch(() => (early.answered = undefined));
+    };
+    const command = { cwd: folder, env, watchdogArgv, input: input?.replay() };
+    this.#attempt = new Attempt({ run, limits, spent: usage, beats, stdout, command, onAnswer });
+    try {
+      const ending = await this.#attempt.run();
+      await early.sent;
+      // A plain command that exits 0 when it is told to stop has not finished.
+      const cutShort = run.format === 'text' && this.#halt.signal.aborted;
+      return { conclusion: cutShort ? undefined : conclude(run, ending), answered: early.answered };
+    } catch (error) {
+      return {
+        conclusion: {
+          verdict: { report: { event: 'error', reason: 'cannot_run', detail: messageOf(error) } },
+        },
+      };
+    } finally {
+      this.#attempt = undefined;
+    }
+  }
+
+  async #retry(why: string, lastBackOffMs: number): Promise<boolean> {
+    const { job_id, attempt } = this.#state;
+    const options = { signal: this.#halt.signal, patient: true };
+    this.#retrying = true;
+    const next = await unlessConflict(
+      this.#parts.session.requests.command(
+        'retry',
+        { job_id, automatic: { attempt, why } },
+        options,
+      ),
+    );
+    this.#retrying = false;
+    if (!next) return false;
+    this.#state = next;
+    const pause = formatDuration(Math.min(MAX_BACK_OFF_MS, 2 * lastBackOffMs));
+    this.#parts.tell(
+      `Attempt ${attempt} failed, so disregard its output. Trying again in about ${pause}. ${why}`,
+    );
+    return true;
+  }
+
+  async #report(result: Result): Promise<void> {
+    const { job_id: jobId, attempt, workdir } = this.#state;
+    const emitted = await this.#mesh.emit({
+      ...result,
+      jobId,
+      attempt,
+      workdir: workdir ?? undefined,
+    });
+    if (emitted.via === 'spool')
+      this.#parts.tell(`The mesh is away, so the result waits in ${emitted.path}.`);
+  }
+}
+
+async function unlessConflict<Result>(request: Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    const aborted = error instanceof Error && error.name === 'AbortError';
+    if (aborted || (error instanceof JobwireError && error.code === 'CONFLICT')) return undefined;
+    throw error;
+  }
+}

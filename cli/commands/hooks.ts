@@ -1,0 +1,69 @@
+import { Argument, type Command } from 'commander';
+import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
+import type { HooksChange } from '../../agents-bridge/hooks/settings.ts';
+import { print, printJson, tell } from '../printing.ts';
+import { SELF } from '../self.ts';
+
+interface Flags {
+  readonly project?: string | true;
+  readonly allowEmit?: boolean;
+  readonly json?: boolean;
+}
+
+function targetOf(
+  agent: HookAgent,
+  { project }: Flags,
+): { agent: HookAgent; env: NodeJS.ProcessEnv; projectDir?: string } {
+  return { agent, env: process.env, projectDir: project === true ? '.' : project };
+}
+
+function show(change: HooksChange, json: boolean | undefined): void {
+  if (json) {
+    printJson(change);
+    return;
+  }
+  const { path, file, allowRule, nextSteps } = change;
+  print(`${path}: ${file}`);
+  if (allowRule.status === 'installed') print(`Allowed without asking: ${allowRule.rule}`);
+  for (const step of 'reason' in allowRule ? [allowRule.reason, ...nextSteps] : nextSteps)
+    tell(step);
+}
+
+async function install(agent: HookAgent, flags: Flags): Promise<void> {
+  const { installHooks } = await import('../../agents-bridge/hooks/settings.ts');
+  const emitArgv = flags.allowEmit ? [...SELF, 'emit'] : undefined;
+  show(
+    await installHooks({ ...targetOf(agent, flags), hookArgv: [...SELF, 'hook', agent], emitArgv }),
+    flags.json,
+  );
+  if (!flags.allowEmit && agent !== 'codex') {
+    tell(
+      `${agent} will ask before it runs "jobwire emit". To allow exactly that command, run this again with --allow-emit.`,
+    );
+  }
+}
+
+async function uninstall(agent: HookAgent, flags: Flags): Promise<void> {
+  const { uninstallHooks } = await import('../../agents-bridge/hooks/settings.ts');
+  show(await uninstallHooks(targetOf(agent, flags)), flags.json);
+}
+
+export function addHooks(program: Command): void {
+  const hooks = program
+    .command('hooks')
+    .description("have an agent's own hooks report on its jobs");
+  const command = (name: string, summary: string): Command =>
+    hooks
+      .command(name)
+      .description(summary)
+      .addArgument(new Argument('<agent>').choices(HOOK_AGENTS))
+      .option(
+        '--project [folder]',
+        "change a project's settings (default: this one), not the user's",
+      )
+      .option('--json', 'print what changed as JSON');
+  command('install', "add the hooks to an agent's settings, or bring them up to date")
+    .option('--allow-emit', 'also let the agent run exactly "jobwire emit" without asking')
+    .action(install);
+  command('uninstall', 'remove the hooks and the allow rule').action(uninstall);
+}

@@ -1,0 +1,27 @@
+import type { Command } from 'commander';
+import { Mesh } from '../../client/mesh.ts';
+import { openSession } from '../../client/session.ts';
+import { printState } from '../job-text.ts';
+import { type ClientFlags, clientCommand } from '../program.ts';
+
+async function run(id: string, flags: ClientFlags & { key?: string }): Promise<void> {
+  const session = await openSession(flags);
+  const mesh = new Mesh(session);
+  try {
+    const task = await mesh.task(id);
+    if (task.run) await (await import('../roles/runner.ts')).runAgain(session, id, task, flags);
+    else printState(await mesh.retry(id, flags), flags.json);
+  } finally {
+    await mesh.close();
+  }
+}
+
+export function addRetry(program: Command): void {
+  clientCommand(program, 'retry <id>', 'start the next attempt of a job that is not open')
+    .option('--key <key>', 'the same key gives the same attempt')
+    .addHelpText(
+      'after',
+      '\nA job from "jobwire run" runs again right here, and this exits with its outcome.\nFor any other this returns at once: use "jobwire wait".',
+    )
+    .action(run);
+}

@@ -1,0 +1,51 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { FORMATS } from '../../protocol/basics.ts';
+import { EXIT_HELP } from '../await-jobs.ts';
+import { addLimitFlags, duration } from '../limit-flags.ts';
+import { clientCommand, wholeNumber } from '../program.ts';
+import { addJobFlags } from './submit.ts';
+
+function dollars(text: string): number {
+  if (/^\$?\d*\.?\d+$/.test(text)) return Number(text.replace('$', ''));
+  throw new InvalidArgumentError('Give an amount in US dollars, such as 2.50.');
+}
+
+export function addRun(program: Command): void {
+  const command = clientCommand(
+    program,
+    'run <command...>',
+    'run a command as a job, and pass its output through',
+  )
+    .usage('[options] -- <command...>')
+    .passThroughOptions()
+    .addOption(
+      new Option(
+        '--format <format>',
+        'what the command prints (default: detected, else text)',
+      ).choices(FORMATS),
+    )
+    .option(
+      '--retries <number>',
+      'try again after transient failures that come before any tool call',
+      wholeNumber,
+      0,
+    )
+    .option(
+      '--first-output-timeout <duration>',
+      'how long the first output may take (default: the stall timeout)',
+      duration,
+    )
+    .option('--accept-partial', 'after a stall, take the text so far as the result')
+    .option(
+      '--max-tokens <number>',
+      'end the job when all its attempts have used more',
+      wholeNumber,
+    )
+    .option('--max-cost <dollars>', 'likewise, where the stream names a cost', dollars)
+    .option('--workdir <folder>', 'where the command runs (default: here)');
+  addLimitFlags(addJobFlags(command), "Limits (the mesh's defaults apply, and a stall fails):")
+    .addHelpText('after', `\nWith --json the command's output goes to stderr.\n${EXIT_HELP}`)
+    .action(async (argv: string[], flags) =>
+      (await import('../roles/runner.ts')).runCommand(argv, flags),
+    );
+}

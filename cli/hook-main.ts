@@ -1,0 +1,8 @@
+import { text } from 'node:stream/consumers';
+import { HOOK_AGENTS } from '../agents-bridge/hooks/agents.ts';
+import { handleHook } from '../agents-bridge/hooks/handler.ts';
+
+// Agents run this, and take any failure or stray output for an instruction. So it has neither.
+const agent = HOOK_AGENTS.find((name) => name === process.argv[3]);
+const output = agent ? await handleHook(agent, await text(process.stdin)).catch(() => '') : '';
+process.stdout.write(output, () => process.exit(0));

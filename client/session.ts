@@ -1,0 +1,17 @@
+import { Connection } from './connection.ts';
+import { Requests } from './requests.ts';
+import type { MeshOptions } from './settings.ts';
+import { Waiting } from './waiting.ts';
+
+/** What a `Mesh` is made of, for the parts of jobwire that need more than its methods. */
+export interface Session {
+  readonly connection: Connection;
+  readonly requests: Requests;
+  readonly waiting: Waiting;
+}
+
+export async function openSession(options: MeshOptions): Promise<Session> {
+  const connection = await Connection.open(options);
+  const requests = new Requests(connection);
+  return { connection, requests, waiting: new Waiting(connection, requests) };
+}

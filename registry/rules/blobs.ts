@@ -1,0 +1,12 @@
+// The names of the texts that are kept beside a job's record.
+
+export const PROMPT_BLOB = 'prompt';
+export const RUN_BLOB = 'run';
+
+export function outputBlob(attempt: number): string {
+  return `output/${attempt}`;
+}
+
+export function checkpointBlob(attempt: number, index: number): string {
+  return `checkpoint/${attempt}/${index}`;
+}
