@@ -12,6 +12,9 @@ import { baselineOf, Submission } from './submission.ts';
 /** D4: agents take an Enter that comes sooner for part of the paste. */
 const PAUSE_MS = 300;
 const SHOW_MS = 2000;
+/** The longest wait for an interrupted agent to come to rest. */
+const STOP_MS = 5000;
+const CONTINUE = 'continue';
 
 export type Attempted = Pick<ObservationOf<'typed'>, 'outcome' | 'why'> & {
   readonly submission?: Submission;
@@ -84,7 +87,7 @@ export class Typist {
     const order = latest();
     if (!found) return notSent('the pane is gone');
     if (order.held || order.typing?.id !== typing.id) return notSent('the claim was withdrawn');
-    if (typing.kind === 'interrupt') return interrupt(found);
+    if (typing.kind === 'interrupt') return this.#interrupt(found, order.job_id);
     if (!isOpen(order.status)) return notSent('the job has ended');
     if (!found.watch.isTypeable(isLimitOver(order))) return notSent(found.watch.why);
     return this.#paste(text, found, latest, save);
@@ -112,7 +115,7 @@ export class Typist {
       case 'nudge':
         return reminder(this.#noteParts(order));
       case 'continue':
-        return 'continue';
+        return CONTINUE;
       case 'fresh':
         return watch.reader.freshCommand ?? '';
       case 'interrupt':
@@ -152,14 +155,34 @@ export class Typist {
     }
     return { outcome: 'sent', submission };
   }
-}
 
-async function interrupt({ watch, multiplexer }: Found): Promise<Attempted> {
-  const key = watch.reader.interruptKey;
-  if (key === null) return notSent(`a ${watch.reader.kind} agent has no interrupt key`);
-  if (watch.activity !== 'busy' && watch.activity !== 'dialog')
-    return notSent('the agent is not at work');
-  const pressed = await multiplexer.press(watch.pane, key);
-  watch.disturb();
-  return pressed ? { outcome: 'sent' } : notSent('the key was not taken');
+  async #interrupt({ watch, multiplexer }: Found, jobId: string): Promise<Attempted> {
+    const { pane, reader, reading, activity } = watch;
+    const key = reader.interruptKey;
+    if (key === null) return notSent(`a ${reader.kind} agent has no interrupt key`);
+    if (activity !== 'busy' && activity !== 'dialog') return notSent('the agent is not at work');
+    const pressed = await multiplexer.press(pane, key);
+    watch.disturb();
+    if (!pressed) return notSent('the key was not taken');
+    // A draft from before the key is a person's, and a second Ctrl+C would quit the agent.
+    const mayClear = reader.seesComposer && reading.composer === '' && key !== 'ctrl+c';
+    const cleared = mayClear && (await this.#clearReturnedPrompt(pane.id, jobId));
+    return cleared ? { outcome: 'sent', why: 'its prompt was cleared' } : { outcome: 'sent' };
+  }
+
+  /** Claude Code and Qwen Code put an interrupted prompt back, where it would hold up the queue. */
+  async #clearReturnedPrompt(paneId: string, jobId: string): Promise<boolean> {
+    const giveUpAtMs = performance.now() + STOP_MS;
+    while (performance.now() < giveUpAtMs) {
+      await sleep(100);
+      const found = await this.#parts.lookAgain(paneId);
+      if (!found || found.watch.isTypeable(false)) return false;
+      const { condition, reading, pane } = found.watch;
+      if (condition !== 'draft') continue;
+      const draft = reading.composer ?? '';
+      const ours = reading.pastePlaceholder || draft.includes(jobId) || draft === CONTINUE;
+      return ours && found.multiplexer.press(pane, 'ctrl+c');
+    }
+    return false;
+  }
 }
