@@ -37,6 +37,13 @@ describe.for([
   });
 });
 
+test("Qwen Code's list of completions does not hide its composer", () => {
+  const rule = '─'.repeat(80);
+  const list = '  > clear  Clear conversation history and free up context';
+  const screen = ['  ◆︎ Done.', rule, '* /clear \u200b', rule, list].join('\n');
+  expect(read('qwen', screen)).toMatchObject({ state: 'draft', composer: '/clear' });
+});
+
 // Made up from the agents' known markers: neither was run.
 test.for([
   ['opencode', '  ■■■⬝⬝⬝⬝⬝  esc interrupt      tab agents', 'busy'],
