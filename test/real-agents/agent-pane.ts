@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { join as quote } from 'shlex';
 import type { View } from '../../agents-bridge/reading.ts';
 import type { Agent } from './agents.ts';
 
@@ -23,15 +24,24 @@ export interface AgentPane {
 
 const PATIENCE_MS = 45_000;
 
-export async function openPane(agent: Agent, columns = 120, rows = 40): Promise<AgentPane> {
+export interface PaneOptions {
+  readonly columns?: number;
+  /** `true` starts the agent from an interactive shell, which is left when it exits. */
+  readonly fromShell?: boolean;
+}
+
+export async function openPane(agent: Agent, options: PaneOptions = {}): Promise<AgentPane> {
+  const { columns = 120, fromShell } = options;
   const start = (args: string[]) =>
     promisify(execFile)('tmux', ['-u', '-f', '/dev/null', ...args], {
       env: { ...agent.env, TMUX_TMPDIR: agent.home },
       cwd: agent.workdir,
     });
   const tmux = async (...args: string[]) => (await start(args)).stdout;
-  const size = ['-x', String(columns), '-y', String(rows)];
-  await tmux('new-session', '-d', '-s', agent.kind, ...size, 'env', ...agent.argv);
+  const size = ['-x', String(columns), '-y', '40'];
+  const argv = fromShell ? ['bash', '--norc'] : agent.argv;
+  await tmux('new-session', '-d', '-s', agent.kind, ...size, 'env', ...argv);
+  if (fromShell) await tmux('send-keys', quote(agent.argv), 'Enter');
 
   const pane: AgentPane = {
     socket: join(agent.home, `tmux-${process.getuid?.()}`, 'default'),

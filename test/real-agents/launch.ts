@@ -1,9 +1,10 @@
-import type { TestContext } from 'vitest';
-import { openPane } from './agent-pane.ts';
+import { openPane, type PaneOptions } from './agent-pane.ts';
 import { type AgentOptions, type Kind, prepareAgent } from './agents.ts';
 import { type Script, startMockModel } from './mock-model.ts';
 
-type Context = Pick<TestContext, 'onTestFinished'>;
+interface Context {
+  onTestFinished(cleanup: () => Promise<void>): void;
+}
 
 /** A mock model and an agent set up for it, both removed when the test ends. */
 export async function setUp(test: Context, kind: Kind, script: Script, options?: AgentOptions) {
@@ -19,10 +20,10 @@ export async function launch(
   test: Context,
   kind: Kind,
   script: Script,
-  options: AgentOptions & { columns?: number } = {},
+  options: AgentOptions & PaneOptions = {},
 ) {
   const { model, agent } = await setUp(test, kind, script, options);
-  const pane = await openPane(agent, options.columns);
+  const pane = await openPane(agent, options);
   test.onTestFinished(pane.close);
   return { model, agent, pane };
 }

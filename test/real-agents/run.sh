@@ -17,6 +17,8 @@ if [ "${1:-}" = record ]; then
   shift
 fi
 
+node scripts/build.mjs
+
 # The inner user namespace drops root, under which the agents behave differently.
 exec env -i PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin LANG=C.UTF-8 TZ=UTC \
   JOBWIRE_TEST_TOOLS="$tools" \
