@@ -4,7 +4,7 @@ import type { ObservationOf, Order, Typing } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
 import type { Marker, Markers } from './markers.ts';
-import { type NoteParts, reminder, withNote } from './note.ts';
+import { CONTINUE, type NoteParts, reminder, withNote } from './note.ts';
 import type { PaneWatch } from './pane-watch.ts';
 import type { Found } from './panes.ts';
 import { baselineOf, Submission } from './submission.ts';
@@ -14,7 +14,6 @@ const PAUSE_MS = 300;
 const SHOW_MS = 2000;
 /** The longest wait for an interrupted agent to come to rest. */
 const STOP_MS = 5000;
-const CONTINUE = 'continue';
 
 export type Attempted = Pick<ObservationOf<'typed'>, 'outcome' | 'why'> & {
   readonly submission?: Submission;
@@ -87,7 +86,7 @@ export class Typist {
     const order = latest();
     if (!found) return notSent('the pane is gone');
     if (order.held || order.typing?.id !== typing.id) return notSent('the claim was withdrawn');
-    if (typing.kind === 'interrupt') return this.#interrupt(found, order.job_id);
+    if (typing.kind === 'interrupt') return this.#interrupt(found, latest);
     if (!isOpen(order.status)) return notSent('the job has ended');
     if (!found.watch.isTypeable(isLimitOver(order))) return notSent(found.watch.why);
     return this.#paste(text, found, latest, save);
@@ -156,7 +155,7 @@ export class Typist {
     return { outcome: 'sent', submission };
   }
 
-  async #interrupt({ watch, multiplexer }: Found, jobId: string): Promise<Attempted> {
+  async #interrupt({ watch, multiplexer }: Found, latest: () => Order): Promise<Attempted> {
     const { pane, reader, reading, activity } = watch;
     const key = reader.interruptKey;
     if (key === null) return notSent(`a ${reader.kind} agent has no interrupt key`);
@@ -166,21 +165,22 @@ export class Typist {
     if (!pressed) return notSent('the key was not taken');
     // A draft from before the key is a person's, and a second Ctrl+C would quit the agent.
     const mayClear = reader.seesComposer && reading.composer === '' && key !== 'ctrl+c';
-    const cleared = mayClear && (await this.#clearReturnedPrompt(pane.id, jobId));
+    const cleared = mayClear && (await this.#clearReturnedPrompt(pane.id, latest));
     return cleared ? { outcome: 'sent', why: 'its prompt was cleared' } : { outcome: 'sent' };
   }
 
   /** Claude Code and Qwen Code put an interrupted prompt back, where it would hold up the queue. */
-  async #clearReturnedPrompt(paneId: string, jobId: string): Promise<boolean> {
+  async #clearReturnedPrompt(paneId: string, latest: () => Order): Promise<boolean> {
     const giveUpAtMs = performance.now() + STOP_MS;
     while (performance.now() < giveUpAtMs) {
       await sleep(100);
       const found = await this.#parts.lookAgain(paneId);
-      if (!found || found.watch.isTypeable(false)) return false;
+      if (!found || latest().held || found.watch.isTypeable(false)) return false;
       const { condition, reading, pane } = found.watch;
       if (condition !== 'draft') continue;
       const draft = reading.composer ?? '';
-      const ours = reading.pastePlaceholder || draft.includes(jobId) || draft === CONTINUE;
+      const ours =
+        reading.pastePlaceholder || draft.includes(latest().job_id) || draft === CONTINUE;
       return ours && found.multiplexer.press(pane, 'ctrl+c');
     }
     return false;

@@ -39,7 +39,8 @@ export function resolve(job: Job, body: CommandBody<'resolve'>, now: Now): Decis
 export function setHeld(job: Job, held: boolean, now: Now): Step {
   return change(job, now, (draft) => {
     draft.job.owes = { ...job.owes, interrupt: false };
-    if (job.state.final || job.state.held === held) return;
+    // A final job matters only while its bridge may still press a key for it.
+    if (job.state.held === held || (job.state.final && !job.typing)) return;
     draft.job.state.held = held;
     draft.note = { kind: 'decision', note: held ? 'hold' : 'resume' };
   });
