@@ -1,6 +1,8 @@
 import { hostname } from 'node:os';
 import { Connection } from '../client/connection.ts';
 import { newId } from '../client/ids.ts';
+import { refuseOpenBroker } from '../client/open-broker.ts';
+import { isForbidden } from '../client/requests.ts';
 import { type MeshOptions, topicsOf } from '../client/settings.ts';
 import { encode } from '../protocol/basics.ts';
 import { type BridgeStatus, bridgeStatusSchema, HEARTBEAT_MS } from '../protocol/bridge.ts';
@@ -10,7 +12,7 @@ import { BRIDGE_CLIENT_PREFIX } from '../protocol/topics.ts';
 
 export interface Presence {
   readonly connection: Connection;
-  /** Aborts when a later bridge of the same name has started. */
+  /** Aborts when a later bridge of the same name has started, or the broker is no longer safe. */
   readonly replaced: AbortSignal;
   close(): Promise<void>;
 }
@@ -33,10 +35,12 @@ export async function openPresence(
       connection_id = newId();
       return { topic, payload: status(false) };
     },
+    vet: (dialled) => refuseOpenBroker(dialled, name),
   });
 
   // Two bridges of one name would take the connection from each other for ever.
   const replaced = new AbortController();
+  connection.onUnfit((error) => replaced.abort(error));
   await connection.subscribe(topic, (_topic, payload) => {
     const other = decode(bridgeStatusSchema, payload);
     if (!('value' in other) || other.value.started_at <= started_at) return;
@@ -50,7 +54,11 @@ export async function openPresence(
     replaced.signal.aborted
       ? Promise.resolve()
       : connection.publish(topic, status(online), true).catch(() => undefined);
-  await announce(true);
+  await connection.publish(topic, status(true), true).catch(async (error: unknown) => {
+    if (!isForbidden(error)) return;
+    await connection.close();
+    throw error;
+  });
   announced = true;
   connection.onReconnect(() => void announce(true));
   const heartbeat = setInterval(() => void announce(true), HEARTBEAT_MS);

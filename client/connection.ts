@@ -1,23 +1,22 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events';
-import { connect as connectTcp } from 'node:net';
-import { type IClientOptions, MqttClient } from 'mqtt';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { MqttClient } from 'mqtt';
 import { JobwireError } from '../protocol/errors.ts';
 import type { Topics } from '../protocol/topics.ts';
+import { type Dialled, dial } from './dial.ts';
 import { newId } from './ids.ts';
-import {
-  type Address,
-  addressOf,
-  type MeshOptions,
-  tokenOf,
-  topicsOf,
-  unreachable,
-} from './settings.ts';
+import { noReceipt, RECEIPT_MS, receiptTopicOf } from './receipts.ts';
+import { acknowledgeWhenKept, type Session } from './session.ts';
+import { type Address, addressOf, type MeshOptions, topicsOf, unreachable } from './settings.ts';
+import { type Handler, Subscriptions, type Terms } from './subscriptions.ts';
+
+export type { Handler };
 
 const RECONNECT_MS = 200;
 /** How long the first connection is tried for, which covers a mesh that is just restarting. */
 const FIRST_CONNECT_MS = 1500;
-
-export type Handler = (topic: string, payload: Buffer) => void;
+const NOT_AUTHORIZED = 0x87;
+const NEWS_ONLY: Terms = { qos: 1, nl: true, rh: 2 };
 
 export interface ConnectionOptions extends MeshOptions {
   readonly clientId?: string;
@@ -25,12 +24,18 @@ export interface ConnectionOptions extends MeshOptions {
   readonly will?: () => { topic: string; payload: string };
   /** Keep trying until the broker is there. */
   readonly patient?: boolean;
+  /** Asked before each try, for a client id that several processes take turns at. */
+  readonly mayConnect?: () => Promise<boolean>;
+  /** Runs before each connection is used. If it throws FORBIDDEN, no other is tried. */
+  readonly vet?: (dialled: Dialled) => Promise<void>;
+  readonly session?: Session;
+  /** Fail what is on its way when the connection drops: by the next, it may be out of date. */
+  readonly noResend?: boolean;
 }
 
-function matches(filter: string, topic: string): boolean {
-  const levels = topic.split('/');
-  const wanted = filter.split('/');
-  return wanted.length === levels.length && wanted.every((l, at) => l === '+' || l === levels[at]);
+interface Outgoing {
+  send(client: MqttClient): void;
+  fail(error: JobwireError): void;
 }
 
 /** An MQTT connection that comes back by itself, with its subscriptions. */
@@ -38,47 +43,29 @@ export class Connection {
   readonly topics: Topics;
   readonly address: Address;
   readonly clientId: string;
-  readonly hasToken: boolean;
-  readonly #client: MqttClient;
+  readonly #options: ConnectionOptions;
   readonly #events = new EventEmitter().setMaxListeners(0);
-  readonly #exact = new Map<string, Set<Handler>>();
-  readonly #wildcards = new Map<string, Set<Handler>>();
+  readonly #subscriptions = new Subscriptions();
+  readonly #unacknowledged = new Set<Outgoing>();
   readonly #closing = new AbortController();
+  /** The connection that is up, or else the last that was. */
+  #dialled: Dialled | undefined;
   #ready = false;
+  #mayAsk = false;
   #lastError: unknown = 'no answer';
 
   private constructor(options: ConnectionOptions) {
     this.topics = topicsOf(options);
     this.address = addressOf(options);
     this.clientId = options.clientId ?? `client-${newId()}`;
-    const token = tokenOf(options, this.address);
+    this.#options = options;
     setMaxListeners(0, this.#closing.signal);
-    this.hasToken = token !== undefined;
-    const settings: IClientOptions = {
-      clientId: this.clientId,
-      keepalive: 10,
-      reconnectPeriod: RECONNECT_MS,
-      connectTimeout: 5000,
-      reconnectOnConnackError: true,
-      resubscribe: false,
-      writeCache: false,
-      ...(token ? { username: 'jobwire', password: token } : {}),
-    };
-    const { host, port } = this.address;
-    this.#client = new MqttClient((client) => {
-      const will = options.will?.();
-      if (will) client.options.will = { ...will, qos: 1, retain: true };
-      return connectTcp({ host, port, noDelay: true });
-    }, settings);
-    this.#client.on('connect', () => void this.#restore());
-    this.#client.on('message', (topic, payload) => this.#dispatch(topic, payload));
-    this.#client.on('close', () => {
-      this.#ready = false;
-    });
-    this.#client.on('error', (error) => {
-      this.#lastError = error;
-      if ('code' in error && (error.code === 4 || error.code === 5)) this.#events.emit('refused');
-    });
+    void this.#keepConnected();
+  }
+
+  /** Does not wait for the broker. `onReconnect` tells of the first connection too. */
+  static start(options: ConnectionOptions): Connection {
+    return new Connection(options);
   }
 
   static async open(options: ConnectionOptions): Promise<Connection> {
@@ -86,18 +73,17 @@ export class Connection {
     const connection = new Connection(options);
     const giveUp = new AbortController();
     const stop = (): void => giveUp.abort(options.signal?.reason);
-    const { address } = connection;
     let timer: NodeJS.Timeout | undefined;
     const wait = (ms: number): void => {
       timer = setTimeout(() => {
         // On a busy machine a mesh that has taken the connection may need longer to answer.
         if (ms === FIRST_CONNECT_MS && connection.#lastError === 'no answer') wait(5000);
-        else giveUp.abort(unreachable(address, connection.#lastError));
+        else giveUp.abort(connection.#whyDown());
       }, ms);
     };
     if (!options.patient) wait(FIRST_CONNECT_MS);
     options.signal?.addEventListener('abort', stop);
-    connection.#events.once('refused', () => giveUp.abort(connection.#refusal()));
+    connection.onFailure((error) => error.code !== 'MESH_UNREACHABLE' && giveUp.abort(error));
     try {
       await once(connection.#events, 'ready', { signal: giveUp.signal });
       return connection;
@@ -114,9 +100,28 @@ export class Connection {
     return this.#ready;
   }
 
+  /** Whether requests are worth a try: with a token, or on someone else's broker, until refused. */
+  get hasToken(): boolean {
+    return this.#mayAsk;
+  }
+
+  get isProvenOperator(): boolean {
+    return this.#dialled?.provenOperator ?? false;
+  }
+
+  /** Whether the broker is someone else's, as of the last connection. */
+  get isForeign(): boolean {
+    return this.#dialled?.ours === false;
+  }
+
   /** Aborts when the connection is closed for good. */
   get closed(): AbortSignal {
     return this.#closing.signal;
+  }
+
+  /** This login may not even ask for a job's status. */
+  stopAsking(): void {
+    this.#mayAsk = false;
   }
 
   /** Called after each later connection, once the subscriptions are back. Gives the undo. */
@@ -125,72 +130,177 @@ export class Connection {
     return () => this.#events.off('ready', listener);
   }
 
-  /** QoS 1. What is on its way when the connection drops is sent again on the next. */
+  /** Called for each try to connect that fails. */
+  onFailure(listener: (error: JobwireError) => void): void {
+    this.#events.on('failure', listener);
+  }
+
+  /** Called when `vet` has refused the broker. */
+  onUnfit(listener: (error: JobwireError) => void): void {
+    this.#events.once('unfit', listener);
+  }
+
+  forbidden(topic: string): JobwireError {
+    const { username, password } = this.#dialled?.login ?? {};
+    const message = this.isForeign
+      ? `The broker at ${this.address.url} does not let ${username ?? 'anonymous clients'} publish on ${topic}. Set JOBWIRE_USERNAME and JOBWIRE_TOKEN_FILE to a login that its access list allows.`
+      : `This needs the operator token, and ${password ? 'the one given may not do it' : 'none was found'}. Use the JOBWIRE_HOME that the mesh runs with, or set JOBWIRE_TOKEN.`;
+    return new JobwireError('FORBIDDEN', message);
+  }
+
+  /**
+   * QoS 1. What is on its way when the connection drops is sent again on the next. On someone
+   * else's broker a job's result resolves only with the registry's receipt.
+   */
   async publish(topic: string, payload: string | Buffer, retain: boolean = false): Promise<void> {
-    if (!this.#ready) throw unreachable(this.address, this.#lastError);
-    await this.#client.publishAsync(topic, payload, { qos: 1, retain }).catch((error: unknown) => {
-      throw unreachable(this.address, error);
+    const receipt = this.isForeign && receiptTopicOf(this.topics, topic, payload);
+    if (!receipt) return this.#send(topic, payload, retain);
+    let hear = (): void => undefined;
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve, reject) => {
+      hear = () => resolve();
+      timer = setTimeout(() => reject(noReceipt(this.address.url)), RECEIPT_MS).unref();
+      this.subscribe(receipt, hear)
+        .then(() => this.#send(topic, payload, retain))
+        .catch(reject);
+    }).finally(() => {
+      clearTimeout(timer);
+      this.unsubscribe(receipt, hear);
     });
   }
 
   /** `filter` may hold `+`. While the broker is away this resolves at once and takes effect later. */
-  async subscribe(filter: string, handler: Handler): Promise<void> {
-    const table = filter.includes('+') ? this.#wildcards : this.#exact;
-    table.set(filter, (table.get(filter) ?? new Set<Handler>()).add(handler));
+  async subscribe(filter: string, handler: Handler, terms: Terms = { qos: 1 }): Promise<void> {
+    this.#subscriptions.add(filter, handler, terms);
     // Asked again even if known, so that this handler too gets the retained message.
-    if (this.#client.connected) await this.#ask([filter]);
+    if (this.#dialled?.client.connected) await ask(this.#dialled, [[filter, terms]]);
   }
 
   unsubscribe(filter: string, handler: Handler): void {
-    const table = filter.includes('+') ? this.#wildcards : this.#exact;
-    const handlers = table.get(filter);
-    if (!handlers?.delete(handler) || handlers.size > 0) return;
-    table.delete(filter);
-    if (this.#ready) this.#client.unsubscribe(filter, () => undefined);
+    if (!this.#subscriptions.remove(filter, handler) || !this.#ready) return;
+    this.#dialled?.client.unsubscribe(filter, () => undefined);
   }
 
   async close(): Promise<void> {
     const wasReady = this.#ready;
     this.#ready = false;
     this.#closing.abort(new JobwireError('MESH_UNREACHABLE', 'The connection was closed.'));
+    if (!this.#dialled) return;
+    const { client, ended } = this.#dialled;
     // A polite end waits for every acknowledgement, which a frozen broker never sends.
-    const timer = setTimeout(() => this.#client.stream.destroy(), 1000);
-    await new Promise((resolve) => {
-      if (wasReady) this.#client.stream.once('close', resolve);
-      this.#client.end(!wasReady, resolve);
-    });
+    const timer = setTimeout(() => client.stream.destroy(), wasReady ? 1000 : 0);
+    if (wasReady) client.end();
+    await ended;
     clearTimeout(timer);
   }
 
-  #refusal(): JobwireError {
-    const cause = this.hasToken ? 'this token' : 'a client without a token';
-    return new JobwireError(
-      'FORBIDDEN',
-      `The mesh at ${this.address.url} refused ${cause}. Use the JOBWIRE_HOME that it runs with, or set JOBWIRE_TOKEN.`,
-    );
+  #whyDown(): JobwireError {
+    const error = this.#lastError;
+    const told = error instanceof JobwireError && error.code === 'MESH_UNREACHABLE';
+    return told ? error : unreachable(this.address, error);
   }
 
-  /** False if the connection dropped first; `#restore` then asks again. */
-  #ask(filters: string[]): Promise<boolean> {
-    return this.#client.subscribeAsync(filters, { qos: 1 }).then(
-      () => true,
-      () => false,
-    );
+  async #send(topic: string, payload: string | Buffer, retain: boolean): Promise<void> {
+    const client = this.#dialled?.client;
+    if (!this.#ready || !client) throw this.#whyDown();
+    let outgoing!: Outgoing;
+    await new Promise<void>((resolve, fail) => {
+      const send = (over: MqttClient): void => {
+        over.publish(topic, payload, { qos: 1, retain }, (error) => {
+          const code = (error as { code?: unknown } | undefined)?.code;
+          if (!error) resolve();
+          else if (code === NOT_AUTHORIZED) fail(this.forbidden(topic));
+          else if (typeof code === 'number') fail(unreachable(this.address, error.message));
+        });
+      };
+      outgoing = { send, fail };
+      this.#unacknowledged.add(outgoing);
+      send(client);
+    }).finally(() => this.#unacknowledged.delete(outgoing));
   }
 
-  async #restore(): Promise<void> {
-    const filters = [...this.#exact.keys(), ...this.#wildcards.keys()];
-    for (let at = 0; at < filters.length; at += 500) {
-      if (!(await this.#ask(filters.slice(at, at + 500)))) return;
+  async #keepConnected(): Promise<void> {
+    const { signal } = this.#closing;
+    while (!signal.aborted) {
+      try {
+        if (await (this.#options.mayConnect?.() ?? true)) await this.#serve(await this.#dial());
+      } catch (error) {
+        this.#lastError = error;
+        this.#events.emit('failure', error instanceof JobwireError ? error : this.#whyDown());
+      }
+      if (this.#options.noResend || signal.aborted) this.#failUnacknowledged();
+      await sleep(RECONNECT_MS, undefined, { signal }).catch(() => undefined);
     }
-    this.#ready = !this.#closing.signal.aborted;
-    this.#events.emit('ready');
+    this.#failUnacknowledged();
   }
 
-  #dispatch(topic: string, payload: Buffer): void {
-    for (const handler of this.#exact.get(topic) ?? []) handler(topic, payload);
-    for (const [filter, handlers] of this.#wildcards) {
-      if (matches(filter, topic)) for (const handler of handlers) handler(topic, payload);
+  #failUnacknowledged(): void {
+    for (const outgoing of this.#unacknowledged) outgoing.fail(this.#whyDown());
+  }
+
+  #dial(): Promise<Dialled> {
+    const { address, topics, clientId } = this;
+    const { session, will } = this.#options;
+    const deliver: Handler = (topic, payload) => this.#subscriptions.dispatch(topic, payload);
+    return dial({
+      ...{ address, topics, clientId, mesh: this.#options, signal: this.#closing.signal },
+      will: will?.(),
+      persistent: session !== undefined,
+      prepare: (client, ours) => {
+        if (session && !ours) acknowledgeWhenKept(client, session, deliver);
+        else client.on('message', deliver);
+      },
+    });
+  }
+
+  /** Resolves when the connection has ended. */
+  async #serve(dialled: Dialled): Promise<void> {
+    const { client, ended, ours, login } = dialled;
+    try {
+      await Promise.race([this.#options.vet?.(dialled), ended]).catch((error: unknown) => {
+        if (error instanceof JobwireError && error.code === 'FORBIDDEN') this.#giveUp(error);
+        throw error;
+      });
+      if (!client.connected || this.#closing.signal.aborted) return;
+      const last = this.#dialled;
+      if (last?.ours !== ours || last.login.password !== login.password) {
+        this.#mayAsk = !ours || login.password !== undefined;
+      }
+      this.#dialled = dialled;
+      await this.#restore(dialled);
+      if (!client.connected || this.#closing.signal.aborted) return;
+      this.#ready = true;
+      for (const outgoing of this.#unacknowledged) outgoing.send(client);
+      this.#events.emit('ready');
+      await ended;
+    } finally {
+      this.#ready = false;
+      client.stream.destroy();
     }
   }
+
+  #giveUp(error: JobwireError): void {
+    this.#events.emit('unfit', error);
+    this.#closing.abort(error);
+  }
+
+  async #restore(dialled: Dialled): Promise<void> {
+    const kept = dialled.ours ? [] : (this.#options.session?.filters ?? []);
+    const wanted = this.#subscriptions.all();
+    for (const filter of kept) {
+      if ((await ask(dialled, [[filter, NEWS_ONLY]])) || !dialled.client.connected) continue;
+      const message = `The broker at ${this.address.url} denies a subscription to ${filter}. Allow it in its access list.`;
+      throw new JobwireError('FORBIDDEN', message);
+    }
+    for (let at = 0; at < wanted.length; at += 500) await ask(dialled, wanted.slice(at, at + 500));
+  }
+}
+
+/** False if it was denied, or if the connection dropped first: the next one then asks again. */
+function ask({ client }: Dialled, filters: readonly [string, Terms][]): Promise<boolean> {
+  if (!client.connected) return Promise.resolve(false);
+  return client.subscribeAsync(Object.fromEntries(filters)).then(
+    () => true,
+    () => false,
+  );
 }

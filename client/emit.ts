@@ -11,8 +11,11 @@ import {
   type ReportEvent,
 } from '../protocol/basics.ts';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { greet } from './greeting.ts';
 import { newId } from './ids.ts';
+import { givenLogin, jobToken } from './logins.ts';
 import { publishOnce } from './publish-once.ts';
+import { receiptTopicOf } from './receipts.ts';
 import { addressOf, type MeshOptions, topicsOf } from './settings.ts';
 import { findWorkdir, writeToSpool } from './spool.ts';
 
@@ -66,11 +69,11 @@ function spool(
   options: EmitOptions,
   id: string,
   payload: string,
-): { path: string } | { why: string } {
+): { path: string; workdir: string } | { why: string } {
   try {
     const workdir = options.workdir ?? findWorkdir(process.cwd(), options.jobId);
     if (!workdir) return { why: 'no spool of this job is in or above this folder' };
-    return { path: writeToSpool(resolve(workdir), options.jobId, id, payload) };
+    return { path: writeToSpool(resolve(workdir), options.jobId, id, payload), workdir };
   } catch (error) {
     return { why: `the spool cannot be written (${messageOf(error)})` };
   }
@@ -79,14 +82,14 @@ function spool(
 /** P2: the spool first, then the network. Fails only if the report reached neither. */
 export async function spoolAndSend(
   options: EmitOptions,
-  send: (payload: string) => Promise<void>,
+  send: (payload: string, spooledIn: string | undefined) => Promise<void>,
 ): Promise<Emitted> {
   options.signal?.throwIfAborted();
   const id = newId();
   const payload = payloadOf(options, id);
   const spooled = spool(options, id, payload);
   try {
-    await send(payload);
+    await send(payload, 'path' in spooled ? spooled.workdir : undefined);
   } catch (error) {
     if (options.signal?.aborted || !(error instanceof JobwireError)) throw error;
     if ('path' in spooled) return { id, via: 'spool', path: spooled.path, cause: error.message };
@@ -97,16 +100,32 @@ export async function spoolAndSend(
   return { id, via: 'mesh' };
 }
 
+async function sendOnce(
+  options: EmitOptions & MeshOptions,
+  payload: string,
+  spooledIn: string | undefined,
+): Promise<void> {
+  const { jobId, signal } = options;
+  const address = addressOf(options);
+  const topics = topicsOf(options);
+  const topic = topics.of('events', jobId);
+  const message = { address, clientId: `emit-${newId()}`, topic, payload, signal };
+  const workdir = options.workdir ?? findWorkdir(process.cwd(), jobId);
+  const ofJob = workdir ? jobToken(workdir, jobId, options.attempt ?? 1) : undefined;
+  const given = givenLogin(options, address);
+  const receipt = spooledIn === undefined ? undefined : receiptTopicOf(topics, topic, payload);
+  // Whose broker it is matters only with a secret to show or a result to safeguard.
+  if (!(ofJob || given || receipt)) return publishOnce({ ...message, token: undefined });
+  if ((await greet(address, signal)).ours) {
+    const token = ofJob ?? given?.password;
+    const refusals = token === undefined ? undefined : topics.of('rejected');
+    return publishOnce({ ...message, token, refusals });
+  }
+  const username = given?.username;
+  return publishOnce({ ...message, username, token: username && given?.password, receipt });
+}
+
 /** Reports on a job over a connection of its own. */
 export function emit(options: EmitOptions & MeshOptions): Promise<Emitted> {
-  return spoolAndSend(options, (payload) =>
-    publishOnce({
-      address: addressOf(options),
-      clientId: `emit-${newId()}`,
-      token: options.token || process.env.JOBWIRE_TOKEN,
-      topic: topicsOf(options).of('events', options.jobId),
-      payload,
-      signal: options.signal,
-    }),
-  );
+  return spoolAndSend(options, (payload, spooledIn) => sendOnce(options, payload, spooledIn));
 }

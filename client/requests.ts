@@ -8,7 +8,7 @@ import {
   commandEnvelopeSchema,
   commandSchemas,
 } from '../protocol/commands.ts';
-import { JobwireError } from '../protocol/errors.ts';
+import { JobwireError, unknownJob } from '../protocol/errors.ts';
 import { decode, validate } from '../protocol/messages.ts';
 import {
   type QueryInput,
@@ -18,11 +18,14 @@ import {
   querySchemas,
   type Reply,
 } from '../protocol/queries.ts';
-import type { Connection } from './connection.ts';
+import type { JobState, Rejection } from '../protocol/state.ts';
+import type { Connection, Handler } from './connection.ts';
 import { newId } from './ids.ts';
 
 const RESEND_MS = 1000;
 const ANSWER_MS = 15_000;
+/** For a client that may not ask the retained state is all there is. It comes right after the SUBACK. */
+export const RETAINED_MS = 1500;
 
 export interface RequestOptions {
   readonly signal?: AbortSignal;
@@ -48,8 +51,8 @@ function checked(schema: z.ZodType, body: unknown, envelope: z.ZodType, rest: ob
 /** Request and reply over MQTT. A request is sent again until it is answered, which J13 makes safe. */
 export class Requests {
   readonly #connection: Connection;
-  readonly #waiting = new Map<string, (reply: Reply) => void>();
-  #listening: Promise<void> | undefined;
+  readonly #waiting = new Map<string, { topic: string; answer: (reply: Reply) => void }>();
+  #listening = false;
 
   constructor(connection: Connection) {
     this.#connection = connection;
@@ -82,7 +85,15 @@ export class Requests {
     const request_id = newId();
     const payload = checked(querySchemas[name], body, queryEnvelopeSchema, { request_id });
     const advice = 'Check that its registry is running and can reach its store.';
-    return this.send(topics.of('query', name, clientId), request_id, payload, options, advice);
+    const topic = topics.of('query', name, clientId);
+    try {
+      return await this.send(topic, request_id, payload, options, advice);
+    } catch (error) {
+      if (name !== 'status' || !isForbidden(error)) throw error;
+      this.#connection.stopAsking();
+      const { job_id } = body as QueryInput<'status'>;
+      return (await this.#retainedState(job_id, options.signal)) as QueryResults[Name];
+    }
   }
 
   async send<Result>(
@@ -93,13 +104,9 @@ export class Requests {
     advice: string,
   ): Promise<Result> {
     if (!this.#connection.hasToken) {
-      throw new JobwireError(
-        'FORBIDDEN',
-        'This needs the operator token, and none was found. Use the JOBWIRE_HOME that the mesh runs with, or set JOBWIRE_TOKEN.',
-      );
+      throw this.#connection.forbidden(topic);
     }
-    // Not awaited: the broker takes the subscription before the request that follows it.
-    this.#listening ??= this.#listen();
+    if (!this.#listening) this.#listen();
     const reply = await this.#exchange(topic, requestId, payload, options);
     if (!reply) {
       const { url } = this.#connection.address;
@@ -109,12 +116,43 @@ export class Requests {
     return reply.result as Result;
   }
 
-  #listen(): Promise<void> {
-    const { topics, clientId } = this.#connection;
-    return this.#connection.subscribe(topics.of('reply', clientId), (_topic, payload) => {
+  /** Not awaited: the broker takes a subscription before the request that follows it. */
+  #listen(): void {
+    const connection = this.#connection;
+    const { topics, clientId } = connection;
+    this.#listening = true;
+    void connection.subscribe(topics.of('reply', clientId), (_topic, payload) => {
       const reply = parseTrusted<Reply>(payload);
-      if (reply) this.#waiting.get(reply.request_id)?.(reply);
+      if (reply) this.#waiting.get(reply.request_id)?.answer(reply);
     });
+    void connection.subscribe(topics.of('rejected'), (_topic, payload) => {
+      const rejection = parseTrusted<Rejection>(payload);
+      // Anyone can have a rejection name our topic, and a proven operator is never forbidden.
+      if (rejection?.code !== 'FORBIDDEN' || connection.isProvenOperator) return;
+      for (const [request_id, { topic, answer }] of this.#waiting) {
+        if (topic === rejection.topic) answer({ request_id, error: connection.forbidden(topic) });
+      }
+    });
+  }
+
+  async #retainedState(jobId: string, signal: AbortSignal | undefined): Promise<JobState> {
+    const connection = this.#connection;
+    const topic = connection.topics.of('state', jobId);
+    const undo: (() => void)[] = [];
+    try {
+      return await new Promise<JobState>((resolve, reject) => {
+        const hear: Handler = (_topic, payload) => {
+          const state = parseTrusted<JobState>(payload);
+          if (state) resolve(state);
+        };
+        undo.push(onAbort(signal, reject), () => connection.unsubscribe(topic, hear));
+        void connection.subscribe(topic, hear).then(() => {
+          setTimeout(() => reject(notRetained(jobId)), RETAINED_MS).unref();
+        });
+      });
+    } finally {
+      for (const step of undo) step();
+    }
   }
 
   async #exchange(
@@ -131,7 +169,10 @@ export class Requests {
       unacknowledged = true;
       void connection
         .publish(topic, payload)
-        .catch(() => undefined)
+        .catch((error: unknown) => {
+          if (!isForbidden(error)) return;
+          this.#waiting.get(requestId)?.answer({ request_id: requestId, error });
+        })
         .then(() => {
           unacknowledged = false;
         });
@@ -146,13 +187,22 @@ export class Requests {
           RESEND_MS,
         );
         undo.push(() => clearInterval(timer), connection.onReconnect(send));
-        this.#waiting.set(requestId, resolve);
+        this.#waiting.set(requestId, { topic, answer: resolve });
         send();
       });
     } finally {
       for (const step of undo) step();
     }
   }
+}
+
+export function isForbidden(error: unknown): error is JobwireError {
+  return error instanceof JobwireError && error.code === 'FORBIDDEN';
+}
+
+export function notRetained(jobId: string): JobwireError {
+  const { code, message } = unknownJob(jobId);
+  return new JobwireError(code, `${message} Without the operator token only recent jobs are seen.`);
 }
 
 /** Calls `listener` when the signal aborts, and throws if it has. Gives the undo. */

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { DEFAULT_PREFIX, DEFAULT_URL } from '../protocol/basics.ts';
@@ -6,14 +7,16 @@ import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import { PREFIX_PATTERN, Topics } from '../protocol/topics.ts';
 
 export interface MeshOptions {
-  /** The broker. Defaults to `JOBWIRE_URL`, then `mqtt://127.0.0.1:1883`. */
+  /** The broker. Defaults to `JOBWIRE_URL`, then `MQTT_BROKER`, then `mqtt://127.0.0.1:1883`. */
   readonly url?: string;
   /** The first level of every topic. Defaults to `JOBWIRE_PREFIX`, then `jobwire`. */
   readonly prefix?: string;
   /** Where the operator token is. Defaults to `JOBWIRE_HOME`, then the platform's state folder. */
   readonly home?: string;
-  /** Defaults to `JOBWIRE_TOKEN`, then for a mesh on this machine the operator token. */
+  /** Defaults to `JOBWIRE_TOKEN`, `JOBWIRE_TOKEN_FILE`, then the operator token for its own mesh. */
   readonly token?: string;
+  /** For someone else's broker, where `token` is the password. Defaults to `JOBWIRE_USERNAME`. */
+  readonly username?: string;
   readonly signal?: AbortSignal;
 }
 
@@ -22,7 +25,16 @@ export interface Address {
   readonly url: string;
   readonly host: string;
   readonly port: number;
+  readonly secure: boolean;
+  readonly webSocket: boolean;
 }
+
+const DEFAULT_PORTS: Partial<Record<string, number>> = {
+  'mqtt:': 1883,
+  'mqtts:': 8883,
+  'ws:': 80,
+  'wss:': 443,
+};
 
 export function homeOf(options: Pick<MeshOptions, 'home'>): string {
   const { env, platform } = process;
@@ -42,43 +54,74 @@ export function topicsOf(options: Pick<MeshOptions, 'prefix'>): Topics {
   );
 }
 
-export function addressOf(options: Pick<MeshOptions, 'url'>): Address {
-  const text = options.url || process.env.JOBWIRE_URL || DEFAULT_URL;
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url?.protocol !== 'mqtt:' || !url.hostname) {
-    throw new JobwireError(
-      'BAD_USAGE',
-      `The mesh's address must look like ${DEFAULT_URL}. Correct --url or JOBWIRE_URL.`,
-    );
-  }
-  const port = Number(url.port || 1883);
+/** The broker that the variables of multi-agent-mux name. Theirs defaults to a public one, ours never. */
+function muxUrl(): string | undefined {
+  const { JOBWIRE_URL, MQTT_BROKER, MQTT_HOST, MQTT_PORT, MQTT_TLS } = process.env;
+  if (JOBWIRE_URL || !(MQTT_BROKER || MQTT_HOST || MQTT_PORT)) return undefined;
+  const host = (MQTT_BROKER || MQTT_HOST || '127.0.0.1').trim();
+  if (host.includes('://')) return host;
+  const scheme = /^(1|true|yes|on)$/i.test(MQTT_TLS?.trim() ?? '') ? 'mqtts' : 'mqtt';
+  return `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${MQTT_PORT?.trim() || 1883}`;
+}
+
+function parseAddress(text: string | undefined): Address | undefined {
+  const url = text !== undefined && URL.canParse(text) ? new URL(text) : undefined;
+  const defaultPort = DEFAULT_PORTS[url?.protocol ?? ''];
+  if (!url?.hostname || !defaultPort) return undefined;
+  const port = Number(url.port || defaultPort);
+  const webSocket = url.protocol.startsWith('ws');
+  const path = webSocket && url.pathname !== '/' ? url.pathname : '';
   return {
-    url: `mqtt://${url.hostname}:${port}`,
+    url: `${url.protocol}//${url.hostname}:${port}${path}`,
     host: url.hostname.replace(/^\[|\]$/g, ''),
     port,
+    secure: url.protocol === 'mqtts:' || url.protocol === 'wss:',
+    webSocket,
   };
+}
+
+export function urlOf(options: Pick<MeshOptions, 'url'>): string {
+  return options.url || process.env.JOBWIRE_URL || muxUrl() || DEFAULT_URL;
+}
+
+export function addressOf(options: Pick<MeshOptions, 'url'>): Address {
+  const text = urlOf(options);
+  const address = parseAddress(text);
+  if (address) return address;
+  throw new JobwireError(
+    'BAD_USAGE',
+    text === muxUrl()
+      ? 'MQTT_BROKER must be a host and MQTT_PORT a port. Correct them, or set JOBWIRE_URL.'
+      : `The mesh's address must look like ${DEFAULT_URL}, or start with mqtts, ws or wss. Correct --url or JOBWIRE_URL.`,
+  );
+}
+
+/** A variable of multi-agent-mux, which holds only for the broker that its fellows name. */
+export function muxVariable(name: `MQTT_${string}`, address: Address): string | undefined {
+  return (parseAddress(muxUrl())?.url === address.url && process.env[name]) || undefined;
+}
+
+/** The content of the file that a variable names. */
+export function readNamedFile(variable: string, path: string): string {
+  try {
+    return readFileSync(path, 'utf8').trim();
+  } catch (error) {
+    throw new JobwireError(
+      'BAD_USAGE',
+      `Cannot read ${path} (${errnoOf(error)}). Correct ${variable}.`,
+    );
+  }
 }
 
 export function operatorTokenPath(home: string): string {
   return join(home, 'operator-token');
 }
 
-export function tokenOf(options: MeshOptions, address: Address): string | undefined {
-  const given = options.token || process.env.JOBWIRE_TOKEN;
-  if (given || !/^(localhost|127(\.\d+){3}|::1)$/.test(address.host)) return given;
-  const path = operatorTokenPath(homeOf(options));
-  try {
-    return readFileSync(path, 'utf8').trim();
-  } catch (error) {
-    if (errnoOf(error) === 'ENOENT' || errnoOf(error) === 'EACCES') return undefined;
-    throw new JobwireError('BAD_USAGE', `Cannot read ${path}: ${messageOf(error)}`);
-  }
-}
-
 export function unreachable(address: Address, cause: unknown): JobwireError {
-  return new JobwireError(
-    'MESH_UNREACHABLE',
-    `No mesh answers at ${address.url} (${errnoOf(cause) ?? messageOf(cause)}). Start one with "jobwire up", or set JOBWIRE_URL.`,
-    { cause },
-  );
+  const why = errnoOf(cause) ?? messageOf(cause);
+  const advice = /CERT|SIGNATURE|ISSUER/.test(why)
+    ? 'Check JOBWIRE_CA_FILE, the host name, and any JOBWIRE_CERT_FILE that it asks for.'
+    : 'Start one with "jobwire up", or set JOBWIRE_URL.';
+  const message = `No mesh answers at ${address.url} (${why}). ${advice}`;
+  return new JobwireError('MESH_UNREACHABLE', message, { cause });
 }

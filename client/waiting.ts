@@ -1,14 +1,12 @@
 import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
-import { JobwireError, unknownJob } from '../protocol/errors.ts';
+import { JobwireError } from '../protocol/errors.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
 import { Collector } from './collector.ts';
 import type { Connection, Handler } from './connection.ts';
-import { onAbort, parseTrusted, type Requests } from './requests.ts';
+import { notRetained, onAbort, parseTrusted, RETAINED_MS, type Requests } from './requests.ts';
 
 const COLLECT_MS = 200;
-/** Without a token the retained state is all there is, and it comes right after the SUBACK. */
-const RETAINED_MS = 1500;
 
 export interface WaitOptions {
   /** Sit out provisional statuses. */
@@ -135,9 +133,4 @@ interface Waiter {
 
 function pause(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms).unref());
-}
-
-function notRetained(jobId: string): JobwireError {
-  const { code, message } = unknownJob(jobId);
-  return new JobwireError(code, `${message} Without the operator token only recent jobs are seen.`);
 }

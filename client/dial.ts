@@ -1,0 +1,94 @@
+import { type IClientOptions, MqttClient } from 'mqtt';
+import { JobwireError } from '../protocol/errors.ts';
+import type { Topics } from '../protocol/topics.ts';
+import { refusedLogin, refusesLogin } from './conversation.ts';
+import { greet } from './greeting.ts';
+import { connectFieldsOf, type Login, loginFor } from './logins.ts';
+import { SESSION_SETTINGS } from './session.ts';
+import { type Address, type MeshOptions, unreachable } from './settings.ts';
+import { openStream } from './transport.ts';
+
+/** One connection that a broker has accepted. It never comes back by itself. */
+export interface Dialled {
+  readonly client: MqttClient;
+  readonly address: Address;
+  readonly topics: Topics;
+  readonly ours: boolean;
+  readonly login: Login;
+  /** The broker has proved that the token shown is its operator token. */
+  readonly provenOperator: boolean;
+  readonly ended: Promise<void>;
+}
+
+export interface DialOptions {
+  readonly mesh: MeshOptions;
+  readonly address: Address;
+  readonly topics: Topics;
+  readonly clientId: string;
+  readonly will: { topic: string; payload: string } | undefined;
+  /** Ask someone else's broker to keep messages for this client while it is away. */
+  readonly persistent: boolean;
+  readonly signal: AbortSignal;
+  /** Called before the first packet can arrive. */
+  prepare(client: MqttClient, ours: boolean): void;
+}
+
+async function connectAs(
+  options: DialOptions,
+  ours: boolean,
+  login: Login,
+): Promise<Pick<Dialled, 'client' | 'ended'>> {
+  const { address, clientId, will, signal } = options;
+  const settings: IClientOptions = {
+    clientId,
+    keepalive: 10,
+    reconnectPeriod: 0,
+    connectTimeout: 5000,
+    resubscribe: false,
+    writeCache: false,
+    // Only version 5 tells a client that its publish was denied. Our broker has its own way.
+    protocolVersion: ours ? 4 : 5,
+    ...connectFieldsOf(login),
+    ...(will && { will: { ...will, qos: 1, retain: true } }),
+    ...(options.persistent && !ours && SESSION_SETTINGS),
+  };
+  const stream = await openStream(address);
+  const client = new MqttClient(() => stream, settings);
+  const abort = (): void => void stream.destroy();
+  const ended = new Promise<void>((resolve) => client.once('close', resolve));
+  options.prepare(client, ours);
+  signal.addEventListener('abort', abort);
+  if (signal.aborted) abort();
+  try {
+    await new Promise((resolve, reject) => {
+      client.once('connect', resolve).on('error', reject);
+      void ended.then(() => reject(new Error('it hung up')));
+    });
+    return { client, ended };
+  } catch (error) {
+    abort();
+    const { code } = error as { code?: unknown };
+    if (refusesLogin(code)) throw refusedLogin(address, login.username, !!login.password);
+    if (code !== 1 && code !== 0x84) throw unreachable(address, error);
+    const message = `The broker at ${address.url} does not speak MQTT 5. Use one that does, or "jobwire up".`;
+    throw new JobwireError('BAD_USAGE', message);
+  } finally {
+    signal.removeEventListener('abort', abort);
+  }
+}
+
+/** Greets every time: the port may have changed hands since the last connection. */
+export async function dial(options: DialOptions): Promise<Dialled> {
+  const { mesh, address, topics, signal } = options;
+  const { ours, has } = await greet(address, signal);
+  const login = loginFor(mesh, address, { ours, has });
+  const provenOperator = !!login.password && has(login.password);
+  return {
+    ...(await connectAs(options, ours, login)),
+    address,
+    topics,
+    ours,
+    login,
+    provenOperator,
+  };
+}

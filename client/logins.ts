@@ -1,0 +1,86 @@
+import { lstatSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { unescape as percentDecoded } from 'node:querystring';
+import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import type { Greeting } from './greeting.ts';
+import {
+  type Address,
+  homeOf,
+  type MeshOptions,
+  muxVariable,
+  operatorTokenPath,
+  readNamedFile,
+  urlOf,
+} from './settings.ts';
+import { spoolFolder } from './spool.ts';
+
+const MAX_TOKEN_BYTES = 256;
+
+export interface Login {
+  readonly username?: string;
+  readonly password?: string;
+}
+
+function jobwireLogin(options: MeshOptions): Login | undefined {
+  const { JOBWIRE_USERNAME, JOBWIRE_TOKEN, JOBWIRE_TOKEN_FILE } = process.env;
+  const url = new URL(urlOf(options));
+  const username =
+    options.username || percentDecoded(url.username) || JOBWIRE_USERNAME || undefined;
+  const password =
+    options.token ||
+    percentDecoded(url.password) ||
+    JOBWIRE_TOKEN ||
+    (JOBWIRE_TOKEN_FILE && readNamedFile('JOBWIRE_TOKEN_FILE', JOBWIRE_TOKEN_FILE)) ||
+    undefined;
+  return username || password ? { username, password } : undefined;
+}
+
+/** What the user has set for this broker, if anything. */
+export function givenLogin(options: MeshOptions, address: Address): Login | undefined {
+  const username = muxVariable('MQTT_USERNAME', address);
+  const password = muxVariable('MQTT_PASSWORD', address);
+  return jobwireLogin(options) ?? (username ? { username, password } : undefined);
+}
+
+function localOperatorToken(options: MeshOptions, address: Address): string | undefined {
+  if (!/^(localhost|127(\.\d+){3}|::1)$/.test(address.host)) return undefined;
+  const path = operatorTokenPath(homeOf(options));
+  try {
+    return readFileSync(path, 'utf8').trim();
+  } catch (error) {
+    if (errnoOf(error) === 'ENOENT' || errnoOf(error) === 'EACCES') return undefined;
+    throw new JobwireError('BAD_USAGE', `Cannot read ${path}: ${messageOf(error)}`);
+  }
+}
+
+/** Someone else's broker gets a secret only with a user name, which says that it is meant for it. */
+export function loginFor(options: MeshOptions, address: Address, greeting: Greeting): Login {
+  const given = givenLogin(options, address);
+  if (!greeting.ours) return given?.username ? given : {};
+  const local = jobwireLogin(options)?.password ? undefined : localOperatorToken(options, address);
+  return { password: local && greeting.has(local) ? local : given?.password };
+}
+
+/** The credential that a bridge left for a job. Anything but a small plain file is none. */
+export function jobToken(workdir: string, jobId: string, attempt: number): string | undefined {
+  try {
+    const folder = spoolFolder(workdir, 'jobs');
+    if (!folder) return undefined;
+    const path = join(folder, `${jobId}.${attempt}.token`);
+    const stats = lstatSync(path);
+    if (!stats.isFile() || stats.size > MAX_TOKEN_BYTES) return undefined;
+    return readFileSync(path, 'utf8').trim() || undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The fields of a CONNECT. MQTT 3.1.1 takes no password without a user name. */
+export function connectFieldsOf({ username, password }: Login): {
+  username?: string;
+  password?: Buffer;
+} {
+  return password
+    ? { username: username ?? 'jobwire', password: Buffer.from(password) }
+    : { username };
+}
