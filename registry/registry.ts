@@ -1,72 +1,115 @@
 import { JobwireError, messageOf } from '../protocol/errors.ts';
+import type { Link } from '../protocol/link.ts';
 import { Wakeup } from '../protocol/wakeup.ts';
+import { staleEpoch } from '../store/store.ts';
 import { QueryDesk } from './query-desk.ts';
 import { Writer, type WriterParts } from './writer.ts';
 
 const TICK_MS = 100;
+/** Apart from the turns, so that a long load or a large batch does not cost the lease. */
+const LEASE_MS = 500;
 
-/** Keeps a writer turning, and replaces it when the store has failed it. */
+export interface RegistryParts extends WriterParts {
+  /** If another registry writes at the start, wait for its place instead of failing. */
+  readonly standby?: boolean;
+}
+
+function isTaken(error: unknown): boolean {
+  return error instanceof JobwireError && error.code === 'STORE_BUSY';
+}
+
+/** Keeps a writer turning, replaces it when the store has failed it, and stands by while another writes. */
 export class Registry {
-  /** Resolves after `stop`. Rejects if another registry takes the store. */
-  readonly finished: Promise<void>;
-  readonly #parts: WriterParts;
+  readonly #parts: RegistryParts;
   readonly #desk: QueryDesk;
   readonly #wakeup = new Wakeup();
+  #finished: Promise<void> = Promise.resolve();
   #writer: Writer | undefined;
+  #state: 'writing' | 'standby' | 'failing' = 'writing';
+  #lease: NodeJS.Timeout | undefined;
   #stopped = false;
-  #failing = false;
 
-  private constructor(parts: WriterParts, writer: Writer) {
+  private constructor(parts: RegistryParts) {
+    const { store, link, topics } = parts;
     this.#parts = parts;
-    this.#writer = writer;
-    this.#desk = new QueryDesk(parts.store, parts.link, parts.topics);
-    parts.store.onAppend(() => this.#wakeup.ring());
-    parts.link.onReconnect(() => this.#writer?.republish());
-    this.finished = this.#run();
+    // A standby leaves queries to the writer.
+    const subscribe: Link['subscribe'] = (filter, handle) =>
+      link.subscribe(filter, (topic, payload) => this.isStandby || handle(topic, payload));
+    this.#desk = new QueryDesk(store, { ...link, subscribe }, topics);
+    store.onAppend(() => this.#writer && this.#wakeup.ring());
+    link.onReconnect(() => {
+      this.#writer?.republish();
+      this.#wakeup.ring();
+    });
   }
 
-  /** Resolves once the journal is read and the retained messages are on their way. */
-  static async start(parts: WriterParts): Promise<Registry> {
-    const writer = await Writer.begin(parts);
-    while (!(await writer.turn()));
-    const registry = new Registry(parts, writer);
-    await registry.#desk.open(() => registry.#wakeup.ring());
+  /** Resolves once the journal is read and the retained messages are on their way, or as a standby. */
+  static async start(parts: RegistryParts): Promise<Registry> {
+    const registry = new Registry(parts);
+    registry.#lease = setInterval(() => {
+      // A writer that the store keeps failing must not keep a standby from trying.
+      if (registry.#state !== 'failing') parts.store.holdLease().catch(() => undefined);
+    }, LEASE_MS).unref();
+    try {
+      await registry.#desk.open(() => registry.#wakeup.ring());
+      while (!(await registry.#turn()));
+    } catch (error) {
+      if (!(parts.standby && isTaken(error))) {
+        clearInterval(registry.#lease);
+        throw error;
+      }
+      registry.#writer = undefined;
+      registry.#state = 'standby';
+    }
+    registry.#finished = registry.#run();
     return registry;
+  }
+
+  /** Resolves after `stop`. */
+  get finished(): Promise<void> {
+    return this.#finished;
+  }
+
+  get isStandby(): boolean {
+    return this.#state === 'standby';
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
+    clearInterval(this.#lease);
     this.#wakeup.ring();
-    await this.finished.catch(() => undefined);
+    await this.#finished;
   }
 
   async #run(): Promise<void> {
-    while (!this.#stopped) {
-      await this.#wakeup.sleep(TICK_MS);
+    const { log } = this.#parts;
+    for (await this.#wakeup.sleep(0); !this.#stopped; await this.#wakeup.sleep(TICK_MS)) {
+      const before = this.#state;
       try {
-        await this.#turn();
+        if (!(await this.#turn())) this.#wakeup.ring();
+        this.#state = 'writing';
+        if (before === 'failing') log.info('the store is back');
+        if (before === 'standby') log.info('took over as the writer');
       } catch (error) {
-        const refused = error instanceof JobwireError && error.code === 'STORE_BUSY';
-        if (refused && !this.#writer) throw error;
-        if (!this.#failing) {
-          this.#parts.log.error(
-            { cause: messageOf(error) },
-            'the store failed; verdicts wait for it',
-          );
-        }
-        this.#failing = true;
         this.#writer = undefined;
+        this.#state = isTaken(error) ? 'standby' : 'failing';
+        if (this.#state === before) continue;
+        if (this.isStandby) log.warn('another registry writes; standing by');
+        else log.error({ cause: messageOf(error) }, 'the store failed; verdicts wait for it');
       }
     }
   }
 
-  async #turn(): Promise<void> {
+  /** Tells whether it reached the end of the journal. */
+  async #turn(): Promise<boolean> {
+    const { store } = this.#parts;
     // A new epoch also fences off a commit of the old writer that is still on its way.
     this.#writer ??= await Writer.begin(this.#parts);
     const asked = this.#desk.waitingCount;
-    if (await this.#writer.turn()) this.#desk.answerFirst(asked);
-    else this.#wakeup.ring();
-    if (this.#failing) this.#parts.log.info('the store is back');
-    this.#failing = false;
+    if (!(await this.#writer.turn())) return false;
+    // To a deposed writer the journal only looks empty: its successor may be in the midst of it.
+    if (asked > 0 && !(await store.holdLease())) throw staleEpoch(store.description);
+    this.#desk.answerFirst(asked);
+    return true;
   }
 }

@@ -9,6 +9,7 @@ import { sweepBridges } from './apply-bridge.ts';
 import { type Effects, Ledger, type Outcome, type Policy } from './ledger.ts';
 import { MeshClock, type SystemTime } from './mesh-clock.ts';
 import type { Publication } from './publications.ts';
+import type { RetainedAudit } from './retained-audit.ts';
 import type { Now } from './rules/job.ts';
 import { archiveOldJobs, purgeOldJobs, sweepClocks } from './sweep.ts';
 
@@ -24,6 +25,8 @@ export interface WriterParts {
   readonly policy: Policy;
   readonly time: SystemTime;
   readonly log: Logger;
+  /** Left out where nobody else can have written to the retained topics. */
+  readonly audit?: RetainedAudit;
 }
 
 /**
@@ -69,6 +72,8 @@ export class Writer {
   /** Tells whether it reached the end of the journal. */
   async turn(): Promise<boolean> {
     const { store, link } = this.#parts;
+    // Before the read, so that what is published again holds all that was journalled by then.
+    const republishing = this.#mustRepublish;
     // Before the read, so that every report acknowledged by `now` is applied before a verdict.
     const now = this.#clock.tick(link.isHealthy() || this.#ledger.jobs.unfinishedCount === 0);
     const batches = await store.read(this.#cursor, READ_BATCHES);
@@ -80,7 +85,7 @@ export class Writer {
     await this.#doChores(now, caughtUp);
     const outcome = this.#ledger.drain(now);
     await this.#commit(outcome, batches.at(-1)?.cursor ?? this.#cursor, now);
-    this.#publish(outcome, caughtUp);
+    this.#publish(outcome, republishing && caughtUp);
     return caughtUp;
   }
 
@@ -112,8 +117,8 @@ export class Writer {
     this.#savedMeshMs = now.meshMs;
   }
 
-  #publish({ retained, effects, replies }: Outcome, caughtUp: boolean): void {
-    if (this.#mustRepublish && caughtUp) {
+  #publish({ retained, effects, replies }: Outcome, everything: boolean): void {
+    if (everything) {
       this.#mustRepublish = false;
       // Old effects first: one may clear a topic that has been set again since.
       const stored = this.#ledger.effects.all().sort((a, b) => Number(a.id) - Number(b.id));
@@ -122,6 +127,7 @@ export class Writer {
     } else if (!this.#mustRepublish) {
       void this.#send(retained);
       if (effects) this.#carryOut(effects);
+      void this.#send(this.#parts.audit?.repairs(this.#ledger.jobs) ?? []);
     }
     void this.#send(replies);
   }
@@ -132,7 +138,8 @@ export class Writer {
 
   /** A failure needs no handling here: the link's next connection has everything sent again. */
   #send(messages: readonly Publication[]): Promise<boolean> {
-    const { link } = this.#parts;
+    const { link, audit } = this.#parts;
+    for (const { topic } of messages) audit?.overwritten(topic);
     return Promise.all(messages.map((m) => link.publish(m.topic, m.payload, m.retain))).then(
       () => true,
       () => false,

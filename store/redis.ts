@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
@@ -26,8 +26,15 @@ const ACQUIRE_SCRIPT = `
     return false
   end
   redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
+  redis.call('HSET', KEYS[1], 'holder', ARGV[1])
   redis.call('HSETNX', KEYS[1], 'format', ARGV[3])
   return {redis.call('HINCRBY', KEYS[1], 'epoch', 1), redis.call('HGET', KEYS[1], 'cursor') or ''}`;
+
+/** Runs one command on the second key, unless another process has become the writer since. */
+const HOLDER_SCRIPT = `
+  if redis.call('HGET', KEYS[1], 'holder') ~= ARGV[1] then return 0 end
+  redis.call(ARGV[2], KEYS[2], unpack(ARGV, 3))
+  return 1`;
 
 type StreamItem = [id: string, fields: string[]];
 
@@ -94,6 +101,22 @@ class RedisStore implements Store {
     return this.#asWriter(epoch, [['SET', this.#keys.of('lease'), this.#holder, 'PX', LEASE_MS]]);
   }
 
+  holdLease(): Promise<boolean> {
+    return this.#asHolder('SET', 'lease', this.#holder, 'PX', LEASE_MS);
+  }
+
+  async appendAsWriter(entries: readonly JournalEntry[]): Promise<void> {
+    const done = await this.#asHolder('XADD', 'journal', '*', 'json', JSON.stringify(entries));
+    if (!done) throw staleEpoch(this.description);
+    this.#notify();
+  }
+
+  async identity(): Promise<string> {
+    const meta = this.#keys.of('meta');
+    await this.#redis.hsetnx(meta, 'identity', randomBytes(12).toString('hex'));
+    return String(await this.#redis.hget(meta, 'identity'));
+  }
+
   async commit(commit: Commit): Promise<void> {
     const purgedSeqs = await Promise.all(
       commit.purgedJobs.map((id) =>
@@ -156,6 +179,17 @@ class RedisStore implements Store {
 
   #notify(): void {
     for (const listener of this.#listeners) listener();
+  }
+
+  async #asHolder(
+    command: string,
+    key: 'lease' | 'journal',
+    ...rest: RedisCommand
+  ): Promise<boolean> {
+    const keys = [this.#keys.of('meta'), this.#keys.of(key)];
+    return (
+      (await this.#redis.eval(HOLDER_SCRIPT, 2, ...keys, this.#holder, command, ...rest)) === 1
+    );
   }
 
   async #asWriter(epoch: number, commands: RedisCommand[]): Promise<void> {

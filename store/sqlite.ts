@@ -83,6 +83,21 @@ class SqliteStore implements Store {
     this.#checkEpoch(epoch);
   }
 
+  async holdLease(): Promise<boolean> {
+    return this.#lock !== undefined;
+  }
+
+  async appendAsWriter(entries: readonly JournalEntry[]): Promise<void> {
+    if (!this.#lock) throw staleEpoch(this.description);
+    await this.append(entries);
+  }
+
+  async identity(): Promise<string> {
+    this.#run(`INSERT OR IGNORE INTO records (kind, id, live, json)
+      VALUES ('store', 'identity', 0, json_quote(lower(hex(randomblob(12)))))`);
+    return String((await this.get<string>('store', ['identity']))[0]);
+  }
+
   async commit(commit: Commit): Promise<void> {
     this.#atomically(() => {
       this.#checkEpoch(commit.epoch);

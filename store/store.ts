@@ -64,6 +64,12 @@ export interface Store {
   /** Shows that the writer lives. Call it every second. Like `commit`, it refuses an old epoch. */
   renew(epoch: number): Promise<void>;
   commit(commit: Commit): Promise<void>;
+  /** Tells whether the last to `acquire` was this process, and if so renews its lease. */
+  holdLease(): Promise<boolean>;
+  /** `append` for what the writer hears as a subscriber. Refused once another has taken over. */
+  appendAsWriter(entries: readonly JournalEntry[]): Promise<void>;
+  /** A random name that the store keeps for life, and that only its users can know. */
+  identity(): Promise<string>;
 
   live<Value>(kind: string): Promise<Value[]>;
   get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]>;

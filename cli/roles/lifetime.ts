@@ -42,6 +42,11 @@ export class Lifetime {
     this.#end();
   }
 
+  /** Waits for a step of the start that may never come. False if the end came first. */
+  reaches(step: Promise<unknown>): Promise<boolean> {
+    return Promise.race([step.then(() => true), this.#ended.then(() => false)]);
+  }
+
   onClose(close: () => unknown): void {
     this.#closers.push(close);
   }

@@ -1,12 +1,16 @@
 import { Connection } from '../../client/connection.ts';
 import { newId } from '../../client/ids.ts';
-import { topicsOf } from '../../client/settings.ts';
+import { receiptTopicOf } from '../../client/receipts.ts';
+import { type MeshOptions, topicsOf } from '../../client/settings.ts';
+import { encode } from '../../protocol/basics.ts';
 import { DEFAULT_LIMITS, toLimits } from '../../protocol/limits.ts';
 import type { Link } from '../../protocol/link.ts';
 import { REGISTRY_CLIENT_ID } from '../../protocol/topics.ts';
 import { REAL_TIME } from '../../registry/mesh-clock.ts';
 import { linkWithPulse } from '../../registry/pulse.ts';
-import { Registry } from '../../registry/registry.ts';
+import { Registry, type RegistryParts } from '../../registry/registry.ts';
+import { RetainedAudit } from '../../registry/retained-audit.ts';
+import { Subscriber } from '../../registry/subscriber.ts';
 import type { Store } from '../../store/store.ts';
 import { limitOptionsOf } from '../limit-flags.ts';
 import { print } from '../printing.ts';
@@ -14,12 +18,15 @@ import { Lifetime } from './lifetime.ts';
 import type { RegistryFlags } from './registry-flags.ts';
 import { startStore, warnOf } from './store.ts';
 
+const MAX_HELD = 1000;
+
 export async function startRegistry(
   flags: RegistryFlags,
   store: Store,
   link: Link,
   life: Lifetime,
-): Promise<void> {
+  failover: Pick<RegistryParts, 'standby' | 'audit'> = {},
+): Promise<Registry> {
   const policy = {
     defaults: { ...DEFAULT_LIMITS, ...toLimits(limitOptionsOf(flags)) },
     retentionMs: flags.retention,
@@ -27,22 +34,82 @@ export async function startRegistry(
     quota: flags.quota,
   };
   const topics = topicsOf(flags);
-  life.supervise(
-    await Registry.start({ store, link, topics, policy, time: REAL_TIME, log: life.log }),
-  );
+  const parts = { store, link, topics, policy, time: REAL_TIME, log: life.log };
+  const registry = await Registry.start({ ...parts, ...failover });
+  life.supervise(registry);
+  return registry;
+}
+
+/** Under an id of its own, so that a standby learns of a wrong address or login before it is needed. */
+async function tryBroker(mesh: MeshOptions): Promise<void> {
+  const trial = await Connection.open({ ...mesh, clientId: `${REGISTRY_CLIENT_ID}-${newId()}` });
+  await trial.publish(trial.topics.of('pulse', newId()), encode({})).finally(() => trial.close());
+}
+
+/**
+ * All registries of a store share one client id, and only the lease's holder connects. So a new
+ * writer inherits the session, and the broker itself closes the old writer's connection.
+ */
+async function connectAsWriter(
+  mesh: MeshOptions,
+  store: Store,
+  life: Lifetime,
+): Promise<Connection> {
+  const topics = topicsOf(mesh);
+  const connection: Connection = Connection.start({
+    ...mesh,
+    clientId: `${REGISTRY_CLIENT_ID}-${await store.identity()}`,
+    mayConnect: () => store.holdLease().catch(() => false),
+    noResend: true,
+    session: new Subscriber({
+      store,
+      topics,
+      receiptTopicOf: (topic, payload) => receiptTopicOf(topics, topic, payload),
+      tell: (topic, payload) => tellWhenReady(topic, payload),
+    }),
+  });
+  // The session's backlog arrives before the connection is ready.
+  const held: [string, string][] = [];
+  const tellWhenReady = (topic: string, payload: string): void => {
+    if (connection.isReady) connection.publish(topic, payload).catch(() => undefined);
+    else if (held.length < MAX_HELD) held.push([topic, payload]);
+  };
+  let lastFailure = '';
+  connection.onReconnect(() => {
+    lastFailure = '';
+    for (const message of held.splice(0)) tellWhenReady(...message);
+  });
+  connection.onFailure(({ message }) => {
+    if (message !== lastFailure && !connection.closed.aborted)
+      life.log.warn({ cause: message }, 'no broker; verdicts wait for it');
+    lastFailure = message;
+  });
+  life.onClose(() => connection.close());
+  return connection;
 }
 
 export function runRegistry(flags: RegistryFlags & { broker?: string }): Promise<void> {
   return Lifetime.run(flags, 'registry', async (life) => {
+    const mesh = { url: flags.broker, prefix: flags.prefix };
     const store = await startStore(flags, life);
-    // Its own id, so that a second registry cannot knock the first off the broker.
-    const clientId = `${REGISTRY_CLIENT_ID}-${newId()}`;
-    const connection = await Connection.open({ url: flags.broker, prefix: flags.prefix, clientId });
-    life.onClose(() => connection.close());
+    await tryBroker(mesh);
+    const connection = await connectAsWriter(mesh, store, life);
     const link = await linkWithPulse(connection, connection.topics);
     life.onClose(() => link.stop());
-    await startRegistry(flags, store, link, life);
+    const linked = new Promise<void>((resolve) => link.onReconnect(resolve));
+    const audit = new RetainedAudit(connection.topics);
+    for (const filter of audit.filters) {
+      // At QoS 0 these take no room from reports in the session's queue.
+      await connection.subscribe(filter, (topic, payload) => audit.hear(topic, payload), {
+        qos: 0,
+        nl: true,
+      });
+    }
+    const standby = flags.redis !== undefined;
+    const { isStandby } = await startRegistry(flags, store, link, life, { standby, audit });
+    if (!isStandby && !(await life.reaches(linked))) return;
     warnOf(store, life);
-    print(`jobwire registry ready at ${connection.address.url}, on ${store.description}`);
+    const as = isStandby ? ' as a standby' : '';
+    print(`jobwire registry ready${as} at ${connection.address.url}, on ${store.description}`);
   });
 }

@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { homeOf, topicsOf } from '../../client/settings.ts';
+import { homeOf, readNamedFile, topicsOf } from '../../client/settings.ts';
 import { errnoOf, JobwireError } from '../../protocol/errors.ts';
 import type { Store } from '../../store/store.ts';
 import type { StoreFlags } from './flags.ts';
@@ -19,6 +19,14 @@ export function makeHome(): string {
   return home;
 }
 
+function withPassword(redis: string): string {
+  const path = process.env.JOBWIRE_REDIS_PASSWORD_FILE;
+  if (!path) return redis;
+  const url = new URL(redis);
+  url.password = encodeURIComponent(readNamedFile('JOBWIRE_REDIS_PASSWORD_FILE', path));
+  return url.href;
+}
+
 async function open(flags: StoreFlags): Promise<Store> {
   if (flags.redis === undefined) {
     const { openSqliteStore } = await import('../../store/sqlite.ts');
@@ -28,7 +36,7 @@ async function open(flags: StoreFlags): Promise<Store> {
     throw new JobwireError('BAD_USAGE', '--redis takes a URL such as redis://127.0.0.1:6379.');
   }
   const { openRedisStore } = await import('../../store/redis.ts');
-  return openRedisStore(flags.redis, topicsOf(flags).prefix);
+  return openRedisStore(withPassword(flags.redis), topicsOf(flags).prefix);
 }
 
 export async function startStore(flags: StoreFlags, life: Lifetime): Promise<Store> {
