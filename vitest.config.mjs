@@ -1,14 +1,24 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
+// The process tests mostly wait for the mesh's clocks, so a few share a core.
+const maxWorkers = Math.min(4, availableParallelism());
+const common = { testTimeout: 120_000, hookTimeout: 60_000, maxConcurrency: 3 };
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
-    testTimeout: 120_000,
-    hookTimeout: 60_000,
-    // The process tests mostly wait for the mesh's clocks, so a few share a core.
-    maxWorkers: Math.min(4, availableParallelism()),
-    maxConcurrency: 3,
+    maxWorkers,
+    projects: [
+      { test: { ...common, name: 'jobwire', include: ['test/**/*.test.ts'] } },
+      {
+        test: {
+          ...common,
+          name: 'mosquitto',
+          include: ['test/incidents/*.test.ts'],
+          env: { JOBWIRE_TEST_BROKER: 'mosquitto' },
+        },
+      },
+    ],
   },
 });

@@ -44,7 +44,11 @@ describe.concurrent('crashes', () => {
     );
   });
 
-  test('up starts a dead bridge again, and its bridge does not outlive it', async ({ world }) => {
+  test('up starts a dead bridge again, and its bridge does not outlive it', async ({
+    world,
+    skip,
+  }) => {
+    skip(!world.ownBroker, 'it is about up itself');
     const up = await world.up();
     const statuses = await world.watch('jobwire/bridges/+/status');
     const childOf = async () =>
@@ -157,7 +161,11 @@ describe.concurrent('crashes', () => {
     },
   );
 
-  test('while Redis is down nothing is acknowledged and nothing times out', async ({ world }) => {
+  test('while Redis is down nothing is acknowledged and nothing times out', async ({
+    world,
+    skip,
+  }) => {
+    skip(!world.ownBroker, 'another broker acknowledges without the journal');
     const redis = await startRedisServer(world.dir, [
       '--appendonly',
       'yes',

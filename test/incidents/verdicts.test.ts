@@ -189,9 +189,7 @@ describe.concurrent('verdicts', () => {
   test.for(['the mesh', 'only the broker'])(
     'incident 8: no job times out when %s has slept',
     async (sleeper, { world }) => {
-      const frozen = await (sleeper === 'the mesh'
-        ? world.up('--no-bridge')
-        : world.start('broker').ready());
+      const frozen = await (sleeper === 'the mesh' ? world.up('--no-bridge') : world.broker());
       if (sleeper !== 'the mesh') await world.start('registry').ready();
       const mesh = await world.client();
       const limits = { idleTimeoutMs: 4000, timeoutMs: 4500 };

@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { connectAsync } from 'mqtt';
 import { test as base } from 'vitest';
 import { connect, type JobState, type Mesh } from '../../index.ts';
+import { MosquittoFiles } from './mosquitto.ts';
 import { freePort, Running, until } from './processes.ts';
 import { startRedis } from './redis.ts';
 import { ScriptedAgent } from './scripted-agent.ts';
@@ -16,6 +17,8 @@ export const BIN = join(ROOT, 'dist/jobwire.cjs');
 const RELAY = fileURLToPath(new URL('relay.mjs', import.meta.url));
 
 export const STORES = ['sqlite', 'redis'] as const;
+export const BROKERS = ['jobwire', 'mosquitto'] as const;
+export const NO_LOGIN = { JOBWIRE_USERNAME: undefined, JOBWIRE_TOKEN_FILE: undefined };
 
 /** A machine of a test's own: HOME, port, tmux server and herdr socket. It ends what it started. */
 export class World {
@@ -28,6 +31,9 @@ export class World {
   readonly env: Record<string, string | undefined>;
   /** How to start jobwire. */
   bin = [process.execPath, BIN];
+  /** Set when the broker is Mosquitto. */
+  mosquitto: MosquittoFiles | undefined;
+  #broker: Running | undefined;
   #cleanups: (() => unknown)[] = [];
   #client: Promise<Mesh> | undefined;
 
@@ -47,6 +53,29 @@ export class World {
       HERDR_SOCKET_PATH: join(this.dir, 'herdr.sock'),
       TMUX_TMPDIR: this.dir,
     };
+    this.useBroker(process.env.JOBWIRE_TEST_BROKER === 'mosquitto' ? 'mosquitto' : 'jobwire');
+  }
+
+  /** A test that is about our own broker, or about `up` itself, begins `skip(!world.ownBroker)`. */
+  get ownBroker() {
+    return !this.mosquitto;
+  }
+
+  useBroker(broker: (typeof BROKERS)[number]) {
+    if (broker === 'jobwire') return;
+    this.mosquitto ??= new MosquittoFiles(join(this.dir, 'mosquitto'), this.port);
+    Object.assign(this.env, this.mosquitto.envOf('operator'));
+  }
+
+  /** Starts only the broker, of either kind. */
+  async broker() {
+    if (!this.mosquitto) return this.start('broker').ready();
+    const env = { PATH: `${process.env.PATH}:/usr/sbin` };
+    const broker = this.spawn(['mosquitto', '-c', this.mosquitto.config], { env });
+    await until(() => / running\n/.test(broker.stderr) || broker.code !== undefined);
+    if (broker.code !== undefined) throw new Error(broker.stderr);
+    this.#broker = broker;
+    return broker;
   }
 
   defer(cleanup: () => unknown) {
@@ -59,7 +88,9 @@ export class World {
   }
 
   spawn(argv: string[], options: { env?: object; cwd?: string; input?: string | Buffer } = {}) {
-    const env = { ...this.env, ...options.env };
+    // Another JOBWIRE_HOME stands for a client without the token, on any broker.
+    const stranger = options.env && 'JOBWIRE_HOME' in options.env && this.mosquitto && NO_LOGIN;
+    const env = { ...this.env, ...stranger, ...options.env };
     const running = new Running(argv, { cwd: this.workdir, ...options, env });
     this.defer(async () => {
       const timer = setTimeout(() => running.signal('SIGKILL'), 8000);
@@ -70,7 +101,9 @@ export class World {
   }
 
   start(...args: string[]) {
-    return this.spawn([...this.bin, ...args]);
+    const [role, next] = args;
+    const serves = role === 'registry' || (role === 'bridge' && next !== 'inspect');
+    return this.spawn([...this.bin, ...args], { env: serves ? this.mosquitto?.envOf(role) : {} });
   }
 
   cli(...args: string[]) {
@@ -91,17 +124,33 @@ export class World {
     this.env.JOBWIRE_REDIS = redis.url;
   }
 
-  up(...args: string[]) {
-    return this.start('up', ...args).ready();
+  /** On Mosquitto it gives the registry. The bridge ends with that, and Mosquitto runs on. */
+  async up(...args: string[]) {
+    if (!this.mosquitto) return this.start('up', ...args).ready();
+    if (!this.#broker || this.#broker.code !== undefined) await this.broker();
+    const flags = args
+      .join('\0')
+      .split(/\0(?=--)/)
+      .filter((flag) => flag && flag !== '--no-bridge');
+    const words = (wanted: RegExp) =>
+      flags.filter((flag) => wanted.test(flag)).flatMap((flag) => flag.split('\0'));
+    const registry = await this.start('registry', ...words(/^--(?!name|tmux|herdr)/)).ready();
+    if (args.includes('--no-bridge')) return registry;
+    const bridge = this.start('bridge', ...words(/^--(name|tmux|herdr|prefix|log-level)/));
+    void registry.done.then(() => bridge.kill('SIGTERM'));
+    await bridge.ready();
+    return registry;
   }
 
   get token() {
+    if (this.mosquitto) return this.mosquitto.password('operator');
     return readFileSync(join(this.home, 'operator-token'), 'utf8').trim();
   }
 
   /** The library, for looking on and for steps that are not what a test is about. */
   client() {
-    this.#client ??= connect({ url: this.url, home: this.home }).then((mesh) => {
+    const login = this.mosquitto && { username: 'operator', token: this.token };
+    this.#client ??= connect({ url: this.url, home: this.home, ...login }).then((mesh) => {
       this.defer(() => mesh.close());
       return mesh;
     });
@@ -150,8 +199,9 @@ export class World {
     await mesh.wait((await mesh.submit({ prompt: 'timer', workdir: null, timeoutMs: ms })).job_id);
   }
 
-  async mqtt(options = {}) {
-    const client = await connectAsync(this.url, { reconnectPeriod: 0, ...options });
+  async mqtt(options: any = {}) {
+    const user = this.mosquitto && options.password === this.token && { username: 'operator' };
+    const client = await connectAsync(this.url, { reconnectPeriod: 0, ...options, ...user });
     client.on('error', () => {});
     this.defer(() => client.endAsync(true));
     return client;
