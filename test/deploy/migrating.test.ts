@@ -1,0 +1,76 @@
+import { describe, expect } from 'vitest';
+import { freePort, until } from '../support/processes.ts';
+import { BROKERS, NO_LOGIN, test } from '../support/world.ts';
+import { impostor } from './impostor.ts';
+
+describe.concurrent('users of multi-agent-mux', () => {
+  test.for(BROKERS)(
+    'on %s their reports make and end jobs, late too, and pass unchanged',
+    async (broker, { world }) => {
+      world.useBroker(broker);
+      await world.up('--no-bridge', '--idle-timeout', '1s');
+      const topic = 'python/mqtt/jobs/abc12345/events';
+      const subscriber = await world.watch(topic);
+      const worker = await world.mqtt();
+      const sent: string[] = [];
+      const report = (event: string, detail: string) => {
+        sent.push(
+          `{"schema_version": 1, "seq": ${sent.length + 1}, "job_id": "abc12345", "event": "${event}", "timestamp": "2026-06-19T09:32:00Z", "detail": "${detail}", "data": {"hmac_sig": "0f", "n": 1.0}}`,
+        );
+        return worker.publishAsync(topic, sent.at(-1), { qos: 1, retain: event === 'completed' });
+      };
+
+      await report('started', 'Started');
+      await report('permission_required', 'May I?');
+      await world.reaches('abc12345', { status: 'blocked' });
+      await report('progress', 'Halfway');
+      await world.reaches('abc12345', { status: 'timed_out' });
+      await report('completed', '\\uc644\\ub8cc');
+
+      const state = await world.reaches('abc12345', { status: 'completed' });
+      expect(state).toMatchObject({ late: true, detail: '완료', data: { hmac_sig: '0f' } });
+      const latecomer = await world.watch(topic);
+      await until(() => subscriber.length === 4 && latecomer.length === 1);
+      expect(subscriber.map((message) => message.$text)).toEqual(sent);
+      expect(latecomer).toMatchObject([{ $text: sent[3], $retain: true }]);
+    },
+  );
+
+  test.for(BROKERS)('their variables lead to %s', async (broker, { world }) => {
+    world.useBroker(broker);
+    await world.up('--no-bridge');
+    const login = world.mosquitto && { MQTT_USERNAME: 'operator', MQTT_PASSWORD: world.token };
+    Object.assign(world.env, NO_LOGIN, login, {
+      JOBWIRE_URL: undefined,
+      MQTT_PORT: `${world.port}`,
+      MQTT_TLS: '0',
+    });
+    world.env[world.ownBroker ? 'MQTT_BROKER' : 'MQTT_HOST'] = '127.0.0.1';
+
+    const id = await world.submit('--agent', 'claude-code');
+    await world.cli('emit', '--job', id, '--event', 'completed');
+
+    expect((await world.cli('wait', id)).code).toBe(0);
+  });
+
+  test('their variables never draw the operator token to another broker, nor their password', async ({
+    world,
+  }) => {
+    await world.up('--no-bridge');
+    const [theirs, other] = [await freePort(), await freePort()];
+    const [atTheirs, atOther] = [
+      await impostor(world, theirs, false),
+      await impostor(world, other, false),
+    ];
+    const env = { JOBWIRE_URL: undefined, MQTT_BROKER: '127.0.0.1', MQTT_PORT: `${theirs}` };
+    const login = { ...env, MQTT_USERNAME: 'worker', MQTT_PASSWORD: 'theirs' };
+
+    world.spawn([...world.bin, 'list'], { env });
+    world.spawn([...world.bin, 'list'], { env: login });
+    world.spawn([...world.bin, 'list', '--url', `mqtt://127.0.0.1:${other}`], { env: login });
+
+    await until(() => atTheirs.length === 4 && atOther.length === 2);
+    expect(atTheirs.flatMap(({ password }) => password ?? [])).toEqual(['theirs']);
+    expect(atOther.flatMap(({ password }) => password ?? [])).toEqual([]);
+  });
+});
