@@ -1,79 +1,112 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
+import type { Role } from '../protocol/credentials.ts';
+import { checkMessage } from '../protocol/journal.ts';
 import {
-  BRIDGE_CLIENT_PREFIX,
+  FOREIGN_EVENTS,
   type ParsedTopic,
-  REGISTRY_CLIENT_ID,
   type TopicKind,
+  type Topics,
 } from '../protocol/topics.ts';
-
-export type Role = 'anonymous' | 'operator' | 'bridge' | 'registry';
 
 export interface Principal {
   readonly role: Role;
   readonly clientId: string;
+  /** The same for connections that may take each other's client id, session and replies. */
+  readonly owner: string;
+  readonly credentialId?: string;
+  readonly bridge?: string;
+  readonly job?: string;
+  /** The one attempt that a job's credential reports for. */
+  readonly attempt?: number;
 }
 
-const PUBLIC: readonly TopicKind[] = [
-  'events',
-  'state',
-  'result',
-  'liveness',
-  'bridgeStatus',
-  'alerts',
-  'rejected',
-];
+/** A topic level that must be this word, or this field of the principal. */
+type Level = string | { readonly own: 'clientId' | 'bridge' | 'job' };
+/** Alternatives for the `+` levels of a topic. Levels that are left out may be anything. */
+type Grant = readonly (readonly Level[])[];
+type Grants = Partial<Record<Role, Grant>>;
 
-function digest(secret: string | Buffer): Buffer {
-  return createHash('sha256').update(secret).digest();
+const CLIENT: Level = { own: 'clientId' };
+const ANY: Grant = [[]];
+const OWN_CLIENT: Grant = [[CLIENT]];
+const OWN_BRIDGE: Grant = [[{ own: 'bridge' }]];
+const OWN_JOB: Grant = [[{ own: 'job' }]];
+const PUBLIC: Grants = { anonymous: ANY, watcher: ANY, bridge: ANY, operator: ANY };
+const PUBLIC_OF_JOB: Grants = { ...PUBLIC, job: OWN_JOB };
+
+function queries(...names: string[]): Grant {
+  return names.map((name) => [name, CLIENT]);
 }
 
-function roleOfClientId(clientId: string): Role | undefined {
-  if (clientId.startsWith(REGISTRY_CLIENT_ID)) return 'registry';
-  return clientId.startsWith(BRIDGE_CLIENT_PREFIX) ? 'bridge' : undefined;
+/** Who may do what (P4). The registry may do all of it; anything else is denied. */
+export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read: Grants }> = {
+  events: {
+    publish: { anonymous: ANY, operator: ANY, bridge: ANY, job: OWN_JOB },
+    read: PUBLIC_OF_JOB,
+  },
+  stream: { publish: { operator: ANY }, read: { operator: ANY } },
+  state: { publish: {}, read: PUBLIC_OF_JOB },
+  result: { publish: {}, read: PUBLIC_OF_JOB },
+  liveness: { publish: { bridge: ANY }, read: PUBLIC },
+  bridgeStatus: { publish: { bridge: OWN_BRIDGE }, read: PUBLIC },
+  alerts: { publish: {}, read: PUBLIC },
+  rejected: { publish: {}, read: PUBLIC },
+  command: { publish: { operator: ANY }, read: { operator: ANY } },
+  query: {
+    publish: {
+      operator: ANY,
+      bridge: queries('claim'),
+      watcher: queries('status', 'list', 'logs', 'output', 'agents'),
+    },
+    read: { operator: ANY },
+  },
+  // `Replies` narrows this to the clients that have asked that bridge.
+  reply: {
+    publish: { bridge: ANY },
+    read: { operator: ANY, bridge: OWN_CLIENT, watcher: OWN_CLIENT },
+  },
+  order: { publish: {}, read: { operator: ANY, bridge: OWN_BRIDGE } },
+  observations: { publish: { bridge: OWN_BRIDGE }, read: { operator: ANY } },
+  inspect: { publish: { operator: ANY }, read: { operator: ANY, bridge: OWN_BRIDGE } },
+  pulse: { publish: {}, read: { operator: ANY } },
+};
+
+function grantOf(who: Principal, action: 'publish' | 'read', kind: TopicKind): Grant {
+  return who.role === 'registry' ? ANY : (ACCESS[kind][action][who.role] ?? []);
 }
 
-/** Who a connection is (P4), or undefined if it is refused. */
-export function identify(
-  login: { clientId: string; password: Buffer | undefined; loopback: boolean },
-  operatorToken: string,
-): Principal | undefined {
-  const { clientId, password } = login;
-  const reserved = roleOfClientId(clientId);
-  if (!password?.length) {
-    return login.loopback && !reserved ? { role: 'anonymous', clientId } : undefined;
-  }
-  if (!timingSafeEqual(digest(password), digest(operatorToken))) return undefined;
-  return { role: reserved ?? 'operator', clientId };
+function nameOf(level: Level, who: Principal): string | undefined {
+  return typeof level === 'string' ? level : who[level.own];
 }
 
-function isOwnBridge(who: Principal, topic: ParsedTopic): boolean {
-  return who.clientId === BRIDGE_CLIENT_PREFIX + topic.names[0];
+export function may(who: Principal, action: 'publish' | 'read', topic: ParsedTopic): boolean {
+  return grantOf(who, action, topic.kind).some((levels) =>
+    levels.every((level, at) => nameOf(level, who) === topic.names[at]),
+  );
 }
 
-export function mayPublish(who: Principal, topic: ParsedTopic | undefined): boolean {
-  if (!topic) return false;
-  if (topic.kind === 'events') return true;
-  switch (who.role) {
-    case 'anonymous':
-      return false;
-    case 'operator':
-      return ['command', 'query', 'inspect', 'stream'].includes(topic.kind);
-    case 'bridge':
-      if (topic.kind === 'query') return topic.names[0] === 'claim';
-      if (topic.kind === 'liveness' || topic.kind === 'reply') return true;
-      return ['bridgeStatus', 'observations'].includes(topic.kind) && isOwnBridge(who, topic);
-    case 'registry':
-      return true;
-  }
+/** Filters that cover all that `who` may read. */
+export function readableFilters(who: Principal, topics: Topics): string[] {
+  return (Object.keys(ACCESS) as TopicKind[]).flatMap((kind) =>
+    grantOf(who, 'read', kind).flatMap((levels) => {
+      const names = levels.map((level) => nameOf(level, who) ?? '');
+      const foreign = kind === 'events' ? [FOREIGN_EVENTS.replace('+', () => names[0] ?? '+')] : [];
+      return [topics.of(kind, ...names), ...foreign];
+    }),
+  );
 }
 
-/** Applied to each message, so that a wildcard delivers what its subscriber may see and no more. */
-export function mayRead(who: Principal, topic: ParsedTopic | undefined): boolean {
-  if (!topic) return false;
-  if (PUBLIC.includes(topic.kind)) return true;
-  if (who.role === 'bridge') {
-    if (topic.kind === 'reply') return topic.names[0] === who.clientId;
-    return ['order', 'inspect'].includes(topic.kind) && isOwnBridge(who, topic);
-  }
-  return who.role !== 'anonymous';
+/** What a topic cannot show: whether a report is of the sender's attempt, or liveness its own. */
+export function speaksForItself(who: Principal, topic: ParsedTopic, payload: Uint8Array): boolean {
+  if (who.attempt === undefined && topic.kind !== 'liveness') return true;
+  const checked = checkMessage(topic, payload);
+  const entry = checked && 'value' in checked ? checked.value : undefined;
+  // J12: a report without an attempt belongs to the first.
+  if (entry?.type === 'report') return (entry.report.attempt ?? 1) === who.attempt;
+  if (entry?.type !== 'liveness' || !entry.liveness) return true;
+  return entry.liveness.bridge === who.bridge && entry.liveness.agent_id === entry.agentId;
+}
+
+export function mayRetain(who: Principal, topic: ParsedTopic): boolean {
+  if (topic.kind === 'events') return topic.foreign === true;
+  return who.role === 'registry' || topic.kind === 'liveness' || topic.kind === 'bridgeStatus';
 }

@@ -1,67 +1,76 @@
-import { once } from 'node:events';
-import { type AddressInfo, BlockList, createServer, type Server, type Socket } from 'node:net';
-import type { Aedes, AedesOptions, Client, PublishPacket } from 'aedes';
+import type { Duplex } from 'node:stream';
+import type { Aedes, AedesOptions, Client, PublishPacket, Subscription } from 'aedes';
 import type { Logger } from 'pino';
-import { encode } from '../protocol/basics.ts';
-import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import type { Link } from '../protocol/link.ts';
-import type { Rejection } from '../protocol/state.ts';
 import type { Topics } from '../protocol/topics.ts';
 import { Intake } from '../store/intake.ts';
 import type { Store } from '../store/store.ts';
-import { identify, mayPublish, mayRead, type Principal } from './access.ts';
 import { Connection, type DropCause } from './connection.ts';
+import { Delivery } from './delivery.ts';
+import { Door, MAX_CLIENT_ID_LENGTH } from './door.ts';
+import { internalsOf } from './internals.ts';
+import { BROKER_LIMITS, type BrokerLimits } from './limits.ts';
+import { type Endpoint, Listeners } from './listeners.ts';
+import type { LoginRules } from './login.ts';
+import { Mqtt5Front } from './mqtt5/front.ts';
 import { createOrderedAedes } from './ordered-aedes.ts';
 import { MAX_SKIPPED_BYTES } from './packet-gate.ts';
+import type { Parts } from './parts.ts';
+import { Peer } from './peer.ts';
+import { replacePersistence, type SubscriptionIndex } from './persistence.ts';
+import { Publishing, rejectionPayload } from './publishing.ts';
+import { Replies } from './replies.ts';
+import { Retained } from './retained.ts';
+import { Sessions } from './sessions.ts';
 
-export interface BrokerOptions {
-  readonly store: Pick<Store, 'append'>;
+export interface BrokerOptions extends LoginRules {
+  readonly store: Pick<Store, 'append' | 'get'>;
   readonly topics: Topics;
-  readonly operatorToken: string;
   readonly log: Logger;
+  readonly limits?: Partial<BrokerLimits>;
 }
 
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
-
+/** Wires Aedes to the listeners, the access rules and the journal. */
 export class Broker {
-  readonly #options: BrokerOptions;
-  readonly #intake: Intake;
-  readonly #principals = new WeakMap<Client, Principal>();
-  readonly #fromLoopback = new WeakSet<object>();
-  readonly #sockets = new Set<Socket>();
-  readonly #server: Server = createServer({ noDelay: true }, (socket) => this.#accept(socket));
+  readonly #parts: Parts;
+  readonly #listeners: Listeners;
+  readonly #door: Door;
+  readonly #publishing: Publishing;
+  readonly #delivery: Delivery;
   #aedes!: Aedes;
+  #index!: SubscriptionIndex;
 
   private constructor(options: BrokerOptions) {
-    this.#options = options;
-    this.#intake = new Intake(options.store, options.topics);
+    const { topics, log, store } = options;
+    const limits = { ...BROKER_LIMITS, ...options.limits };
+    this.#parts = {
+      topics,
+      limits,
+      log,
+      sessions: new Sessions(limits, (id) => void this.#index.cleanSubscriptions({ id })),
+      retained: new Retained(limits),
+      replies: new Replies(),
+      announce: (rejection) =>
+        void this.#publish(topics.of('rejected'), rejectionPayload(rejection), false).catch(
+          () => undefined,
+        ),
+    };
+    this.#listeners = new Listeners(limits, (...arrival) => this.#accept(...arrival));
+    this.#door = new Door(this.#parts, options);
+    this.#publishing = new Publishing(this.#parts, new Intake(store, topics));
+    this.#delivery = new Delivery(this.#parts);
   }
 
   /** The broker takes no connection before `listen`, so retained messages can be put back first. */
   static async create(options: BrokerOptions): Promise<Broker> {
     const broker = new Broker(options);
-    broker.#aedes = await createOrderedAedes(broker.#hooks());
+    await broker.#start();
     return broker;
   }
 
-  /** Gives the port, which the system picks if `port` is 0. */
-  async listen(host: string, port: number): Promise<number> {
-    try {
-      await once(this.#server.listen({ host, port, backlog: 4096 }), 'listening');
-    } catch (cause) {
-      throw errnoOf(cause) === 'EADDRINUSE'
-        ? new JobwireError(
-            'PORT_BUSY',
-            `Port ${port} on ${host} is in use. Stop what listens there, or choose another with --port.`,
-          )
-        : new JobwireError(
-            'BAD_USAGE',
-            `Cannot listen on ${host}:${port}: ${messageOf(cause)}. Check --bind and --port.`,
-          );
-    }
-    return (this.#server.address() as AddressInfo).port;
+  /** Opens one more port, and gives its number. */
+  listen(endpoint: Endpoint): Promise<number> {
+    return this.#listeners.open(endpoint);
   }
 
   /** For a registry in this process. */
@@ -77,78 +86,86 @@ export class Broker {
           this.#aedes.subscribe(filter, deliver, resolve);
         }),
       onReconnect: () => undefined,
-      isHealthy: () => this.#server.listening,
+      isHealthy: () => this.#listeners.isListening,
     };
   }
 
   async close(): Promise<void> {
-    this.#server.close();
+    const { sessions } = this.#parts;
+    this.#listeners.stopAccepting();
+    this.#door.close();
+    for (const session of sessions.all()) sessions.end(session, 'shutting_down');
     await new Promise<void>((resolve) => this.#aedes.close(resolve));
-    for (const socket of this.#sockets) socket.destroy();
+    this.#listeners.destroySockets();
   }
 
-  #accept(socket: Socket): void {
-    this.#sockets.add(socket);
-    socket.on('close', () => this.#sockets.delete(socket));
-    const connection = new Connection(socket, (cause) => this.#dropped(client, cause));
-    const family = socket.remoteFamily === 'IPv6' ? 'ipv6' : 'ipv4';
-    if (LOOPBACK.check(socket.remoteAddress ?? '', family)) this.#fromLoopback.add(connection);
-    const client: Client = this.#aedes.handle(connection);
+  async #start(): Promise<void> {
+    const { sessions } = this.#parts;
+    const aedes = await createOrderedAedes(
+      this.#hooks(),
+      (packet, sender) =>
+        !packet.retain || this.#publishing.retain(packet, sender ? Peer.of(sender) : undefined),
+    );
+    this.#aedes = aedes;
+    this.#index = replacePersistence(aedes, sessions, this.#delivery);
+    aedes.on('connackSent', (_connack, client) => this.#door.welcome(Peer.of(client)));
+    aedes.on('subscribe', (subscriptions, client) => {
+      for (const one of subscriptions) void this.#delivery.sendRetained(Peer.of(client), one);
+    });
+    aedes.on('unsubscribe', (filters, client) => {
+      if (client.clean) sessions.unsubscribe(Peer.of(client).session, filters);
+    });
   }
 
-  #dropped(client: Client, cause: DropCause): void {
-    this.#options.log.warn({ client: client.id, cause }, 'dropped a client');
-    if (cause !== 'oversized' || !this.#principals.has(client)) return;
+  #accept(stream: Duplex, loopback: boolean, markLoggedIn: () => void): void {
+    const connection = new Connection(stream, (cause) => this.#dropped(peer, cause));
+    const peer: Peer = new Peer(this.#aedes.handle(connection), connection, loopback, markLoggedIn);
+  }
+
+  #dropped(peer: Peer, cause: DropCause): void {
+    peer.cause ??= cause;
+    this.#parts.log.warn({ client: peer.client.id, cause }, 'dropped a client');
+    if (cause !== 'oversized' || !peer.session) return;
     const detail = `A client was disconnected for a packet over ${MAX_SKIPPED_BYTES} bytes. Put the text in a file and report its path.`;
-    const rejection: Rejection = { code: 'TOO_LARGE', topic: '', detail };
-    void this.#publish(this.#options.topics.of('rejected'), encode(rejection), false);
+    this.#parts.announce({ code: 'TOO_LARGE', topic: '', detail });
   }
 
   #hooks(): AedesOptions {
-    const { topics, operatorToken } = this.#options;
     return {
-      maxClientsIdLength: 128,
+      maxClientsIdLength: MAX_CLIENT_ID_LENGTH,
+      preConnect: (client, packet, done) => {
+        const peer = Peer.of(client);
+        // Aedes pauses a turn later, and would act on a packet that came in between.
+        internalsOf(client).pause();
+        if (packet.protocolVersion === 5) Mqtt5Front.attach(peer, packet, this.#parts.limits);
+        this.#door.greet(peer, packet);
+        done(null, !peer.connection.destroyed);
+      },
       authenticate: (client, _username, password, done) => {
-        const loopback = this.#fromLoopback.has(client.conn);
-        const who = identify({ clientId: client.id, password, loopback }, operatorToken);
-        if (who) this.#principals.set(client, who);
-        done(null, who !== undefined);
+        void this.#door.logIn(Peer.of(client), password).then((error) => done(error, !error));
       },
       authorizePublish: (client, packet, done) => {
-        this.#admit(client, packet).then(() => done(null), done);
+        this.#publishing.admit(Peer.of(client as Client), packet).then(() => {
+          // At QoS 1 Aedes spends a turn on the PUBACK, in which the others would overtake.
+          if (packet.qos === 1) done(null);
+          else setImmediate(done, null);
+        }, done);
       },
-      authorizeForward: (client, packet) => {
-        const who = this.#principals.get(client);
-        return who && mayRead(who, topics.parse(packet.topic)) ? packet : null;
-      },
+      authorizeSubscribe: (client, subscription, done) =>
+        done(null, this.#subscribe(Peer.of(client), subscription) ? subscription : null),
+      authorizeForward: (client, packet) => this.#delivery.forward(Peer.of(client), packet),
     };
   }
 
-  /** Aedes acknowledges as soon as this resolves, so the journal is written here (P1). */
-  async #admit(client: Client | null, packet: PublishPacket): Promise<void> {
-    const { topics, log } = this.#options;
-    const who = client && this.#principals.get(client);
-    const topic = topics.parse(packet.topic);
-    const allowed = who && mayPublish(who, topic);
-    // The registry repeats what bridges said, and must not hear it back as news.
-    const journalled = allowed && who.role !== 'registry';
-    let rejection: Rejection | undefined;
-    try {
-      rejection = await this.#intake.admit(
-        journalled ? packet.topic : '',
-        packet.payload as Buffer,
-      );
-    } catch (error) {
-      log.error({ cause: messageOf(error) }, 'could not journal a message; not acknowledging it');
-      throw error;
+  #subscribe(peer: Peer, subscription: Subscription): boolean {
+    const { client } = peer;
+    const cause = this.#delivery.subscribe(peer, subscription);
+    if (!cause && !client.clean) void this.#index.addSubscriptions(client, [subscription]);
+    if (cause) peer.front?.refuseSubscription(subscription, cause);
+    if (cause === 'over_quota') {
+      this.#parts.log.warn({ client: client.id, cause }, 'refused a subscription');
     }
-    if (!allowed) rejection = forbidden(packet.topic, topics);
-    if (rejection) {
-      // An error here would close the connection, and the client would send the same again.
-      packet.topic = topics.of('rejected');
-      packet.payload = Buffer.from(encode({ ...rejection, topic: rejection.topic.slice(0, 256) }));
-    }
-    packet.retain &&= !rejection && who?.role !== 'operator' && topic?.kind !== 'events';
+    return !cause;
   }
 
   #publish(topic: string, payload: string, retain: boolean): Promise<void> {
@@ -164,9 +181,4 @@ export class Broker {
       this.#aedes.publish(packet, (error) => (error ? reject(error) : resolve()));
     });
   }
-}
-
-function forbidden(topic: string, topics: Topics): Rejection {
-  const detail = `This client may not publish there. Reports go to ${topics.of('events', '<job>')}; commands need the operator token.`;
-  return { code: 'FORBIDDEN', topic, detail };
 }

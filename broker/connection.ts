@@ -2,19 +2,27 @@ import { Duplex } from 'node:stream';
 import { PacketGate } from './packet-gate.ts';
 
 /** A client that is this far behind and has read nothing for `STUCK_MS` is dropped. */
-const LAGGING_BYTES = 256 * 1024;
+export const LAGGING_BYTES: number = 256 * 1024;
 const STUCK_MS = 2000;
-const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+export const MAX_BACKLOG_BYTES: number = 64 * 1024 * 1024;
 /** Node reports a write only when all of it is out, so small ones show a slow reader's progress. */
 const SLICE_BYTES = 64 * 1024;
 
 export type DropCause = 'oversized' | 'not_reading';
+
+/** Takes what Aedes writes, and passes its own version of that to `send`. */
+export interface Translator {
+  translate(chunk: Buffer): void;
+  /** The last chance to send something. */
+  sayGoodbye(error: Error | null): void;
+}
 
 /**
  * Stands between a socket and Aedes. Inward it bounds the size of packets. Outward it never
  * pushes back, because Aedes makes every publisher wait for its slowest subscriber.
  */
 export class Connection extends Duplex {
+  translator: Translator | undefined;
   readonly #socket: Duplex;
   readonly #gate = new PacketGate();
   readonly #onDrop: (cause: DropCause) => void;
@@ -39,16 +47,22 @@ export class Connection extends Duplex {
   }
 
   override _write(chunk: Buffer, _encoding: string, done: () => void): void {
-    this.#backlog.push(chunk);
-    this.#backlogBytes += chunk.length;
-    if (this.#backlogBytes > MAX_BACKLOG_BYTES) this.#drop('not_reading');
-    else if (this.#backlogBytes > LAGGING_BYTES) this.#watchProgress();
-    if (!this.#sending) process.nextTick(() => this.#send());
-    this.#sending = true;
+    if (this.translator) this.translator.translate(chunk);
+    else this.send(chunk);
     done();
   }
 
-  override _destroy(_error: Error | null, done: () => void): void {
+  send(chunk: Buffer): void {
+    this.#backlog.push(chunk);
+    this.#backlogBytes += chunk.length;
+    if (this.#backlogBytes > MAX_BACKLOG_BYTES) this.evict('not_reading');
+    else if (this.#backlogBytes > LAGGING_BYTES) this.#watchProgress();
+    if (!this.#sending) process.nextTick(() => this.#flush());
+    this.#sending = true;
+  }
+
+  override _destroy(error: Error | null, done: () => void): void {
+    this.translator?.sayGoodbye(error);
     clearTimeout(this.#stuckTimer);
     // A refusing CONNACK may still be on its way out.
     if (this.#backlogBytes <= SLICE_BYTES && this.#socket.writable) {
@@ -64,11 +78,11 @@ export class Connection extends Duplex {
   #receive(chunk: Buffer): void {
     if (this.destroyed) return;
     const passed = this.#gate.filter(chunk);
-    if (!passed) this.#drop('oversized');
+    if (!passed) this.evict('oversized');
     else if (passed.length > 0 && !this.push(passed)) this.#socket.pause();
   }
 
-  #send(): void {
+  #flush(): void {
     this.#sending = this.#backlog.length > 0 && !this.destroyed;
     if (!this.#sending) return;
     let count = 0;
@@ -83,16 +97,17 @@ export class Connection extends Duplex {
       clearTimeout(this.#stuckTimer);
       this.#stuckTimer = undefined;
       if (this.#backlogBytes > LAGGING_BYTES) this.#watchProgress();
-      this.#send();
+      this.#flush();
     });
   }
 
   #watchProgress(): void {
     if (this.destroyed) return;
-    this.#stuckTimer ??= setTimeout(() => this.#drop('not_reading'), STUCK_MS);
+    this.#stuckTimer ??= setTimeout(() => this.evict('not_reading'), STUCK_MS);
   }
 
-  #drop(cause: DropCause): void {
+  evict(cause: DropCause): void {
+    if (this.destroyed) return;
     this.#onDrop(cause);
     this.destroy();
   }

@@ -4,6 +4,8 @@ import { MAX_MESSAGE_BYTES } from '../protocol/basics.ts';
 export const MAX_PACKET_BYTES: number = MAX_MESSAGE_BYTES + 128 * 1024;
 /** Past this a packet is not even read to its end. */
 export const MAX_SKIPPED_BYTES: number = 32 * 1024 * 1024;
+/** For the first packet, whose sender is still a stranger. It leaves room for a small will. */
+export const MAX_CONNECT_BYTES: number = 16 * 1024;
 
 const PUBLISH = 3;
 const MAX_HEADER_BYTES = 5;
@@ -19,6 +21,7 @@ function encodeLength(length: number): number[] {
  */
 export class PacketGate {
   #header: number[] = [];
+  #isFirst = true;
   #passBytes = 0;
   #skipBytes = 0;
 
@@ -50,6 +53,8 @@ export class PacketGate {
     const [type = 0, ...digits] = this.#header;
     const length = digits.reduceRight((sum, digit) => sum * 128 + (digit & 127), 0);
     if (length > (type >> 4 === PUBLISH ? MAX_SKIPPED_BYTES : MAX_PACKET_BYTES)) return false;
+    if (this.#isFirst && length > MAX_CONNECT_BYTES) return false;
+    this.#isFirst = false;
     this.#passBytes = Math.min(length, MAX_PACKET_BYTES);
     this.#skipBytes = length - this.#passBytes;
     this.#header = [];

@@ -28,7 +28,7 @@ const results = await Promise.all([
     format: 'esm',
     splitting: true,
     // Only the long-running roles load these, so their start-up time does not matter.
-    external: ['aedes', 'ioredis', 'libsql', 'pino'],
+    external: ['aedes', 'ioredis', 'libsql', 'pino', 'ws'],
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },

@@ -1,3 +1,4 @@
+import type { Role } from '../protocol/credentials.ts';
 import { checkMessage, type JournalEntry } from '../protocol/journal.ts';
 import type { Rejection } from '../protocol/state.ts';
 import type { Topics } from '../protocol/topics.ts';
@@ -20,12 +21,15 @@ export class Intake {
   /**
    * Checks a message and journals it, if its topic is one that is journalled. Calls settle in
    * their order. Resolves with the rejection of a bad message. Rejects if a good one could not be
-   * stored: then it must not be acknowledged (P1).
+   * stored: then it must not be acknowledged (P1). A report is stamped with `sender`, if given.
    */
-  async admit(topic: string, payload: Uint8Array): Promise<Rejection | undefined> {
+  async admit(topic: string, payload: Uint8Array, sender?: Role): Promise<Rejection | undefined> {
     const parsed = this.#topics.parse(topic);
     const checked = parsed && checkMessage(parsed, payload);
-    if (checked && 'value' in checked) this.#gather(checked.value, payload.length);
+    if (checked && 'value' in checked) {
+      const stamp = sender && checked.value.type === 'report' ? { sender } : {};
+      this.#gather({ ...checked.value, ...stamp }, payload.length);
+    }
     const failure = await this.#lastWrite;
     if (checked && 'problem' in checked) return { ...checked.problem, topic };
     if (checked && failure) throw failure.cause;

@@ -2,7 +2,7 @@ import { DEFAULT_URL } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { print, tell } from '../printing.ts';
 import { BridgeChild } from './bridge-child.ts';
-import { createBroker, listen } from './broker.ts';
+import { createBroker, endpointsOf, listen } from './broker.ts';
 import type { BrokerFlags } from './broker-flags.ts';
 import type { BridgeFlags } from './flags.ts';
 import { Lifetime } from './lifetime.ts';
@@ -39,14 +39,15 @@ async function startBridge(flags: UpFlags, url: string, life: Lifetime): Promise
 
 export function runUp(flags: UpFlags): Promise<void> {
   return Lifetime.run(flags, 'mesh', async (life) => {
+    const endpoints = endpointsOf(flags);
     const store = await startStore(flags, life);
     const broker = await createBroker(flags, store, life);
     // First, so that the first subscriber finds every retained message.
     await startRegistry(flags, store, broker.link(), life);
-    const url = await listen(broker, flags);
+    const { url, others } = await listen(broker, endpoints);
     warnOf(store, life);
     if (flags.bridge) await startBridge(flags, url, life);
-    print(`jobwire ready at ${url}, on ${store.description}`);
+    print(`jobwire ready at ${url}, on ${store.description}${others}`);
     if (url !== (process.env.JOBWIRE_URL || DEFAULT_URL)) tell(`Clients need JOBWIRE_URL=${url}`);
   });
 }

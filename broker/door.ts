@@ -1,0 +1,115 @@
+import { randomUUID } from 'node:crypto';
+import type { AuthenticateError, ConnectPacket } from 'aedes';
+import mqttPacket from 'mqtt-packet';
+import { CREDENTIAL, PROOF_USER, proofOf } from '../protocol/credentials.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { identify, type LoginRules } from './login.ts';
+import type { Parts } from './parts.ts';
+import type { Cause, Peer } from './peer.ts';
+
+export const MAX_CLIENT_ID_LENGTH = 128;
+const REVOCATION_CHECK_MS = 1000;
+
+const RETURN_CODES: Partial<Record<Cause, number>> = {
+  bad_client_id: 2,
+  unavailable: 3,
+  over_quota: 3,
+  not_authorized: 5,
+};
+
+/** Lets clients in, and puts them out when their credential is revoked. */
+export class Door {
+  readonly #parts: Parts;
+  readonly #rules: LoginRules;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(parts: Parts, rules: LoginRules) {
+    this.#parts = parts;
+    this.#rules = rules;
+    this.#checkLater();
+  }
+
+  /** Sees the CONNECT before Aedes acts on it. */
+  greet(peer: Peer, packet: ConnectPacket): void {
+    if (packet.username !== PROOF_USER || packet.password?.length || !peer.loopback) return;
+    peer.proof = proofOf(this.#rules.operatorToken, packet.clientId);
+    // Under its own id it could knock another client off.
+    Object.assign(packet, { clientId: randomUUID(), clean: true, will: undefined });
+  }
+
+  /** Gives the refusal, if any, as Aedes wants it. */
+  async logIn(peer: Peer, password: Buffer | undefined): Promise<AuthenticateError | null> {
+    const cause = peer.proof ? undefined : await this.#open(peer, password);
+    if (!cause) return null;
+    peer.cause = cause;
+    const client = peer.client.id.slice(0, MAX_CLIENT_ID_LENGTH);
+    this.#parts.log[cause === 'not_authorized' ? 'debug' : 'warn'](
+      { client, cause },
+      'refused a client',
+    );
+    return Object.assign(new Error(cause), { returnCode: RETURN_CODES[cause] as number });
+  }
+
+  /** Right after the CONNACK, and so before the answer to anything else. */
+  welcome({ proof, session, connection }: Peer): void {
+    if (proof) {
+      const flags = { qos: 0, dup: false, retain: false } as const;
+      connection.write(
+        mqttPacket.generate({ cmd: 'publish', topic: PROOF_USER, payload: proof, ...flags }),
+      );
+    }
+    for (const packet of session?.outbox?.replay(connection) ?? []) {
+      connection.write(mqttPacket.generate(packet));
+    }
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  async #open(peer: Peer, password: Buffer | undefined): Promise<Cause | undefined> {
+    const { sessions, limits, log } = this.#parts;
+    const { client, loopback } = peer;
+    if (client.id.length > MAX_CLIENT_ID_LENGTH) return 'bad_client_id';
+    const who = await identify({ clientId: client.id, password, loopback }, this.#rules).catch(
+      (error: unknown) => {
+        log.error({ cause: messageOf(error) }, 'could not look up a credential');
+        return null;
+      },
+    );
+    if (who === undefined) return 'not_authorized';
+    if (who === null || peer.connection.destroyed) return 'unavailable';
+    const terms = peer.front?.terms ?? {
+      fresh: client.clean,
+      expirySeconds: client.clean ? 0 : limits.sessionSeconds,
+    };
+    const cause = sessions.open(peer, who, terms);
+    if (!cause) peer.markLoggedIn();
+    return cause;
+  }
+
+  #checkLater(): void {
+    this.#timer = setTimeout(async () => {
+      // An outage of the store revokes nothing.
+      await this.#dropRevoked().catch(() => undefined);
+      if (this.#timer) this.#checkLater();
+    }, REVOCATION_CHECK_MS).unref();
+  }
+
+  async #dropRevoked(): Promise<void> {
+    const { sessions, log } = this.#parts;
+    const ids = [...new Set(sessions.all().flatMap(({ who }) => who.credentialId ?? []))];
+    if (ids.length === 0) return;
+    const found = await this.#rules.store.get(CREDENTIAL, ids);
+    const revoked = new Set<string | undefined>(ids.filter((_id, at) => !found[at]));
+    for (const session of sessions.all()) {
+      const { credentialId: credential, clientId: client } = session.who;
+      if (!revoked.has(credential)) continue;
+      log.info({ client, credential }, 'dropped a client whose credential was revoked');
+      // Its will must not count either.
+      if (session.peer) session.peer.session = undefined;
+      sessions.end(session, 'not_authorized');
+    }
+  }
+}

@@ -1,0 +1,60 @@
+import { timingSafeEqual } from 'node:crypto';
+import { CREDENTIAL, type Credential, digestOfToken, idOfToken } from '../protocol/credentials.ts';
+import { BRIDGE_CLIENT_PREFIX, REGISTRY_CLIENT_ID } from '../protocol/topics.ts';
+import type { Store } from '../store/store.ts';
+import type { Principal } from './access.ts';
+
+export interface Login {
+  readonly clientId: string;
+  readonly password: Buffer | undefined;
+  readonly loopback: boolean;
+}
+
+export interface LoginRules {
+  readonly store: Pick<Store, 'get'>;
+  readonly operatorToken: string;
+  readonly requireAuth?: boolean;
+}
+
+function hasDigest(password: Buffer, digest: string): boolean {
+  const [given, wanted] = [Buffer.from(digestOfToken(password)), Buffer.from(digest)];
+  return given.length === wanted.length && timingSafeEqual(given, wanted);
+}
+
+/** The registry and bridges are known by their client ids, whichever token they show. */
+function reservedFor(clientId: string): Principal | undefined {
+  const owner = `client ${clientId}`;
+  if (clientId.startsWith(REGISTRY_CLIENT_ID)) return { role: 'registry', clientId, owner };
+  if (!clientId.startsWith(BRIDGE_CLIENT_PREFIX)) return undefined;
+  return { role: 'bridge', clientId, owner, bridge: clientId.slice(BRIDGE_CLIENT_PREFIX.length) };
+}
+
+function holderOf(credential: Credential, clientId: string): Principal | undefined {
+  const { id: credentialId, role } = credential;
+  const reserved = reservedFor(clientId);
+  if (reserved) {
+    const fits = role === 'operator' || (role === 'bridge' && reserved.bridge === credential.name);
+    return fits ? { ...reserved, credentialId } : undefined;
+  }
+  if (role === 'bridge') return undefined;
+  const who = { role, clientId, credentialId, owner: `credential ${credentialId}` };
+  if (role !== 'job') return who;
+  return { ...who, job: credential.job_id ?? undefined, attempt: credential.attempt ?? undefined };
+}
+
+/** Who a connection is (P4), or undefined if it is refused. Rejects if the store cannot say. */
+export async function identify(login: Login, rules: LoginRules): Promise<Principal | undefined> {
+  const { clientId, password } = login;
+  if (!password?.length) {
+    const welcome = login.loopback && !rules.requireAuth && !reservedFor(clientId);
+    return welcome ? { role: 'anonymous', clientId, owner: 'anonymous' } : undefined;
+  }
+  if (hasDigest(password, digestOfToken(rules.operatorToken))) {
+    return reservedFor(clientId) ?? { role: 'operator', clientId, owner: 'operator' };
+  }
+  const id = idOfToken(password.toString());
+  const [credential] = id ? await rules.store.get<Credential>(CREDENTIAL, [id]) : [];
+  return credential && hasDigest(password, credential.digest)
+    ? holderOf(credential, clientId)
+    : undefined;
+}

@@ -1,0 +1,64 @@
+import type { Rejection } from '../../protocol/state.ts';
+import type { Cause } from '../peer.ts';
+
+/** The reason codes of MQTT 5 that this broker gives. */
+export const REASON = {
+  success: 0x00,
+  noSubscriptionExisted: 0x11,
+  unspecified: 0x80,
+  malformed: 0x81,
+  protocolError: 0x82,
+  badClientId: 0x85,
+  notAuthorized: 0x87,
+  serverUnavailable: 0x88,
+  serverBusy: 0x89,
+  shuttingDown: 0x8b,
+  badAuthenticationMethod: 0x8c,
+  keepAliveTimeout: 0x8d,
+  takenOver: 0x8e,
+  badFilter: 0x8f,
+  badTopic: 0x90,
+  receiveMaximumExceeded: 0x93,
+  badTopicAlias: 0x94,
+  packetTooLarge: 0x95,
+  quotaExceeded: 0x97,
+  badPayload: 0x99,
+  noSharedSubscriptions: 0x9e,
+  noSubscriptionIds: 0xa1,
+} as const;
+
+export const OF_CAUSE: Record<Cause, number> = {
+  not_authorized: REASON.notAuthorized,
+  bad_client_id: REASON.badClientId,
+  unavailable: REASON.serverUnavailable,
+  over_quota: REASON.quotaExceeded,
+  taken_over: REASON.takenOver,
+  shutting_down: REASON.shuttingDown,
+  oversized: REASON.packetTooLarge,
+  not_reading: REASON.quotaExceeded,
+};
+
+const OF_REJECTION: Partial<Record<Rejection['code'], number>> = {
+  FORBIDDEN: REASON.notAuthorized,
+  BAD_NAME: REASON.badTopic,
+  TOO_LARGE: REASON.quotaExceeded,
+  QUOTA_EXCEEDED: REASON.quotaExceeded,
+};
+
+export function publishReason(code: Rejection['code']): number {
+  return OF_REJECTION[code] ?? REASON.badPayload;
+}
+
+/** Aedes tells its errors apart only by their words. */
+const OF_ERROR: readonly (readonly [RegExp, number])[] = [
+  [/keep alive/, REASON.keepAliveTimeout],
+  [/maxInflightInbound/, REASON.receiveMaximumExceeded],
+  [/in PUBLISH|too many levels/, REASON.badTopic],
+];
+
+export function disconnectReason(cause: Cause | undefined, error: Error | null): number {
+  // "Server unavailable" is for CONNACK only.
+  if (cause) return cause === 'unavailable' ? REASON.serverBusy : OF_CAUSE[cause];
+  if (!error) return REASON.unspecified;
+  return OF_ERROR.find(([words]) => words.test(error.message))?.[1] ?? REASON.malformed;
+}

@@ -1,0 +1,59 @@
+import { type Connection, LAGGING_BYTES, MAX_BACKLOG_BYTES } from '../connection.ts';
+
+/** Longer than for a socket, since a client may acknowledge only after it has acted on a message. */
+const STUCK_MS = 10_000;
+
+interface Held {
+  readonly bytes: Buffer;
+  /** Undefined at QoS 0, which needs no room but keeps its place in the line. */
+  readonly messageId: number | undefined;
+  next?: Held;
+}
+
+/** Keeps a client's unacknowledged messages within its Receive Maximum. */
+export class SendWindow {
+  readonly #connection: Connection;
+  readonly #size: number;
+  readonly #inFlight = new Set<number>();
+  #first: Held | undefined;
+  #last: Held | undefined;
+  #heldBytes = 0;
+  #stuckTimer: NodeJS.Timeout | undefined;
+
+  constructor(connection: Connection, size: number) {
+    this.#connection = connection;
+    this.#size = size;
+    connection.once('close', () => clearTimeout(this.#stuckTimer));
+  }
+
+  send(bytes: Buffer, messageId: number | undefined): void {
+    const held = { bytes, messageId };
+    if (this.#first && this.#last) this.#last.next = held;
+    else this.#first = held;
+    this.#last = held;
+    this.#heldBytes += bytes.length;
+    this.#flush();
+    if (this.#heldBytes > MAX_BACKLOG_BYTES) this.#connection.evict('not_reading');
+  }
+
+  acknowledge(messageId: number): void {
+    if (!this.#inFlight.delete(messageId)) return;
+    clearTimeout(this.#stuckTimer);
+    this.#stuckTimer = undefined;
+    this.#flush();
+  }
+
+  #flush(): void {
+    for (; this.#first; this.#first = this.#first.next) {
+      const { bytes, messageId } = this.#first;
+      if (messageId !== undefined) {
+        if (this.#inFlight.size >= this.#size || this.#inFlight.has(messageId)) break;
+        this.#inFlight.add(messageId);
+      }
+      this.#heldBytes -= bytes.length;
+      this.#connection.send(bytes);
+    }
+    if (this.#heldBytes <= LAGGING_BYTES || this.#connection.destroyed) return;
+    this.#stuckTimer ??= setTimeout(() => this.#connection.evict('not_reading'), STUCK_MS);
+  }
+}

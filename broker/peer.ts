@@ -1,0 +1,64 @@
+import type { Client, Subscription } from 'aedes';
+import type { Rejection } from '../protocol/state.ts';
+import type { Connection } from './connection.ts';
+import type { Session } from './sessions.ts';
+
+/** Why the broker refuses or ends a connection. */
+export type Cause =
+  | 'not_authorized'
+  | 'bad_client_id'
+  | 'unavailable'
+  | 'over_quota'
+  | 'taken_over'
+  | 'shutting_down'
+  | 'oversized'
+  | 'not_reading';
+
+export interface SessionTerms {
+  /** Discard any earlier session. */
+  readonly fresh: boolean;
+  /** How long the session outlives the connection. */
+  expirySeconds: number;
+}
+
+/** What only MQTT 5 can ask for or be told. */
+export interface Front {
+  readonly terms: SessionTerms;
+  refusePublish(messageId: number, rejection: Omit<Rejection, 'topic'>): void;
+  refuseSubscription(subscription: Subscription, cause: Cause): void;
+}
+
+/** One connection, and what the broker has learnt of it. */
+export class Peer {
+  readonly client: Client;
+  readonly connection: Connection;
+  readonly loopback: boolean;
+  /** Lifts the limits on connections that have not logged in. */
+  readonly markLoggedIn: () => void;
+  /** Set from login on, and taken away with a revoked credential. */
+  session: Session | undefined;
+  resumed = false;
+  /** Set if all that the client came for is the proof of the operator token. */
+  proof: string | undefined;
+  front: Front | undefined;
+  cause: Cause | undefined;
+
+  constructor(client: Client, connection: Connection, loopback: boolean, markLoggedIn: () => void) {
+    this.client = client;
+    this.connection = connection;
+    this.loopback = loopback;
+    this.markLoggedIn = markLoggedIn;
+    PEERS.set(client, this);
+  }
+
+  static of(client: Client): Peer {
+    return PEERS.get(client) as Peer;
+  }
+
+  drop(cause: Cause): void {
+    this.cause ??= cause;
+    this.client.close();
+  }
+}
+
+const PEERS = new WeakMap<Client, Peer>();

@@ -1,0 +1,112 @@
+import type { PublishPacket } from 'aedes';
+import { encode, MAX_MESSAGE_BYTES } from '../protocol/basics.ts';
+import { messageOf } from '../protocol/errors.ts';
+import type { Rejection } from '../protocol/state.ts';
+import type { ParsedTopic } from '../protocol/topics.ts';
+import type { Intake } from '../store/intake.ts';
+import { may, mayRetain, type Principal, speaksForItself } from './access.ts';
+import { poolOf } from './limits.ts';
+import { MAX_PACKET_BYTES } from './packet-gate.ts';
+import type { Parts } from './parts.ts';
+import type { Peer } from './peer.ts';
+
+export function rejectionPayload(rejection: Rejection): string {
+  return encode({ ...rejection, topic: rejection.topic.slice(0, 256) });
+}
+
+/** Judges what clients publish, and journals it. */
+export class Publishing {
+  readonly #parts: Parts;
+  readonly #intake: Intake;
+
+  constructor(parts: Parts, intake: Intake) {
+    this.#parts = parts;
+    this.#intake = intake;
+  }
+
+  /** Aedes acknowledges as soon as this resolves, so the journal is written here (P1). */
+  async admit(peer: Peer, packet: PublishPacket): Promise<void> {
+    const { topics, log } = this.#parts;
+    const { session } = peer;
+    if (!session) {
+      peer.cause ??= 'not_authorized';
+      throw new Error('not logged in');
+    }
+    const { who } = session;
+    const topic = topics.parse(packet.topic);
+    const payload = packet.payload as Buffer;
+    const refusal = this.#refusalOf(who, topic, packet);
+    const repeated = packet.qos === 2 && session.unreleased.has(packet.messageId ?? 0);
+    const clearing = topic?.foreign && packet.retain && payload.length === 0;
+    // The registry repeats what bridges said, and must not hear it back as news.
+    const journalled = !refusal && !repeated && !clearing && who.role !== 'registry';
+    let rejection: Rejection | undefined;
+    try {
+      // Also what is not journalled waits its turn there, which keeps a client's messages in order.
+      rejection = await this.#intake.admit(journalled ? packet.topic : '', payload, who.role);
+    } catch (error) {
+      log.error({ cause: messageOf(error) }, 'could not journal a message; not acknowledging it');
+      peer.cause ??= 'unavailable';
+      throw error;
+    }
+    rejection ??= refusal;
+    if (rejection && packet.qos > 0) peer.front?.refusePublish(packet.messageId ?? 0, rejection);
+    Object.assign(packet, { dup: false, clientId: who.clientId, properties: undefined });
+    if (rejection && (refusal || !topic?.foreign)) {
+      // An error here would close the connection, and the client would send the same again.
+      const told = Buffer.from(rejectionPayload(rejection));
+      Object.assign(packet, { topic: topics.of('rejected'), payload: told, retain: false });
+      return;
+    }
+    if (rejection) this.#parts.announce(rejection);
+    packet.retain &&= topic !== undefined && mayRetain(who, topic);
+  }
+
+  /** Called at a retained message's turn. False if nobody needs to hear of it. */
+  retain(packet: PublishPacket, sender: Peer | undefined): boolean {
+    const { retained, topics, limits } = this.#parts;
+    const { topic, qos } = packet;
+    const payload = packet.payload as Buffer;
+    // A bridge may hold an order from before this broker started, and must hear that it is void.
+    if (payload.length === 0 && !retained.get(topic)) return topics.parse(topic)?.kind === 'order';
+    const who = sender?.session?.who;
+    if (sender && !who) return true;
+    const pool = who && who.role !== 'registry' ? poolOf(who) : undefined;
+    if (retained.keep({ topic, payload, qos, pool })) return true;
+    const detail = `The message was delivered but not retained: such clients may retain ${limits.retainedPerPool} messages or ${limits.retainedBytesPerPool} bytes. Clear old ones with an empty retained message.`;
+    this.#parts.announce({ code: 'QUOTA_EXCEEDED', topic, detail });
+    return true;
+  }
+
+  #refusalOf(
+    who: Principal,
+    parsed: ParsedTopic | undefined,
+    packet: PublishPacket,
+  ): Rejection | undefined {
+    const { topics, replies, retained } = this.#parts;
+    const { topic } = packet;
+    const forbid = (detail: string): Rejection => ({ code: 'FORBIDDEN', topic, detail });
+    if (!parsed || !may(who, 'publish', parsed)) {
+      return forbid(
+        `This client (${who.role}) may not publish there. Reports go to ${topics.of('events', '<job>')}; commands need the operator token.`,
+      );
+    }
+    // The gate has cut such a packet short.
+    if ((packet.length ?? 0) >= MAX_PACKET_BYTES) {
+      const detail = `The message is over the limit of ${MAX_MESSAGE_BYTES} bytes. Put the text in a file and report its path.`;
+      return { code: 'TOO_LARGE', topic, detail };
+    }
+    if (who.role === 'registry') return undefined;
+    const standing = parsed.kind === 'liveness' ? retained.get(topic)?.payload : undefined;
+    const claims = [packet.payload as Buffer, ...(standing ? [standing] : [])];
+    if (!claims.every((payload) => speaksForItself(who, parsed, payload))) {
+      return forbid(
+        who.role === 'job'
+          ? `This token reports for attempt ${who.attempt} only. Set "attempt" to that.`
+          : 'A bridge publishes the liveness of its own agents only.',
+      );
+    }
+    if (replies.admit(who, parsed)) return undefined;
+    return forbid('That reply topic is in use by another client, or has not asked this bridge.');
+  }
+}

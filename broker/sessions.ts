@@ -1,0 +1,157 @@
+import type { IPublishPacket } from 'mqtt-packet';
+import type { Principal } from './access.ts';
+import { Allowance, type BrokerLimits, poolOf } from './limits.ts';
+import { Outbox, sizeOf } from './outbox.ts';
+import type { Cause, Peer, SessionTerms } from './peer.ts';
+
+export interface Session {
+  who: Principal;
+  /** Undefined while the client is away. */
+  peer: Peer | undefined;
+  readonly filters: Set<string>;
+  /** The ids of QoS 2 messages that are taken and not yet released. */
+  readonly unreleased: Set<number>;
+  /** Only a persistent session has one. */
+  readonly outbox: Outbox | undefined;
+  expiry?: NodeJS.Timeout;
+}
+
+/** Who holds each client id, and how much of the broker they take up. */
+export class Sessions {
+  readonly #limits: BrokerLimits;
+  readonly #onEnd: (clientId: string) => void;
+  readonly #sessions = new Map<string, Session>();
+  readonly #connections: Allowance;
+  readonly #jobConnections: Allowance;
+  readonly #persistent: Allowance;
+  readonly #subscriptions: Allowance;
+  readonly #queuedBytes: Allowance;
+
+  constructor(limits: BrokerLimits, onEnd: (clientId: string) => void) {
+    this.#limits = limits;
+    this.#onEnd = onEnd;
+    this.#connections = new Allowance(limits.connectionsPerPool);
+    this.#jobConnections = new Allowance(limits.connectionsPerJobToken);
+    this.#persistent = new Allowance(limits.sessionsPerPool);
+    this.#subscriptions = new Allowance(limits.subscriptionsPerPool);
+    this.#queuedBytes = new Allowance(limits.queuedBytesPerPool);
+  }
+
+  get(clientId: string): Session | undefined {
+    return this.#sessions.get(clientId);
+  }
+
+  all(): Session[] {
+    return [...this.#sessions.values()];
+  }
+
+  /** Gives the peer its session, or says why not. */
+  open(peer: Peer, who: Principal, terms: SessionTerms): Cause | undefined {
+    const pool = poolOf(who);
+    const held = this.get(who.clientId);
+    if (held && held.who.owner !== who.owner) return 'bad_client_id';
+    const persistent = !terms.fresh || terms.expirySeconds > 0;
+    const crowded = !this.#connections.fits(pool) || !this.#jobConnections.fits(who.owner);
+    if (crowded && !held?.peer) return 'over_quota';
+    if (persistent && !held?.outbox && !this.#persistent.fits(pool)) return 'over_quota';
+
+    const replaced = held?.peer;
+    if (held) this.#detach(held);
+    replaced?.drop('taken_over');
+    const kept = terms.fresh || !held?.outbox ? undefined : held;
+    if (held && !kept) this.end(held, 'taken_over');
+    const session = kept ?? this.#create(who, persistent);
+    clearTimeout(session.expiry);
+    Object.assign(session, { who, peer });
+    Object.assign(peer, { session, resumed: kept !== undefined });
+    this.#countConnection(who, 1);
+    peer.connection.once('close', () => {
+      if (session.peer === peer) this.#leave(session, terms.expirySeconds);
+    });
+    return undefined;
+  }
+
+  end(session: Session, cause: Cause): void {
+    if (!this.#isCurrent(session)) return;
+    const { who, peer, outbox } = session;
+    this.#detach(session);
+    this.#sessions.delete(who.clientId);
+    this.#subscriptions.add(poolOf(who), -session.filters.size);
+    if (outbox) {
+      clearTimeout(session.expiry);
+      this.#persistent.add(poolOf(who), -1);
+      this.#queuedBytes.add(poolOf(who), -outbox.bytes);
+      this.#onEnd(who.clientId);
+    }
+    peer?.drop(cause);
+  }
+
+  /** False if there is no room for it. */
+  subscribe(session: Session, filter: string): boolean {
+    const { filters, who } = session;
+    if (filters.has(filter)) return true;
+    const full = filters.size >= this.#limits.subscriptionsPerClient;
+    if (full || !this.#subscriptions.fits(poolOf(who)) || !this.#isCurrent(session)) return false;
+    filters.add(filter);
+    this.#subscriptions.add(poolOf(who), 1);
+    return true;
+  }
+
+  unsubscribe(session: Session | undefined, filters: readonly string[]): void {
+    if (!session || !this.#isCurrent(session)) return;
+    for (const filter of filters) {
+      if (session.filters.delete(filter)) this.#subscriptions.add(poolOf(session.who), -1);
+    }
+  }
+
+  /** False if there is no room for it. */
+  enqueue({ who, outbox }: Session, serial: number, packet: IPublishPacket): boolean {
+    const bytes = sizeOf(packet);
+    if (!outbox || outbox.count >= this.#limits.queuedPerSession) return false;
+    if (outbox.bytes + bytes > this.#limits.queuedBytesPerSession) return false;
+    if (!this.#queuedBytes.fits(poolOf(who), bytes)) return false;
+    this.#queuedBytes.add(poolOf(who), bytes);
+    outbox.add(serial, packet);
+    return true;
+  }
+
+  acknowledge(session: Session | undefined, messageId: number): void {
+    if (!session?.outbox || !this.#isCurrent(session)) return;
+    this.#queuedBytes.add(poolOf(session.who), -session.outbox.remove(messageId));
+  }
+
+  #create(who: Principal, persistent: boolean): Session {
+    const outbox = persistent ? new Outbox() : undefined;
+    const session: Session = {
+      who,
+      peer: undefined,
+      filters: new Set(),
+      unreleased: new Set(),
+      outbox,
+    };
+    if (persistent) this.#persistent.add(poolOf(who), 1);
+    this.#sessions.set(who.clientId, session);
+    return session;
+  }
+
+  #leave(session: Session, expirySeconds: number): void {
+    this.#detach(session);
+    const end = (): void => this.end(session, 'shutting_down');
+    if (expirySeconds === 0) end();
+    else session.expiry = setTimeout(end, expirySeconds * 1000).unref();
+  }
+
+  #detach(session: Session): void {
+    if (session.peer) this.#countConnection(session.who, -1);
+    session.peer = undefined;
+  }
+
+  #countConnection(who: Principal, change: 1 | -1): void {
+    this.#connections.add(poolOf(who), change);
+    if (who.role === 'job') this.#jobConnections.add(who.owner, change);
+  }
+
+  #isCurrent(session: Session): boolean {
+    return this.get(session.who.clientId) === session;
+  }
+}
