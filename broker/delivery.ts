@@ -79,7 +79,10 @@ export class Delivery {
   /** Puts a message in the outbox of each persistent session that is subscribed to it. */
   enqueue(matches: readonly StoredSubscription[], packet: AedesPublishPacket): void {
     const { sessions, log } = this.#parts;
-    const { topic, payload, brokerCounter: serial } = packet;
+    if (matches.length === 0) return;
+    const { topic, brokerCounter: serial } = packet;
+    // A copy, so that the bytes which are counted are all that is kept.
+    const payload = Buffer.from(packet.payload);
     const sender = (packet as { clientId?: string }).clientId;
     for (const { clientId, qos, nl, rap } of [...matches].sort((a, b) => b.qos - a.qos)) {
       const session = sessions.get(clientId);
