@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { MqttClient } from 'mqtt';
 import { JobwireError } from '../protocol/errors.ts';
 import type { Topics } from '../protocol/topics.ts';
+import { NOT_AUTHORIZED } from './conversation.ts';
 import { type Dialled, dial } from './dial.ts';
 import { newId } from './ids.ts';
 import { noReceipt, RECEIPT_MS, receiptTopicOf } from './receipts.ts';
@@ -15,7 +16,6 @@ export type { Handler };
 const RECONNECT_MS = 200;
 /** How long the first connection is tried for, which covers a mesh that is just restarting. */
 const FIRST_CONNECT_MS = 1500;
-const NOT_AUTHORIZED = 0x87;
 const NEWS_ONLY: Terms = { qos: 1, nl: true, rh: 2 };
 
 export interface ConnectionOptions extends MeshOptions {
@@ -26,7 +26,7 @@ export interface ConnectionOptions extends MeshOptions {
   readonly patient?: boolean;
   /** Asked before each try, for a client id that several processes take turns at. */
   readonly mayConnect?: () => Promise<boolean>;
-  /** Runs before each connection is used. If it throws FORBIDDEN, no other is tried. */
+  /** Runs before each connection to someone else's broker. If it throws FORBIDDEN, no other is tried. */
   readonly vet?: (dialled: Dialled) => Promise<void>;
   readonly session?: Session;
   /** Fail what is on its way when the connection drops: by the next, it may be out of date. */
@@ -103,10 +103,6 @@ export class Connection {
   /** Whether requests are worth a try: with a token, or on someone else's broker, until refused. */
   get hasToken(): boolean {
     return this.#mayAsk;
-  }
-
-  get isProvenOperator(): boolean {
-    return this.#dialled?.provenOperator ?? false;
   }
 
   /** Whether the broker is someone else's, as of the last connection. */
@@ -208,8 +204,9 @@ export class Connection {
       const send = (over: MqttClient): void => {
         over.publish(topic, payload, { qos: 1, retain }, (error) => {
           const code = (error as { code?: unknown } | undefined)?.code;
-          if (!error) resolve();
-          else if (code === NOT_AUTHORIZED) fail(this.forbidden(topic));
+          if (code === NOT_AUTHORIZED) fail(this.forbidden(topic));
+          // Any other code of our broker's is for a bad message, which it has rejected aloud.
+          else if (!error || (typeof code === 'number' && !this.isForeign)) resolve();
           else if (typeof code === 'number') fail(unreachable(this.address, error.message));
         });
       };
@@ -240,12 +237,14 @@ export class Connection {
 
   #dial(): Promise<Dialled> {
     const { address, topics, clientId } = this;
-    const { session, will } = this.#options;
+    const { session, will, vet } = this.#options;
     const deliver: Handler = (topic, payload) => this.#subscriptions.dispatch(topic, payload);
     return dial({
       ...{ address, topics, clientId, mesh: this.#options, signal: this.#closing.signal },
       will: will?.(),
       persistent: session !== undefined,
+      asks: this.#options.clientId === undefined,
+      vet: vet && ((trial) => vet(trial).catch((error: unknown) => this.#unfit(error))),
       prepare: (client, ours) => {
         if (session && !ours) acknowledgeWhenKept(client, session, deliver);
         else client.on('message', deliver);
@@ -257,10 +256,6 @@ export class Connection {
   async #serve(dialled: Dialled): Promise<void> {
     const { client, ended, ours, login } = dialled;
     try {
-      await Promise.race([this.#options.vet?.(dialled), ended]).catch((error: unknown) => {
-        if (error instanceof JobwireError && error.code === 'FORBIDDEN') this.#giveUp(error);
-        throw error;
-      });
       if (!client.connected || this.#closing.signal.aborted) return;
       const last = this.#dialled;
       if (last?.ours !== ours || last.login.password !== login.password) {
@@ -279,9 +274,12 @@ export class Connection {
     }
   }
 
-  #giveUp(error: JobwireError): void {
-    this.#events.emit('unfit', error);
-    this.#closing.abort(error);
+  #unfit(error: unknown): never {
+    if (error instanceof JobwireError && error.code === 'FORBIDDEN') {
+      this.#events.emit('unfit', error);
+      this.#closing.abort(error);
+    }
+    throw error;
   }
 
   async #restore(dialled: Dialled): Promise<void> {

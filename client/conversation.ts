@@ -4,6 +4,7 @@ import { type Address, unreachable } from './settings.ts';
 import { openStream } from './transport.ts';
 
 const TIMEOUT_MS = 5000;
+export const NOT_AUTHORIZED = 0x87;
 
 // Filling this cache of 65,536 buffers takes longer than the rest of `emit`.
 (mqttPacket.writeToStream as { cacheNumbers?: boolean }).cacheNumbers = false;
@@ -14,7 +15,8 @@ export interface Turn<Result> {
   fail(error: JobwireError): void;
 }
 
-export interface Opening extends Pick<IConnectPacket, 'clientId' | 'username' | 'password'> {
+export interface Opening
+  extends Pick<IConnectPacket, 'clientId' | 'username' | 'password' | 'protocolVersion'> {
   readonly address: Address;
   readonly signal: AbortSignal | undefined;
   /** Show no client certificate. */
@@ -23,15 +25,16 @@ export interface Opening extends Pick<IConnectPacket, 'clientId' | 'username' | 
 
 /** Whether a CONNACK's code, in either version, turns down the login and not just the moment. */
 export function refusesLogin(code: unknown): boolean {
-  return [2, 4, 5, 0x85, 0x86, 0x87, 0x8a].includes(code as number);
+  return [2, 4, 5, 0x85, 0x86, NOT_AUTHORIZED, 0x8a].includes(code as number);
 }
 
-/** One short exchange of MQTT 3.1.1 packets, without loading a whole client. */
+/** One short exchange of packets, without loading a whole client. */
 export async function converse<Result>(
   { address, signal, anonymous, ...login }: Opening,
   hear: (packet: Packet, turn: Turn<Result>) => void,
 ): Promise<Result> {
   signal?.throwIfAborted();
+  const version = { protocolVersion: login.protocolVersion ?? 4 };
   const stream = await openStream(address, anonymous);
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => {
@@ -41,17 +44,17 @@ export async function converse<Result>(
     const abort = (): void => fail(signal?.reason);
     const timer = setTimeout(() => fail(unreachable(address, 'no answer')), TIMEOUT_MS);
     const send = (packet: Packet): void => {
-      if (stream.writable) stream.write(mqttPacket.generate(packet));
+      if (stream.writable) stream.write(mqttPacket.generate(packet, version));
     };
     const finish = (result: Result): void => {
       resolve(result);
       if (stream.writable)
         stream.write(mqttPacket.generate({ cmd: 'disconnect' }), () => stream.destroy());
     };
-    const parser = mqttPacket.parser();
+    const parser = mqttPacket.parser({ ...version });
     parser.on('error', (error) => stream.destroy(error));
     parser.on('packet', (packet) => {
-      const code = packet.cmd === 'connack' ? packet.returnCode : 0;
+      const code = packet.cmd === 'connack' ? (packet.returnCode ?? packet.reasonCode) : 0;
       if (code === 0 || refusesLogin(code)) hear(packet, { send, finish, fail });
       else fail(unreachable(address, `it takes no connection now, code ${code}`));
     });
@@ -64,7 +67,7 @@ export async function converse<Result>(
       reject(unreachable(address, 'it hung up before it acknowledged'));
     });
     if (signal?.aborted) abort();
-    send({ cmd: 'connect', keepalive: 30, ...login });
+    send({ cmd: 'connect', keepalive: 30, ...login, ...version });
   });
 }
 

@@ -3,6 +3,7 @@ import { JobwireError } from '../protocol/errors.ts';
 import type { Topics } from '../protocol/topics.ts';
 import { refusedLogin, refusesLogin } from './conversation.ts';
 import { greet } from './greeting.ts';
+import { newId } from './ids.ts';
 import { connectFieldsOf, type Login, loginFor } from './logins.ts';
 import { SESSION_SETTINGS } from './session.ts';
 import { type Address, type MeshOptions, unreachable } from './settings.ts';
@@ -15,8 +16,6 @@ export interface Dialled {
   readonly topics: Topics;
   readonly ours: boolean;
   readonly login: Login;
-  /** The broker has proved that the token shown is its operator token. */
-  readonly provenOperator: boolean;
   readonly ended: Promise<void>;
 }
 
@@ -28,17 +27,17 @@ export interface DialOptions {
   readonly will: { topic: string; payload: string } | undefined;
   /** Ask someone else's broker to keep messages for this client while it is away. */
   readonly persistent: boolean;
+  /** Must hear when a publish is denied, which only MQTT 5 tells. */
+  readonly asks: boolean;
   readonly signal: AbortSignal;
+  /** Judges someone else's broker over a connection of its own, before the real one is made. */
+  readonly vet: ((trial: Dialled) => Promise<void>) | undefined;
   /** Called before the first packet can arrive. */
   prepare(client: MqttClient, ours: boolean): void;
 }
 
-async function connectAs(
-  options: DialOptions,
-  ours: boolean,
-  login: Login,
-): Promise<Pick<Dialled, 'client' | 'ended'>> {
-  const { address, clientId, will, signal } = options;
+async function connectAs(options: DialOptions, ours: boolean, login: Login): Promise<Dialled> {
+  const { address, topics, clientId, will, signal } = options;
   const settings: IClientOptions = {
     clientId,
     keepalive: 10,
@@ -46,8 +45,7 @@ async function connectAs(
     connectTimeout: 5000,
     resubscribe: false,
     writeCache: false,
-    // Only version 5 tells a client that its publish was denied. Our broker has its own way.
-    protocolVersion: ours ? 4 : 5,
+    protocolVersion: ours && !options.asks ? 4 : 5,
     ...connectFieldsOf(login),
     ...(will && { will: { ...will, qos: 1, retain: true } }),
     ...(options.persistent && !ours && SESSION_SETTINGS),
@@ -64,7 +62,7 @@ async function connectAs(
       client.once('connect', resolve).on('error', reject);
       void ended.then(() => reject(new Error('it hung up')));
     });
-    return { client, ended };
+    return { client, ended, address, topics, ours, login };
   } catch (error) {
     abort();
     const { code } = error as { code?: unknown };
@@ -79,16 +77,17 @@ async function connectAs(
 
 /** Greets every time: the port may have changed hands since the last connection. */
 export async function dial(options: DialOptions): Promise<Dialled> {
-  const { mesh, address, topics, signal } = options;
-  const { ours, has } = await greet(address, signal);
-  const login = loginFor(mesh, address, { ours, has });
-  const provenOperator = !!login.password && has(login.password);
-  return {
-    ...(await connectAs(options, ours, login)),
-    address,
-    topics,
-    ours,
-    login,
-    provenOperator,
-  };
+  const { mesh, address, signal, vet } = options;
+  const greeting = await greet(address, signal);
+  const { ours } = greeting;
+  const login = loginFor(mesh, address, greeting);
+  if (vet && !ours) {
+    // Under another id, or two clients of one id would keep cutting each other's trial short.
+    const apart = { clientId: `trial-${newId()}`, will: undefined, prepare: () => undefined };
+    const trial = await connectAs({ ...options, ...apart }, ours, login);
+    await vet(trial).finally(() => trial.client.end());
+  }
+  // Our broker denies its operator nothing, and a client without a token does not try.
+  const mayBeDenied = !!login.password && !greeting.has(login.password);
+  return connectAs({ ...options, asks: options.asks && mayBeDenied }, ours, login);
 }

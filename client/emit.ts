@@ -118,11 +118,11 @@ async function sendOnce(
   if (!(ofJob || given || receipt)) return publishOnce({ ...message, token: undefined });
   if ((await greet(address, signal)).ours) {
     const token = ofJob ?? given?.password;
-    const refusals = token === undefined ? undefined : topics.of('rejected');
-    return publishOnce({ ...message, token, refusals });
+    return publishOnce({ ...message, token, protocolVersion: token ? 5 : 4 });
   }
   const username = given?.username;
-  return publishOnce({ ...message, username, token: username && given?.password, receipt });
+  const token = username && given?.password;
+  return publishOnce({ ...message, username, token, receipt, protocolVersion: 5 });
 }
 
 /** Reports on a job over a connection of its own. */

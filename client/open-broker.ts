@@ -20,7 +20,6 @@ function isRebuff(error: unknown): boolean {
  */
 export async function refuseOpenBroker(dialled: Dialled, bridge: string): Promise<void> {
   const { client, address, topics } = dialled;
-  if (dialled.ours) return;
   const topic = topics.of('order', bridge, `probe-${newId()}`);
   let arrived = false;
   const hear = (heard: string): void => {

@@ -18,7 +18,7 @@ import {
   querySchemas,
   type Reply,
 } from '../protocol/queries.ts';
-import type { JobState, Rejection } from '../protocol/state.ts';
+import type { JobState } from '../protocol/state.ts';
 import type { Connection, Handler } from './connection.ts';
 import { newId } from './ids.ts';
 
@@ -51,7 +51,7 @@ function checked(schema: z.ZodType, body: unknown, envelope: z.ZodType, rest: ob
 /** Request and reply over MQTT. A request is sent again until it is answered, which J13 makes safe. */
 export class Requests {
   readonly #connection: Connection;
-  readonly #waiting = new Map<string, { topic: string; answer: (reply: Reply) => void }>();
+  readonly #waiting = new Map<string, (reply: Reply) => void>();
   #listening = false;
 
   constructor(connection: Connection) {
@@ -123,15 +123,7 @@ export class Requests {
     this.#listening = true;
     void connection.subscribe(topics.of('reply', clientId), (_topic, payload) => {
       const reply = parseTrusted<Reply>(payload);
-      if (reply) this.#waiting.get(reply.request_id)?.answer(reply);
-    });
-    void connection.subscribe(topics.of('rejected'), (_topic, payload) => {
-      const rejection = parseTrusted<Rejection>(payload);
-      // Anyone can have a rejection name our topic, and a proven operator is never forbidden.
-      if (rejection?.code !== 'FORBIDDEN' || connection.isProvenOperator) return;
-      for (const [request_id, { topic, answer }] of this.#waiting) {
-        if (topic === rejection.topic) answer({ request_id, error: connection.forbidden(topic) });
-      }
+      if (reply) this.#waiting.get(reply.request_id)?.(reply);
     });
   }
 
@@ -171,7 +163,7 @@ export class Requests {
         .publish(topic, payload)
         .catch((error: unknown) => {
           if (!isForbidden(error)) return;
-          this.#waiting.get(requestId)?.answer({ request_id: requestId, error });
+          this.#waiting.get(requestId)?.({ request_id: requestId, error });
         })
         .then(() => {
           unacknowledged = false;
@@ -187,7 +179,7 @@ export class Requests {
           RESEND_MS,
         );
         undo.push(() => clearInterval(timer), connection.onReconnect(send));
-        this.#waiting.set(requestId, { topic, answer: resolve });
+        this.#waiting.set(requestId, resolve);
         send();
       });
     } finally {

@@ -30,7 +30,9 @@ export class Subscriber {
   /** Resolves once this message and all before it are journalled, so a query sees them too. */
   async keep(topic: string, payload: Buffer): Promise<void> {
     const { topics, receiptTopicOf, tell } = this.#parts;
-    const rejection = await this.#intake.admit(topic, payload);
+    // That is how a retained report is removed, and is no mistake.
+    const clearing = payload.length === 0 && topics.parse(topic)?.foreign;
+    const rejection = await this.#intake.admit(clearing ? '' : topic, payload);
     if (rejection)
       tell(topics.of('rejected'), encode({ ...rejection, topic: topic.slice(0, 256) }));
     const receipt = receiptTopicOf(topic, payload);

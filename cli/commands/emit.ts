@@ -33,7 +33,7 @@ async function run(flags: Flags): Promise<void> {
   const emitted = await emit({ ...flags, jobId: flags.job, result });
   if (emitted.via === 'spool') {
     tell(
-      `The mesh cannot be reached from here, so the report was saved as ${emitted.path}. It will be collected from there: do not send it again.`,
+      `The mesh has not confirmed the report, so it was saved as ${emitted.path}. It will be collected from there: do not send it again.`,
     );
   }
   if (flags.json) printJson({ job_id: flags.job, ...emitted });

@@ -13,7 +13,8 @@ export async function impostor(world: World, port: number, fakesProof: boolean) 
     const send = (packet: any) => socket.write(mqttPacket.generate(packet, { protocolVersion }));
     const parser = mqttPacket.parser().on('packet', (packet) => {
       if (packet.cmd === 'pingreq') send({ cmd: 'pingresp' });
-      if (packet.cmd === 'publish') send({ cmd: 'puback', messageId: packet.messageId });
+      if (packet.cmd === 'publish')
+        send({ cmd: 'puback', messageId: packet.messageId, reasonCode: 0 });
       if (packet.cmd !== 'connect') return;
       const { clientId, username, password } = packet;
       logins.push({ clientId, username, password: password?.toString() });

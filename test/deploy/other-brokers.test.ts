@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { until } from '../support/processes.ts';
@@ -201,6 +201,15 @@ describe.concurrent("on someone else's broker", () => {
     expect([cancel.code, cancel.stderr]).toEqual([8, expect.stringContaining('JOBWIRE_USERNAME')]);
   });
 
+  test('a later bridge of the same name replaces the earlier', async ({ world }) => {
+    world.useBroker('mosquitto');
+    await world.broker();
+    const earlier = await world.start('bridge').ready();
+    const later = await world.start('bridge').ready();
+    expect((await earlier.done).stderr).toContain('Another bridge');
+    expect(later.code).toBeUndefined();
+  });
+
   test('a bridge refuses a broker that takes orders from anyone, at a reconnection too', async ({
     world,
   }) => {
@@ -210,7 +219,6 @@ describe.concurrent("on someone else's broker", () => {
 
     await broker.kill();
     writeFileSync(world.mosquitto.acl, 'pattern readwrite #\n');
-    appendFileSync(world.mosquitto.config, 'persistence false\n');
     await world.broker();
 
     for (const bridge of [running, world.start('bridge')]) {

@@ -126,7 +126,12 @@ describe.concurrent('crashes', () => {
       await world.useStore(store);
       let up = await world.up('--no-bridge');
       const id = await world.submit('--agent', 'human');
+      const asked = await world.watch('jobwire/queries/status/+', {
+        username: 'x',
+        password: world.token,
+      });
       const waiter = world.start('wait', id, '--json');
+      await until(() => asked.length > 0);
       const acknowledged = new Set<string>();
       let sent = 0;
 
