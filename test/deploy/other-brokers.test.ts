@@ -139,10 +139,15 @@ describe.concurrent("on someone else's broker", () => {
     await expect(mesh.inspect('old/tmux:a')).rejects.toMatchObject({ code: 'UNKNOWN_TARGET' });
   });
 
-  test('a bridge that died while the registry was away stays dead', async ({ world }) => {
+  test('a bridge that died while the registry was away stays dead, without an echo', async ({
+    world,
+  }) => {
     world.useBroker('mosquitto');
     const registry = await world.up('--no-bridge');
+    await world.tmuxAgent('work');
     const bridge = await world.start('bridge', '--name', 'b').ready();
+    const liveness = await world.watch('jobwire/agents/+/liveness');
+    await until(() => liveness.length > 0);
     await world.witness(1);
     const statuses = await world.watch('jobwire/bridges/b/status');
     await registry.kill();
@@ -153,8 +158,10 @@ describe.concurrent("on someone else's broker", () => {
     await world.up('--no-bridge');
 
     await until(() => statuses.length > 0);
-    await world.witness(1);
+    await world.witness(500);
     expect(statuses.map((status) => status.online)).toEqual([false]);
+    // Once for the will and once with everything else. Heard back as news, it would never stop.
+    expect(liveness.filter((one) => one.evidence === 'bridge_offline')).toHaveLength(2);
   });
 
   test('a result leaves the spool only on a receipt, so a broker may lose it', async ({
