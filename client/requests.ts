@@ -8,7 +8,7 @@ import {
   commandEnvelopeSchema,
   commandSchemas,
 } from '../protocol/commands.ts';
-import { JobwireError } from '../protocol/errors.ts';
+import { JobwireError, unknownJob } from '../protocol/errors.ts';
 import { decode, validate } from '../protocol/messages.ts';
 import {
   type QueryInput,
@@ -18,11 +18,14 @@ import {
   querySchemas,
   type Reply,
 } from '../protocol/queries.ts';
-import type { Connection } from './connection.ts';
+import type { JobState } from '../protocol/state.ts';
+import type { Connection, Handler } from './connection.ts';
 import { newId } from './ids.ts';
 
 const RESEND_MS = 1000;
 const ANSWER_MS = 15_000;
+/** For a client that may not ask the retained state is all there is. It comes right after the SUBACK. */
+export const RETAINED_MS = 1500;
 
 export interface RequestOptions {
   readonly signal?: AbortSignal;
@@ -49,7 +52,7 @@ function checked(schema: z.ZodType, body: unknown, envelope: z.ZodType, rest: ob
 export class Requests {
   readonly #connection: Connection;
   readonly #waiting = new Map<string, (reply: Reply) => void>();
-  #listening: Promise<void> | undefined;
+  #listening = false;
 
   constructor(connection: Connection) {
     this.#connection = connection;
@@ -82,7 +85,15 @@ export class Requests {
     const request_id = newId();
     const payload = checked(querySchemas[name], body, queryEnvelopeSchema, { request_id });
     const advice = 'Check that its registry is running and can reach its store.';
-    return this.send(topics.of('query', name, clientId), request_id, payload, options, advice);
+    const topic = topics.of('query', name, clientId);
+    try {
+      return await this.send(topic, request_id, payload, options, advice);
+    } catch (error) {
+      if (name !== 'status' || !isForbidden(error)) throw error;
+      this.#connection.stopAsking();
+      const { job_id } = body as QueryInput<'status'>;
+      return (await this.#retainedState(job_id, options.signal)) as QueryResults[Name];
+    }
   }
 
   async send<Result>(
@@ -93,13 +104,9 @@ export class Requests {
     advice: string,
   ): Promise<Result> {
     if (!this.#connection.hasToken) {
-      throw new JobwireError(
-        'FORBIDDEN',
-        'This needs the operator token, and none was found. Use the JOBWIRE_HOME that the mesh runs with, or set JOBWIRE_TOKEN.',
-      );
+      throw this.#connection.forbidden(topic);
     }
-    // Not awaited: the broker takes the subscription before the request that follows it.
-    this.#listening ??= this.#listen();
+    if (!this.#listening) this.#listen();
     const reply = await this.#exchange(topic, requestId, payload, options);
     if (!reply) {
       const { url } = this.#connection.address;
@@ -109,12 +116,35 @@ export class Requests {
     return reply.result as Result;
   }
 
-  #listen(): Promise<void> {
-    const { topics, clientId } = this.#connection;
-    return this.#connection.subscribe(topics.of('reply', clientId), (_topic, payload) => {
+  /** Not awaited: the broker takes a subscription before the request that follows it. */
+  #listen(): void {
+    const connection = this.#connection;
+    const { topics, clientId } = connection;
+    this.#listening = true;
+    void connection.subscribe(topics.of('reply', clientId), (_topic, payload) => {
       const reply = parseTrusted<Reply>(payload);
       if (reply) this.#waiting.get(reply.request_id)?.(reply);
     });
+  }
+
+  async #retainedState(jobId: string, signal: AbortSignal | undefined): Promise<JobState> {
+    const connection = this.#connection;
+    const topic = connection.topics.of('state', jobId);
+    const undo: (() => void)[] = [];
+    try {
+      return await new Promise<JobState>((resolve, reject) => {
+        const hear: Handler = (_topic, payload) => {
+          const state = parseTrusted<JobState>(payload);
+          if (state) resolve(state);
+        };
+        undo.push(onAbort(signal, reject), () => connection.unsubscribe(topic, hear));
+        void connection.subscribe(topic, hear).then(() => {
+          setTimeout(() => reject(notRetained(jobId)), RETAINED_MS).unref();
+        });
+      });
+    } finally {
+      for (const step of undo) step();
+    }
   }
 
   async #exchange(
@@ -131,7 +161,10 @@ export class Requests {
       unacknowledged = true;
       void connection
         .publish(topic, payload)
-        .catch(() => undefined)
+        .catch((error: unknown) => {
+          if (!isForbidden(error)) return;
+          this.#waiting.get(requestId)?.({ request_id: requestId, error });
+        })
         .then(() => {
           unacknowledged = false;
         });
@@ -153,6 +186,15 @@ export class Requests {
       for (const step of undo) step();
     }
   }
+}
+
+export function isForbidden(error: unknown): error is JobwireError {
+  return error instanceof JobwireError && error.code === 'FORBIDDEN';
+}
+
+export function notRetained(jobId: string): JobwireError {
+  const { code, message } = unknownJob(jobId);
+  return new JobwireError(code, `${message} Without the operator token only recent jobs are seen.`);
 }
 
 /** Calls `listener` when the signal aborts, and throws if it has. Gives the undo. */

@@ -32,7 +32,7 @@ const results = await Promise.all([
     format: 'esm',
     splitting: true,
     // These are native, read their own location, or are loaded only by the long-running roles.
-    external: ['aedes', 'ioredis', 'libsql', 'pino', 'write-file-atomic'],
+    external: ['aedes', 'ioredis', 'libsql', 'pino', 'ws', 'write-file-atomic'],
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },

@@ -44,7 +44,11 @@ describe.concurrent('crashes', () => {
     );
   });
 
-  test('up starts a dead bridge again, and its bridge does not outlive it', async ({ world }) => {
+  test('up starts a dead bridge again, and its bridge does not outlive it', async ({
+    world,
+    skip,
+  }) => {
+    skip(!world.ownBroker, 'it is about up itself');
     const up = await world.up();
     const statuses = await world.watch('jobwire/bridges/+/status');
     const childOf = async () =>
@@ -122,7 +126,12 @@ describe.concurrent('crashes', () => {
       await world.useStore(store);
       let up = await world.up('--no-bridge');
       const id = await world.submit('--agent', 'human');
+      const asked = await world.watch('jobwire/queries/status/+', {
+        username: 'x',
+        password: world.token,
+      });
       const waiter = world.start('wait', id, '--json');
+      await until(() => asked.length > 0);
       const acknowledged = new Set<string>();
       let sent = 0;
 
@@ -157,7 +166,11 @@ describe.concurrent('crashes', () => {
     },
   );
 
-  test('while Redis is down nothing is acknowledged and nothing times out', async ({ world }) => {
+  test('while Redis is down nothing is acknowledged and nothing times out', async ({
+    world,
+    skip,
+  }) => {
+    skip(!world.ownBroker, 'another broker acknowledges without the journal');
     const redis = await startRedisServer(world.dir, [
       '--appendonly',
       'yes',
