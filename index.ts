@@ -4,6 +4,7 @@ export {
   guardStream,
   StreamStalledError,
 } from './agents-bridge/headless/stall-guard.ts';
+export { type AskOptions, ask, type Verdict } from './client/ask.ts';
 export { type EmitOptions, type Emitted, emit } from './client/emit.ts';
 export type { OutputEvent } from './client/follow-output.ts';
 export type { Abortable, Mesh } from './client/mesh.ts';
@@ -18,6 +19,7 @@ export { type ErrorCode, JobwireError } from './protocol/errors.ts';
 export type { LimitOptions } from './protocol/limits.ts';
 export type { Output, Task } from './protocol/queries.ts';
 export type { Report } from './protocol/report.ts';
-export type { Alert, Evidence, HistoryEntry, JobState } from './protocol/state.ts';
+export type { Alert, Approval, Evidence, HistoryEntry, JobState } from './protocol/state.ts';
 export { exitStatusOf, isOpen, isProvisional, type Status } from './protocol/statuses.ts';
+export type { AgentInfo, Reservation, Signal } from './protocol/team.ts';
 export type { Usage } from './protocol/usage.ts';

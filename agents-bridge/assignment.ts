@@ -1,3 +1,4 @@
+import { issueToken } from '../client/job-files.ts';
 import type { Observation, ObservationOf, Order, Typing } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
@@ -36,6 +37,7 @@ export class Assignment {
   #done: { typing: number; attempted: Attempted } | undefined;
   #submission: Submission | undefined;
   #restUntilMs = 0;
+  #issuedFor = '';
   #goneLooks = 0;
   #counts: { watch: PaneWatch; life: number; progress: number } | undefined;
   #told = { gist: '', screen: '', atMs: -Infinity };
@@ -52,13 +54,32 @@ export class Assignment {
 
   /** The registry may have missed what was said before. */
   repeatAll(): void {
+    this.#issuedFor = '';
     this.#told = { gist: '', screen: '', atMs: -Infinity };
   }
 
   /** `order` is the one that stood before the look began, so that the look is an answer to it. */
   observe(order: Order, around: Surroundings): Observation[] {
     const { job_id, attempt, revision } = order;
-    return this.#see(order, around).map((seen) => ({ job_id, attempt, revision, ...seen }));
+    return [...this.#credential(order), ...this.#see(order, around)].map((seen) => ({
+      job_id,
+      attempt,
+      revision,
+      ...seen,
+    }));
+  }
+
+  /** Before the look that earns the claim, so that the mesh knows the token before the agent does. */
+  #credential({ needs_credential, workdir, job_id, attempt }: Order): Seen[] {
+    const place = `${attempt} ${workdir}`;
+    if (!needs_credential || workdir === null || this.#issuedFor === place) return [];
+    this.#issuedFor = place;
+    try {
+      return [{ kind: 'credential', ...issueToken(workdir, job_id, attempt) }];
+    } catch {
+      // Then it has no spool either, which has been logged. It can still report without a name.
+      return [];
+    }
   }
 
   #see(order: Order, around: Surroundings): Seen[] {

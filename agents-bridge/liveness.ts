@@ -93,6 +93,7 @@ export class LivenessBoard {
       target,
       pane: id,
       kind: watch.reader.kind,
+      folder: watch.pane.folder,
       status: STATUS[watch.activity],
       ready: watch.condition === 'ready',
       evidence: evidenceOf(watch),

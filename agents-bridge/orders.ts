@@ -1,6 +1,8 @@
 import type { Logger } from 'pino';
+import { postAnswers } from '../client/answers.ts';
 import type { Collector } from '../client/collector.ts';
-import { closeSpool, openSpool } from '../client/spool.ts';
+import { removeJobFiles } from '../client/job-files.ts';
+import { openSpool } from '../client/spool.ts';
 import type { Order } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { Assignment } from './assignment.ts';
@@ -30,16 +32,22 @@ export class Orders {
   /** Tells whether the order needs a look. */
   take(order: Order): boolean {
     const jobId = order.job_id;
-    if (this.#all.get(jobId)?.order.rank !== order.rank) this.drop(jobId);
+    const old = this.#all.get(jobId)?.order;
+    // A pool may give the job to another pane, in another folder.
+    const moved =
+      old?.workdir != null && old.workdir !== order.workdir && old.revision < order.revision;
+    if (old?.rank !== order.rank || moved) this.drop(jobId);
     const assignment = this.#all.get(jobId) ?? new Assignment(order);
     // A retained order can arrive after a newer one.
     if (order.revision < assignment.order.revision) return false;
     if (order.attempt !== assignment.order.attempt) assignment.forgetAttempt();
     assignment.order = order;
     this.#all.set(jobId, assignment);
-    const active = order.task !== 'collect' || order.probe;
+    const active = order.task !== 'collect' || order.probe || order.needs_credential;
     this.#active[active ? 'add' : 'delete'](assignment);
     if (order.workdir !== null && !this.#spools.has(jobId)) this.#watchSpool(order, order.workdir);
+    const answered = order.approvals.length > 0 || (order.final && old?.final === false);
+    if (order.workdir !== null && answered) postAnswers(order.workdir, jobId, order);
     if (order.final && !active) this.#removeMarkers(assignment);
     return active;
   }
@@ -59,7 +67,7 @@ export class Orders {
     if (!final) this.#tryTo('make the spool', job_id, () => openSpool(workdir, job_id));
     this.#spools.set(job_id, () => {
       unwatch();
-      this.#tryTo('close the spool', job_id, () => closeSpool(workdir, job_id));
+      this.#tryTo('close the spool', job_id, () => removeJobFiles(workdir, job_id));
     });
   }
 

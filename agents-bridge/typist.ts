@@ -3,6 +3,7 @@ import type { Requests } from '../client/requests.ts';
 import type { ObservationOf, Order, Typing } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
+import { fetchBriefing } from './briefing.ts';
 import type { Marker, Markers } from './markers.ts';
 import { CONTINUE, type NoteParts, reminder, withNote } from './note.ts';
 import type { PaneWatch } from './pane-watch.ts';
@@ -54,11 +55,11 @@ export class Typist {
       if (typing.run !== run)
         return markers.revoke(order, typing) ? notSent('the bridge restarted') : maybeSent;
       if (!found) return notSent('the pane is gone');
-      const { prompt } = await requests.query('claim', {
-        job_id: order.job_id,
-        typing: typing.id,
-        run,
-      });
+      const prompt = await fetchBriefing(
+        requests,
+        { job_id: order.job_id, typing: typing.id, run },
+        order,
+      );
       text = this.#textOf(typing, prompt, order, found.watch);
       if (!markers.create(order, typing, { typed: true, baseline: baselineOf(found.watch) })) {
         return markers.read(order, typing)?.typed === false

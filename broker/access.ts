@@ -55,7 +55,17 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
     publish: {
       operator: ANY,
       bridge: queries('claim'),
-      watcher: queries('status', 'list', 'logs', 'output', 'agents'),
+      watcher: queries(
+        'status',
+        'list',
+        'logs',
+        'output',
+        'agents',
+        'history',
+        'alerts',
+        'approvals',
+        'reservations',
+      ),
     },
     read: { operator: ANY },
   },

@@ -8,6 +8,7 @@ import { exitStatusOf } from '../protocol/statuses.ts';
 import { printState } from './job-text.ts';
 import { duration } from './limit-flags.ts';
 import { StatusLine } from './status-line.ts';
+import { executable, passesValidation } from './validation.ts';
 
 /** setTimeout fires at once for anything longer. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -17,6 +18,7 @@ export interface WaitFlags {
   readonly until?: 'blocked';
   readonly maxWait?: number;
   readonly any?: boolean;
+  readonly validate?: string;
   readonly json?: boolean;
 }
 
@@ -33,6 +35,11 @@ export function addWaitFlags(command: Command): Command {
       new Option('--until <status>', 'also stop when the job is blocked').choices(['blocked']),
     )
     .option('--max-wait <duration>', 'stop waiting after this, and leave the job alone', duration)
+    .option(
+      '--validate <script>',
+      'run this on a completed job, with its id and its answer on stdin; exit 1 if it fails',
+      executable,
+    )
     .addHelpText('after', EXIT_HELP);
 }
 
@@ -95,6 +102,13 @@ export async function awaitJobs(
     clearTimeout(timer);
     process.off('SIGINT', interrupt);
   }
-  const statuses = [...ended.values()].map((state) => (state ? exitStatusOf(state.status) : 0));
+  const statuses: number[] = [];
+  for (const { job_id, status } of [...ended.values()].flatMap((state) => state ?? [])) {
+    const invalid =
+      status === 'completed' &&
+      flags.validate &&
+      !(await passesValidation(mesh, flags.validate, job_id));
+    statuses.push(exitStatusOf(invalid ? 'error' : status));
+  }
   process.exitCode = statuses.find((status) => status !== 0) ?? 0;
 }

@@ -4,5 +4,8 @@ import { handleHook } from '../agents-bridge/hooks/handler.ts';
 
 // Agents run this, and take any failure or stray output for an instruction. So it has neither.
 const agent = HOOK_AGENTS.find((name) => name === process.argv[3]);
-const output = agent ? await handleHook(agent, await text(process.stdin)).catch(() => '') : '';
+const approvalMs = Number(process.argv[4]) || undefined;
+const output = agent
+  ? await handleHook(agent, await text(process.stdin), approvalMs).catch(() => '')
+  : '';
 process.stdout.write(output, () => process.exit(0));

@@ -1,5 +1,7 @@
 import manifest from '../package.json' with { type: 'json' };
 import { addAgent } from './commands/agent.ts';
+import { addApprovals } from './commands/approvals.ts';
+import { addAsk } from './commands/ask.ts';
 import { addBridge } from './commands/bridge.ts';
 import { addBroker } from './commands/broker.ts';
 import { addCancel } from './commands/cancel.ts';
@@ -11,12 +13,15 @@ import { addList } from './commands/list.ts';
 import { addLogs } from './commands/logs.ts';
 import { addOutput } from './commands/output.ts';
 import { addRegistry } from './commands/registry.ts';
+import { addReservations } from './commands/reservations.ts';
 import { addResolve } from './commands/resolve.ts';
 import { addRetry } from './commands/retry.ts';
 import { addRun } from './commands/run.ts';
 import { addSampleAgent } from './commands/sample-agent.ts';
+import { addSignals } from './commands/signals.ts';
 import { addStatus } from './commands/status.ts';
 import { addSubmit } from './commands/submit.ts';
+import { addToken } from './commands/token.ts';
 import { addUp } from './commands/up.ts';
 import { addWait } from './commands/wait.ts';
 import { newProgram, runProgram } from './program.ts';
@@ -35,8 +40,9 @@ const GROUPS = {
     addResolve,
   ],
   'Panes:': [addAgent, addHold],
-  'For agents:': [addEmit, addHooks],
-  'The mesh:': [addUp, addBroker, addRegistry, addBridge],
+  'Approvals:': [addApprovals],
+  'For agents:': [addEmit, addAsk, addReservations, addSignals, addHooks],
+  'The mesh:': [addUp, addBroker, addRegistry, addBridge, addToken],
   'Trying it out:': [addDemo, addSampleAgent],
 };
 

@@ -50,3 +50,21 @@ export function printTable(rows: readonly (readonly string[])[]): void {
         .trimEnd(),
     );
 }
+
+/** A list as every command prints one: an object a line with `--json`, else a table. */
+export function printRows<Row>(
+  rows: readonly Row[],
+  json: boolean | undefined,
+  none: string,
+  columns: Record<string, (row: Row) => string | null | undefined>,
+): void {
+  if (json) {
+    for (const row of rows) printJson(row);
+  } else if (rows.length === 0) {
+    tell(none);
+  } else {
+    const cellsOf = (row: Row): string[] =>
+      Object.values(columns).map((cell) => oneLine(cell(row) || '-', 2000));
+    printTable([Object.keys(columns), ...rows.map(cellsOf)]);
+  }
+}

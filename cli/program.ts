@@ -1,4 +1,4 @@
-import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import { printJson, tell } from './printing.ts';
 
@@ -22,6 +22,29 @@ export function clientCommand(parent: Command, usage: string, summary: string): 
     .option('--prefix <prefix>', 'its topic prefix (default: JOBWIRE_PREFIX, or jobwire)')
     .option('--json', 'print results and failures as JSON')
     .optionsGroup('Options:');
+}
+
+export const KEY_FLAG = [
+  '--key <key>',
+  'with the same key it is done once, however often it is run',
+] as const;
+
+export function agentFlag(): Option {
+  return new Option('--as <name>', "the agent's name").env('JOBWIRE_AGENT');
+}
+
+export function jsonValue(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError(
+      `Give JSON, such as '{"files":3}'. Plain text goes in --detail.`,
+    );
+  }
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }
 
 export function wholeNumber(text: string): number {

@@ -15,7 +15,7 @@ export type { Handler };
 
 const RECONNECT_MS = 200;
 /** How long the first connection is tried for, which covers a mesh that is just restarting. */
-const FIRST_CONNECT_MS = 1500;
+const FIRST_CONNECT_MS = 2500;
 const NEWS_ONLY: Terms = { qos: 1, nl: true, rh: 2 };
 
 export interface ConnectionOptions extends MeshOptions {
@@ -24,6 +24,8 @@ export interface ConnectionOptions extends MeshOptions {
   readonly will?: () => { topic: string; payload: string };
   /** Keep trying until the broker is there. */
   readonly patient?: boolean;
+  /** Give up after the first try. */
+  readonly hasty?: boolean;
   /** Asked before each try, for a client id that several processes take turns at. */
   readonly mayConnect?: () => Promise<boolean>;
   /** Runs before each connection to someone else's broker. If it throws FORBIDDEN, no other is tried. */
@@ -83,7 +85,9 @@ export class Connection {
     };
     if (!options.patient) wait(FIRST_CONNECT_MS);
     options.signal?.addEventListener('abort', stop);
-    connection.onFailure((error) => error.code !== 'MESH_UNREACHABLE' && giveUp.abort(error));
+    connection.onFailure(
+      (error) => (options.hasty || error.code !== 'MESH_UNREACHABLE') && giveUp.abort(error),
+    );
     try {
       await once(connection.#events, 'ready', { signal: giveUp.signal });
       return connection;

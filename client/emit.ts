@@ -12,6 +12,7 @@ import {
   type ReportEvent,
 } from '../protocol/basics.ts';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
+import type { Report } from '../protocol/report.ts';
 import type { Usage } from '../protocol/usage.ts';
 import { greet } from './greeting.ts';
 import { newId } from './ids.ts';
@@ -19,7 +20,7 @@ import { givenLogin, jobToken } from './logins.ts';
 import { publishOnce } from './publish-once.ts';
 import { receiptTopicOf } from './receipts.ts';
 import { addressOf, type MeshOptions, topicsOf } from './settings.ts';
-import { findWorkdir, writeToSpool } from './spool.ts';
+import { findWorkdir, isCollected, writeToSpool } from './spool.ts';
 
 /** A collector adds the report's age, and the report must still fit. */
 const COLLECTOR_BYTES = 64;
@@ -36,6 +37,8 @@ export interface EmitOptions {
   readonly reason?: string;
   /** The attempt's running total. */
   readonly usage?: Usage;
+  /** Use `ask`, which also waits for the decision. */
+  readonly ask?: Report['ask'];
   /** For an agent's hook: which one this is. */
   readonly hook?: Hook;
   /** The job's workdir, which holds its spool. By default it is looked for from here upward. */
@@ -50,7 +53,7 @@ export type Emitted =
   | { readonly id: string; readonly via: 'spool'; readonly path: string; readonly cause: string };
 
 function payloadOf(options: EmitOptions, id: string): string {
-  const { jobId, event, detail, data, result, attempt, reason, usage, hook } = options;
+  const { jobId, event, detail, data, result, attempt, reason, usage, hook, ask } = options;
   const refuse = (message: string): never => {
     throw new JobwireError('BAD_USAGE', message);
   };
@@ -76,6 +79,7 @@ function payloadOf(options: EmitOptions, id: string): string {
     reason,
     usage,
     hook,
+    ask,
   });
   if (Buffer.byteLength(payload) > MAX_MESSAGE_BYTES - COLLECTOR_BYTES) {
     refuse(
@@ -99,24 +103,31 @@ function spool(
   }
 }
 
+/** Whether the mesh knows who sent a report. */
+export type Sent = 'known' | 'nameless';
+
 /** P2: the spool first, then the network. Fails only if the report reached neither. */
 export async function spoolAndSend(
   options: EmitOptions,
-  send: (payload: string, spooledIn: string | undefined) => Promise<void>,
+  send: (payload: string, spooledIn: string | undefined) => Promise<Sent>,
 ): Promise<Emitted> {
   options.signal?.throwIfAborted();
   const id = newId();
   const payload = payloadOf(options, id);
   const spooled = spool(options, id, payload);
+  let sent: Sent;
   try {
-    await send(payload, 'path' in spooled ? spooled.workdir : undefined);
+    sent = await send(payload, 'path' in spooled ? spooled.workdir : undefined);
   } catch (error) {
     if (options.signal?.aborted || !(error instanceof JobwireError)) throw error;
     if ('path' in spooled) return { id, via: 'spool', path: spooled.path, cause: error.message };
     const message = `${error.message} The report was not kept: ${spooled.why}.`;
     throw new JobwireError(error.code, message, { cause: error });
   }
-  if ('path' in spooled) rmSync(spooled.path, { force: true });
+  // A job that passes its answer on takes a nameless report only from its spool.
+  const keep =
+    'path' in spooled && sent === 'nameless' && isCollected(spooled.workdir, options.jobId);
+  if ('path' in spooled && !keep) rmSync(spooled.path, { force: true });
   return { id, via: 'mesh' };
 }
 
@@ -124,7 +135,7 @@ async function sendOnce(
   options: EmitOptions & MeshOptions,
   payload: string,
   spooledIn: string | undefined,
-): Promise<void> {
+): Promise<Sent> {
   const { jobId, signal } = options;
   const address = addressOf(options);
   const topics = topicsOf(options);
@@ -135,14 +146,15 @@ async function sendOnce(
   const given = givenLogin(options, address);
   const receipt = spooledIn === undefined ? undefined : receiptTopicOf(topics, topic, payload);
   // Whose broker it is matters only with a secret to show or a result to safeguard.
-  if (!(ofJob || given || receipt)) return publishOnce({ ...message, token: undefined });
-  if ((await greet(address, signal)).ours) {
+  if (!(ofJob || given || receipt) || (await greet(address, signal)).ours) {
     const token = ofJob ?? given?.password;
-    return publishOnce({ ...message, token, protocolVersion: token ? 5 : 4 });
+    await publishOnce({ ...message, token, protocolVersion: token ? 5 : 4 });
+    return token ? 'known' : 'nameless';
   }
   const username = given?.username;
   const token = username && given?.password;
-  return publishOnce({ ...message, username, token, receipt, protocolVersion: 5 });
+  await publishOnce({ ...message, username, token, receipt, protocolVersion: 5 });
+  return 'known';
 }
 
 /** Reports on a job over a connection of its own. */

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { unescape as percentDecoded } from 'node:querystring';
 import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import type { Greeting } from './greeting.ts';
+import { tokenFileName } from './job-files.ts';
 import {
   type Address,
   homeOf,
@@ -58,7 +59,9 @@ export function loginFor(options: MeshOptions, address: Address, greeting: Greet
   const given = givenLogin(options, address);
   if (!greeting.ours) return given?.username ? given : {};
   const local = jobwireLogin(options)?.password ? undefined : localOperatorToken(options, address);
-  return { password: local && greeting.has(local) ? local : given?.password };
+  return {
+    password: local && greeting.has(local) ? local : (given?.password ?? options.fallbackToken),
+  };
 }
 
 /** The credential that a bridge left for a job. Anything but a small plain file is none. */
@@ -66,7 +69,7 @@ export function jobToken(workdir: string, jobId: string, attempt: number): strin
   try {
     const folder = spoolFolder(workdir, 'jobs');
     if (!folder) return undefined;
-    const path = join(folder, `${jobId}.${attempt}.token`);
+    const path = join(folder, tokenFileName(jobId, attempt));
     const stats = lstatSync(path);
     if (!stats.isFile() || stats.size > MAX_TOKEN_BYTES) return undefined;
     return readFileSync(path, 'utf8').trim() || undefined;

@@ -3,8 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { encode } from '../protocol/basics.ts';
 import type { Inspection } from '../protocol/bridge.ts';
 import type { CommandResults } from '../protocol/commands.ts';
+import { JobwireError } from '../protocol/errors.ts';
 import type { Output, QueryResults, Task } from '../protocol/queries.ts';
-import type { HistoryEntry, JobState } from '../protocol/state.ts';
+import type { Alert, Approval, HistoryEntry, JobState } from '../protocol/state.ts';
 import type { Status } from '../protocol/statuses.ts';
 import { splitTarget } from '../protocol/targets.ts';
 import type { Connection } from './connection.ts';
@@ -15,6 +16,8 @@ import { type CommandOptions, onAbort, type Requests } from './requests.ts';
 import type { Session } from './session.ts';
 import { unreachable } from './settings.ts';
 import { type SubmitOptions, submitJob } from './submit.ts';
+import { Members, pages, Reservations, Signals } from './team.ts';
+import { Tokens } from './tokens.ts';
 import { endsWait, type Waiting, type WaitOptions } from './waiting.ts';
 
 const FOLLOW_MS = 250;
@@ -24,8 +27,17 @@ export interface Abortable {
   readonly signal?: AbortSignal;
 }
 
+export interface DecisionOptions extends CommandOptions {
+  /** For the agent that asked. */
+  readonly reason?: string;
+}
+
 /** A connection to a mesh. It rides out restarts, and keeps the process alive until `close`. */
 export class Mesh {
+  readonly members: Members;
+  readonly reservations: Reservations;
+  readonly signals: Signals;
+  readonly tokens: Tokens;
   readonly #connection: Connection;
   readonly #requests: Requests;
   readonly #waiting: Waiting;
@@ -35,6 +47,13 @@ export class Mesh {
     this.#connection = connection;
     this.#requests = requests;
     this.#waiting = waiting;
+    this.members = new Members(requests, async (target) => {
+      const found = await this.inspect(target);
+      return { pane: found.pane, target: `${found.bridge}/${found.target}` };
+    });
+    this.reservations = new Reservations(requests);
+    this.signals = new Signals(requests);
+    this.tokens = new Tokens(requests);
   }
 
   /** Resolves once the job is stored. Use `wait` for its outcome. */
@@ -44,10 +63,10 @@ export class Mesh {
 
   emit(options: EmitOptions): Promise<Emitted> {
     const { topics, address } = this.#connection;
-    return spoolAndSend(options, (payload) => {
+    return spoolAndSend(options, async (payload) => {
       let undo = (): void => undefined;
       let timer: NodeJS.Timeout | undefined;
-      return new Promise<void>((done, fail) => {
+      await new Promise<void>((done, fail) => {
         undo = onAbort(options.signal, fail);
         timer = setTimeout(() => fail(unreachable(address, 'no answer')), ACKNOWLEDGE_MS);
         this.#connection.publish(topics.of('events', options.jobId), payload).then(done, fail);
@@ -55,6 +74,7 @@ export class Mesh {
         clearTimeout(timer);
         undo();
       });
+      return this.#connection.hasToken ? 'known' : 'nameless';
     });
   }
 
@@ -69,19 +89,33 @@ export class Mesh {
   }
 
   /** Every job that matches, oldest first. */
-  async *list(
-    options: { group?: string; status?: Status } & Abortable = {},
-  ): AsyncGenerator<JobState> {
+  list(options: { group?: string; status?: Status } & Abortable = {}): AsyncGenerator<JobState> {
     const { group, status } = options;
-    for (let after: number | null = 0; after !== null; ) {
-      const page: QueryResults['list'] = await this.#requests.query(
-        'list',
-        { group, status, after },
-        options,
-      );
-      yield* page.items;
-      after = page.next;
-    }
+    return pages((after) => this.#requests.query('list', { group, status, after }, options));
+  }
+
+  /** A page of the whole mesh's history after a `seq`. With null it gives only the `last` seq. */
+  history(after: number | null, options: Abortable = {}): Promise<QueryResults['history']> {
+    return this.#requests.query('history', { after }, options);
+  }
+
+  /** The stored alerts after a `seq`, or since a time. */
+  alerts(options: { after?: number; sinceMs?: number } & Abortable = {}): AsyncGenerator<Alert> {
+    const start = options.after ?? Math.max(0, Math.floor(options.sinceMs ?? 0) * 1000 - 1);
+    return pages((after) => this.#requests.query('alerts', { after }, options), start);
+  }
+
+  /** The requests that wait for a decision, oldest first. */
+  approvals(options: Abortable = {}): Promise<Approval[]> {
+    return this.#requests.query('approvals', {}, options);
+  }
+
+  approve(requestId: string, options: DecisionOptions = {}): Promise<Approval> {
+    return this.#decide('approve', requestId, options);
+  }
+
+  deny(requestId: string, options: DecisionOptions = {}): Promise<Approval> {
+    return this.#decide('deny', requestId, options);
   }
 
   /** The job's history after a revision. With `follow` it goes on until the job is final. */
@@ -152,14 +186,21 @@ export class Mesh {
   }
 
   /** What the bridge makes of a pane just now, and why. */
-  async inspect(target: string, options: { agent?: string } & Abortable = {}): Promise<Inspection> {
+  async inspect(
+    target: string,
+    options: { agent?: string } & Abortable = {},
+  ): Promise<Inspection & { bridge: string }> {
     const { bridge } = await this.#requests.query('bridge', { target, host: hostname() }, options);
     const { topics, clientId } = this.#connection;
     const request_id = newId();
     const body = { target: splitTarget(target).local, agent: options.agent };
     const topic = topics.of('inspect', bridge, clientId);
     const advice = `Check that the bridge ${bridge} is running.`;
-    return this.#requests.send(topic, request_id, encode({ request_id, body }), options, advice);
+    const payload = encode({ request_id, body });
+    return {
+      ...(await this.#requests.send<Inspection>(topic, request_id, payload, options, advice)),
+      bridge,
+    };
   }
 
   /** Stops all typing into a pane, and pauses its job's clocks. */
@@ -173,6 +214,24 @@ export class Mesh {
 
   close(): Promise<void> {
     return this.#connection.close();
+  }
+
+  async #decide(
+    name: 'approve' | 'deny',
+    request_id: string,
+    options: DecisionOptions,
+  ): Promise<Approval> {
+    const { approvals } = await this.#requests.command(
+      name,
+      { request_id, reason: options.reason },
+      options,
+    );
+    const request = approvals.find((known) => known.request_id === request_id);
+    if (request) return request;
+    throw new JobwireError(
+      'CONFLICT',
+      `Request ${request_id} was decided long ago. "jobwire logs" has it.`,
+    );
   }
 
   async #setHeld(

@@ -7,6 +7,7 @@ import {
   type CommandResults,
   commandEnvelopeSchema,
   commandSchemas,
+  type Origin,
 } from '../protocol/commands.ts';
 import { JobwireError, unknownJob } from '../protocol/errors.ts';
 import { decode, validate } from '../protocol/messages.ts';
@@ -61,12 +62,12 @@ export class Requests {
   async command<Name extends CommandName>(
     name: Name,
     body: CommandInput<Name>,
-    options: CommandOptions & { folder?: string | null },
+    options: CommandOptions & { origin?: Partial<Origin> },
   ): Promise<CommandResults[Name]> {
     const { topics, clientId } = this.#connection;
     const request_id = newId();
     const key = options.key ?? request_id;
-    const origin = { host: hostname(), folder: options.folder ?? null, job_id: newId() };
+    const origin = { host: hostname(), folder: null, job_id: newId(), ...options.origin };
     const payload = checked(commandSchemas[name], body, commandEnvelopeSchema, {
       request_id,
       key,

@@ -1,6 +1,5 @@
-import { Connection } from './connection.ts';
+import { Connection, type ConnectionOptions } from './connection.ts';
 import { Requests } from './requests.ts';
-import type { MeshOptions } from './settings.ts';
 import { Waiting } from './waiting.ts';
 
 /** What a `Mesh` is made of, for the parts of jobwire that need more than its methods. */
@@ -10,7 +9,7 @@ export interface Session {
   readonly waiting: Waiting;
 }
 
-export async function openSession(options: MeshOptions): Promise<Session> {
+export async function openSession(options: ConnectionOptions): Promise<Session> {
   const connection = await Connection.open(options);
   const requests = new Requests(connection);
   return { connection, requests, waiting: new Waiting(connection, requests) };

@@ -17,6 +17,8 @@ export interface MeshOptions {
   readonly token?: string;
   /** For someone else's broker, where `token` is the password. Defaults to `JOBWIRE_USERNAME`. */
   readonly username?: string;
+  /** Shown to our own mesh when there is no other token. */
+  readonly fallbackToken?: string;
   readonly signal?: AbortSignal;
 }
 

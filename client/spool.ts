@@ -6,7 +6,6 @@ import {
   mkdirSync,
   openSync,
   renameSync,
-  rmSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -35,7 +34,7 @@ export function spoolFolder(workdir: string, part: Part): string | undefined {
   return isRealFolder(root) && isRealFolder(join(root, part)) ? join(root, part) : undefined;
 }
 
-function makeFolder(workdir: string, part: Part): string {
+export function makeFolder(workdir: string, part: Part): string {
   const root = join(workdir, '.jobwire');
   for (const folder of [root, join(root, part)]) {
     unlessThere(() => mkdirSync(folder));
@@ -51,15 +50,14 @@ export function openSpool(workdir: string, jobId: string): void {
   unlessThere(() => writeFileSync(marker, '', { flag: 'wx' }));
 }
 
-/** After this nobody collects for the job, so `emit` must not find the spool by itself. */
-export function closeSpool(workdir: string, jobId: string): void {
-  const folder = spoolFolder(workdir, 'jobs');
-  if (folder) rmSync(join(folder, `${jobId}.job`), { force: true });
+/** Whether this folder holds the job's spool, so that someone collects it. */
+export function isCollected(workdir: string, jobId: string): boolean {
+  return existsSync(join(workdir, '.jobwire', 'jobs', `${jobId}.job`));
 }
 
 /** The nearest folder, from `start` upward, that holds this job's spool. */
 export function findWorkdir(start: string, jobId: string): string | undefined {
-  if (existsSync(join(start, '.jobwire', 'jobs', `${jobId}.job`))) return start;
+  if (isCollected(start, jobId)) return start;
   return dirname(start) === start ? undefined : findWorkdir(dirname(start), jobId);
 }
 

@@ -1,11 +1,16 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { CommandInput } from '../protocol/commands.ts';
+import { newToken } from '../protocol/credentials.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import { type LimitOptions, toLimits } from '../protocol/limits.ts';
 import type { Run } from '../protocol/runs.ts';
 import type { JobState } from '../protocol/state.ts';
 import { splitTarget } from '../protocol/targets.ts';
+import { newId } from './ids.ts';
+import { tokenFileName, writeJobFile } from './job-files.ts';
 import type { CommandOptions, Requests } from './requests.ts';
+import { scopesOf } from './scopes.ts';
 import { openSpool } from './spool.ts';
 
 export interface SubmitOptions extends LimitOptions, CommandOptions {
@@ -22,17 +27,34 @@ export interface SubmitOptions extends LimitOptions, CommandOptions {
   readonly nudge?: boolean;
   /** Start a new conversation first. */
   readonly fresh?: boolean;
+  /** Give it to the next ready agent with this role, in place of `agentSession`. */
+  readonly role?: string;
+  /** Start when these jobs have completed. */
+  readonly after?: readonly string[];
+  /** Wait for these paths, and hold them until the job is final. */
+  readonly reserve?: readonly string[];
+  /** A loop passes the work to a reviewer, and its feedback back, until the verdict is PASS. */
+  readonly type?: 'job' | 'loop';
+  readonly reviewer?: string;
+  readonly reviewerSession?: string;
+  readonly maxRounds?: number;
   /** `turn-end`: the agent's hook completes the job with its last message. */
   readonly completeOn?: JobState['complete_on'];
 }
 
 function checkSubmission(options: SubmitOptions, workdir: string | undefined): void {
-  const { agentSession, agent, nudge, fresh } = options;
+  const { agentSession, agent, nudge, fresh, role, type, reviewer, reviewerSession, maxRounds } =
+    options;
   const refuse = (message: string): never => {
     throw new JobwireError('BAD_USAGE', message);
   };
+  if (agentSession && role) refuse('Give either --role or --agent-session.');
+  if (type === 'loop' && !reviewerSession && reviewer !== 'human')
+    refuse('A loop needs --reviewer-session, or --reviewer human.');
+  if (type !== 'loop' && (reviewer ?? reviewerSession ?? maxRounds) !== undefined)
+    refuse('A reviewer and rounds go with --type loop.');
   if (agentSession && agent === 'human') refuse('A human has no pane. Leave out --agent-session.');
-  if (!agentSession && (nudge || fresh))
+  if (!agentSession && !role && (nudge || fresh))
     refuse('--nudge and --fresh type into a pane. Name one with --agent-session.');
   if (fresh && agent === 'generic')
     refuse('A generic agent has no command for --fresh. Write a profile for it.');
@@ -40,6 +62,22 @@ function checkSubmission(options: SubmitOptions, workdir: string | undefined): v
   if (workdir && !elsewhere && !statSync(workdir, { throwIfNoEntry: false })?.isDirectory()) {
     refuse(`The workdir ${workdir} is not a folder. Create it, or correct --workdir.`);
   }
+}
+
+function teamFieldsOf(
+  options: SubmitOptions,
+  workdir: string | undefined,
+): Partial<CommandInput<'submit'>> {
+  const { role, after = [], reserve = [], reviewer, reviewerSession, maxRounds } = options;
+  return {
+    role,
+    after: [...new Set(after)],
+    reserve: scopesOf(reserve, workdir ?? process.cwd()),
+    loop:
+      options.type === 'loop'
+        ? { reviewer, reviewer_target: reviewerSession, max_rounds: maxRounds }
+        : undefined,
+  };
 }
 
 export async function submitJob(
@@ -51,11 +89,25 @@ export async function submitJob(
   const workdir = options.workdir ? resolve(options.workdir) : undefined;
   checkSubmission(options, workdir);
   const folder = options.workdir === null ? null : process.cwd();
-  const more = { limits: toLimits(options), complete_on: options.completeOn, run };
+  const more = {
+    limits: toLimits(options),
+    complete_on: options.completeOn,
+    run,
+    ...teamFieldsOf(options, workdir),
+  };
   const body = { prompt, target, agent, workdir, title, group, nudge, fresh, ...more };
-  const state = await requests.command('submit', body, { ...options, folder });
+  const paneless =
+    !target && !options.role && (workdir ?? folder) !== null && options.type !== 'loop';
+  const { token, ...credential } = newToken();
+  const jobId = newId();
+  const origin = { folder, job_id: jobId, credential: paneless ? credential : undefined };
+  const state = await requests.command('submit', body, { ...options, origin });
   try {
-    if (!target && state.workdir && !state.final) openSpool(state.workdir, state.job_id);
+    if (paneless && state.workdir && !state.final) {
+      // A job that this key made before has its credential already, and ours is not known.
+      openSpool(state.workdir, state.job_id);
+      if (state.job_id === jobId) writeJobFile(state.workdir, tokenFileName(jobId, 1), token);
+    }
   } catch {
     // The job exists and takes reports over the network. `emit` says so if it lacks a spool.
   }

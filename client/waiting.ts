@@ -2,6 +2,7 @@ import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
+import { postAnswers } from './answers.ts';
 import { Collector } from './collector.ts';
 import type { Connection, Handler } from './connection.ts';
 import { notRetained, onAbort, parseTrusted, RETAINED_MS, type Requests } from './requests.ts';
@@ -68,10 +69,13 @@ export class Waiting {
     const note = (state: JobState | undefined): void => {
       if (over.aborted || !state || state.revision <= (latest?.revision ?? 0)) return;
       latest = state;
-      if (workdir === null && state.workdir !== null && !state.final) {
+      // A sealed job would refuse what a nameless collector sends, and the file would be gone.
+      const trusted = connection.hasToken || !state.sealed;
+      if (workdir === null && state.workdir !== null && !state.final && trusted) {
         workdir = state.workdir;
         atEnd(this.#collectFor(workdir, jobId));
       }
+      if (workdir !== null && state.approvals.length > 0) postAnswers(workdir, jobId, state);
       waiter.onState?.(state);
     };
     const ask = async (): Promise<void> => {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { nameSchema } from './report.ts';
-import { statusSchema } from './state.ts';
+import { issuedSchema, nameSchema } from './report.ts';
+import { approvalSchema, statusSchema } from './state.ts';
 
 export const HEARTBEAT_MS = 5000;
 
@@ -35,6 +35,7 @@ export const livenessSchema = z.object({
   target: z.string(),
   pane: z.string(),
   kind: z.string(),
+  folder: z.string().nullable().default(null),
   status: z.enum(['working', 'idle', 'blocked', 'gone', 'unknown']),
   ready: z.boolean(),
   evidence: z.string(),
@@ -69,6 +70,10 @@ export const orderSchema = z.object({
   agent: z.string().nullable(),
   pane: z.string().nullable(),
   workdir: z.string().nullable(),
+  /** The job has no credential for this attempt yet. */
+  needs_credential: z.boolean(),
+  /** For an asker that reaches only the spool. */
+  approvals: z.array(approvalSchema),
   fresh: z.boolean(),
   held: z.boolean(),
   typing: typingSchema.nullable(),
@@ -93,6 +98,7 @@ export const observationSchema = z.discriminatedUnion('kind', [
     workdir: z.string().nullable(),
   }),
   z.object({ ...about, kind: z.literal('not_found'), why: z.string() }),
+  issuedSchema.extend({ ...about, kind: z.literal('credential') }),
   /** The spool of a job without a pane was collected. */
   z.object({ ...about, kind: z.literal('collected') }),
   z.object({

@@ -1,14 +1,23 @@
 import { z } from 'zod';
 import { MAX_PROMPT_BYTES } from './basics.ts';
+import { CREDENTIAL_ROLES, type TokenInfo } from './credentials.ts';
 import { limitsSchema } from './limits.ts';
-import { nameSchema } from './report.ts';
+import { issuedSchema, nameSchema } from './report.ts';
 import { runSchema } from './runs.ts';
+import { scopeSchema } from './scopes.ts';
 import type { JobState } from './state.ts';
 import { targetSchema } from './targets.ts';
+import { type AgentInfo, type Reservation, type Signal, signalSchema } from './team.ts';
 
 const label = z.string().min(1).max(200);
 const detail = z.string().max(64 * 1024);
 const path = z.string().min(1).max(4096);
+
+const scopes = z.array(scopeSchema).max(100);
+const decision = z.object({
+  request_id: z.string().max(80),
+  reason: z.string().max(2000).optional(),
+});
 
 const promptSchema = z
   .string()
@@ -24,6 +33,8 @@ const originSchema = z.object({
   folder: path.nullable(),
   /** The id for the job, if this command creates one. */
   job_id: nameSchema,
+  /** The credential that the submitter has made for a job without a pane. */
+  credential: issuedSchema.optional(),
 });
 export type Origin = z.infer<typeof originSchema>;
 
@@ -41,6 +52,16 @@ export const commandSchemas = {
     fresh: z.boolean().default(false),
     complete_on: z.enum(['report', 'turn-end']).default('report'),
     run: runSchema.optional(),
+    role: nameSchema.optional(),
+    after: z.array(nameSchema).max(100).default([]),
+    reserve: scopes.default([]),
+    loop: z
+      .object({
+        reviewer: nameSchema.optional(),
+        reviewer_target: targetSchema.optional(),
+        max_rounds: z.int().min(1).max(50).default(3),
+      })
+      .optional(),
   }),
   /** A runner's claim on an attempt of a headless job. */
   start: z.object({ job_id: nameSchema, attempt: z.int() }),
@@ -60,6 +81,53 @@ export const commandSchemas = {
     detail: detail.optional(),
   }),
   hold: z.object({ pane: z.string().max(8192), target: targetSchema, held: z.boolean() }),
+  approve: decision,
+  deny: decision,
+  grant: issuedSchema
+    .extend({
+      role: z.enum(CREDENTIAL_ROLES),
+      name: nameSchema.optional(),
+      job_id: nameSchema.optional(),
+    })
+    .refine(
+      ({ role, job_id }) => (role === 'job') === (job_id !== undefined),
+      '--job goes with --role job, and only with that.',
+    )
+    .refine(
+      ({ role, name }) => role !== 'bridge' || name !== undefined,
+      "A bridge's token needs --name: the name that the bridge goes by.",
+    ),
+  revoke: z.object({ id: nameSchema }),
+  register: z.object({
+    name: nameSchema,
+    role: nameSchema.optional(),
+    target: targetSchema.optional(),
+    pane: z.string().max(8192).optional(),
+  }),
+  heartbeat: z.object({ name: nameSchema }),
+  unregister: z.object({ name: nameSchema }),
+  reserve: z.object({
+    agent: nameSchema,
+    scopes: scopes.min(1),
+    ttl_ms: z
+      .number()
+      .positive()
+      .max(30 * 24 * 3_600_000)
+      .default(2 * 3_600_000),
+    takeover_stale: z.boolean().default(false),
+  }),
+  release: z.object({ agent: nameSchema, scopes }),
+  send: signalSchema.pick({ type: true, from: true, to: true, detail: true }).extend({
+    job_id: nameSchema.optional(),
+    data: z
+      .unknown()
+      .refine(
+        (data) => JSON.stringify(data ?? null).length <= 8192,
+        'is over 8 KiB: send the path of a file',
+      )
+      .optional(),
+  }),
+  ack: z.object({ signal_id: nameSchema, agent: nameSchema }),
 };
 
 export type CommandName = keyof typeof commandSchemas;
@@ -72,6 +140,17 @@ export interface CommandResults {
   retry: JobState;
   cancel: JobState;
   resolve: JobState;
+  approve: JobState;
+  deny: JobState;
+  grant: TokenInfo;
+  revoke: TokenInfo;
+  register: AgentInfo;
+  heartbeat: AgentInfo;
+  unregister: { name: string };
+  reserve: Reservation[];
+  release: Reservation[];
+  send: Signal;
+  ack: Signal;
   hold: { target: string; held: boolean };
 }
 

@@ -21,6 +21,12 @@ export interface Credential {
   readonly created_at: string;
 }
 
+export type TokenInfo = Omit<Credential, 'digest'>;
+
+export function infoOf({ digest: _digest, ...info }: Credential): TokenInfo {
+  return info;
+}
+
 /** A token is 256 random bits, so a fast hash is enough. */
 export function digestOfToken(token: string | Buffer): string {
   return createHash('sha256').update(token).digest('hex');

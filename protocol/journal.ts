@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { MAX_QUESTION_LENGTH } from './approvals.ts';
 import { NAME_PATTERN, NAME_RULE } from './basics.ts';
 import {
   type BridgeStatus,
@@ -53,6 +54,13 @@ export function checkReport(payload: Uint8Array, jobId: string): Checked<Report>
   if ('value' in checked && (checked.value.job_id ?? jobId) !== jobId) {
     return problem('JOB_ID_MISMATCH', `job_id must be ${jobId}, as in the topic, or be left out.`);
   }
+  const { ask, detail, event } = 'value' in checked ? checked.value : {};
+  if (ask && (event !== 'permission_required' || !detail || detail.length > MAX_QUESTION_LENGTH)) {
+    return problem(
+      'INVALID_MESSAGE',
+      `An ask goes with permission_required, and a detail of up to ${MAX_QUESTION_LENGTH} characters.`,
+    );
+  }
   return checked;
 }
 
@@ -88,6 +96,8 @@ const CHECKS: Partial<Record<TopicKind, Check>> = {
   observations: (payload, bridge) =>
     as(decode(observationsSchema, payload), (seen) => ({ type: 'observations', bridge, ...seen })),
 };
+
+export const JOURNALLED = Object.keys(CHECKS) as readonly TopicKind[];
 
 /** Turns a message into a journal entry. Gives undefined for a topic that is not journalled. */
 export function checkMessage(

@@ -1,11 +1,18 @@
 import { z } from 'zod';
-import type { Liveness } from './bridge.ts';
+import type { TokenInfo } from './credentials.ts';
 import type { Refusal } from './errors.ts';
 import type { Limits } from './limits.ts';
 import { nameSchema } from './report.ts';
 import type { Run } from './runs.ts';
-import { type HistoryEntry, type JobState, statusSchema } from './state.ts';
+import {
+  type Alert,
+  type Approval,
+  type HistoryEntry,
+  type JobState,
+  statusSchema,
+} from './state.ts';
 import { targetSchema } from './targets.ts';
+import type { AgentInfo, Reservation, Signal } from './team.ts';
 
 const after = z.int().nonnegative().default(0);
 
@@ -17,11 +24,24 @@ export const querySchemas = {
   output: z.object({ job_id: nameSchema, attempt: z.int().positive().optional(), after }),
   /** What the job was given to do. */
   task: z.object({ job_id: nameSchema }),
+  /** The history of the whole mesh, after a `seq`. */
+  history: z.object({ after: after.nullable() }),
+  /** `after` is a `seq`, which is also about the time in microseconds. */
+  alerts: z.object({ after }),
   agents: z.object({}),
+  approvals: z.object({}),
+  reservations: z.object({ after }),
+  inbox: z.object({ agent: nameSchema, after }),
+  tokens: z.object({}),
   /** Which bridge would look up this target. */
   bridge: z.object({ target: targetSchema, host: z.string() }),
   /** A bridge's last question before it types: does my claim still stand? */
-  claim: z.object({ job_id: nameSchema, typing: z.int(), run: nameSchema }),
+  claim: z.object({
+    job_id: nameSchema,
+    typing: z.int(),
+    run: nameSchema,
+    input: z.int().optional(),
+  }),
 };
 
 export type QueryName = keyof typeof querySchemas;
@@ -61,9 +81,17 @@ export interface QueryResults {
   logs: Page<HistoryEntry>;
   output: Output;
   task: Task;
-  agents: (Liveness & { held: boolean })[];
+  /** With `after` null it gives no items, and only the `last` seq so far. */
+  history: Page<HistoryEntry> & { last: number };
+  alerts: Page<Alert>;
+  agents: AgentInfo[];
+  approvals: Approval[];
+  reservations: Page<Reservation>;
+  inbox: Page<Signal>;
+  tokens: TokenInfo[];
   bridge: { bridge: string };
-  claim: { prompt: string };
+  /** `text` is the prompt, or the `input` that was asked for. `inputs` are the labels of them all. */
+  claim: { text: string; inputs: string[]; reserved: string[] };
 }
 
 export const queryEnvelopeSchema = z.object({ request_id: nameSchema, body: z.unknown() });

@@ -4,6 +4,12 @@ import { usageSchema } from './usage.ts';
 
 export const nameSchema = z.string().regex(NAME_PATTERN, `must be ${NAME_RULE}`);
 
+/** What the mesh keeps of a token. */
+export const issuedSchema = z.object({
+  id: z.string().regex(/^[0-9a-f]{12}$/),
+  digest: z.string().regex(/^[0-9a-f]{64}$/),
+});
+
 /** Other languages write an absent field as null, so every optional field takes both. */
 export const reportSchema = z.object({
   event: z.enum(EVENTS),
@@ -25,6 +31,13 @@ export const reportSchema = z.object({
   usage: usageSchema.optional().catch(undefined),
   /** Sent by the agent's hook and not by its model. */
   hook: z.enum(HOOKS).optional().catch(undefined),
+  /** With `permission_required`: opens a request that a person decides. The same key is the same request. */
+  ask: z
+    .object({
+      key: z.string().min(1).max(200),
+      expires_ms: z.number().positive().max(1e12).optional(),
+    })
+    .optional(),
   /** Set by a collector: how long the report lay in a spool. */
   spool_age_ms: z.number().nonnegative().nullish(),
 });

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { APPROVAL_STATUSES } from './approvals.ts';
 import { reportSchema } from './report.ts';
 import { STATUSES } from './statuses.ts';
 import { usageSchema } from './usage.ts';
@@ -13,6 +14,18 @@ export const evidenceSchema = z.object({
 });
 export type Evidence = z.infer<typeof evidenceSchema>;
 
+export const approvalSchema = z.object({
+  request_id: z.string(),
+  job_id: z.string(),
+  detail: z.string(),
+  status: z.enum(APPROVAL_STATUSES),
+  reason: z.string().nullable(),
+  created_at: z.string(),
+  expires_at: z.string(),
+  decided_at: z.string().nullable(),
+});
+export type Approval = z.infer<typeof approvalSchema>;
+
 export const stateSchema = z.object({
   schema_version: z.literal(1),
   job_id: z.string(),
@@ -20,6 +33,10 @@ export const stateSchema = z.object({
   group: z.string().nullable(),
   target: z.string().nullable(),
   agent: z.string().nullable(),
+  role: z.string().nullable(),
+  /** The loop that this job is a leg of. */
+  parent: z.string().nullable(),
+  after: z.array(z.string()),
   workdir: z.string().nullable(),
   status: statusSchema,
   reason: z.string().nullable(),
@@ -28,6 +45,8 @@ export const stateSchema = z.object({
   revised_from: statusSchema.nullable(),
   stalled: z.boolean(),
   held: z.boolean(),
+  /** It takes reports only with its own credential or from its spool. */
+  sealed: z.boolean(),
   attempt: z.int(),
   revision: z.int(),
   detail: z.string().nullable(),
@@ -37,6 +56,7 @@ export const stateSchema = z.object({
   reset_at: z.string().nullable(),
   /** `turn-end`: the end of the agent's turn completes the job, as the exception to J11. */
   complete_on: z.enum(['report', 'turn-end']),
+  approvals: z.array(approvalSchema),
   /** The sum of `attempt_usage`, which has a place for each attempt. */
   usage: usageSchema.nullable(),
   attempt_usage: z.array(usageSchema.nullable()),
@@ -81,6 +101,10 @@ export const alertSchema = z.object({
   job_id: z.string().nullable(),
   detail: z.string(),
   at: z.string(),
+  /** Rises with each alert of the mesh. */
+  seq: z.int(),
+  /** For a `gap`: how long the registry was away. */
+  duration_ms: z.number().optional(),
 });
 export type Alert = z.infer<typeof alertSchema>;
 

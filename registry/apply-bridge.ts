@@ -9,6 +9,7 @@ const UNSEEN_AGENT_MS = 120_000;
 
 function isFor(ledger: Ledger, job: Job, bridge: string): boolean {
   if (job.bridge !== null) return job.bridge === bridge;
+  if (job.loop || job.state.role !== null) return false;
   if (job.state.final || (job.state.target === null && job.state.workdir === null)) return false;
   const chosen = chooseBridge(ledger.bridges.all(), job.state.target, job.host);
   return 'name' in chosen && chosen.name === bridge;

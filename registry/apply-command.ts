@@ -1,46 +1,55 @@
-import type { Command, CommandBody } from '../protocol/commands.ts';
+import { jobOfRequest } from '../protocol/approvals.ts';
+import type { Command, CommandBody, CommandName } from '../protocol/commands.ts';
 import { unknownJob } from '../protocol/errors.ts';
 import type { Answer } from '../protocol/queries.ts';
-import type { Ledger } from './ledger.ts';
+import { grant, issue, revoke } from './apply-credential.ts';
+import { heartbeat, register, unregister } from './apply-member.ts';
+import { release, reserve } from './apply-reservation.ts';
+import { acknowledge, send } from './apply-signal.ts';
+import { createJob } from './apply-submit.ts';
+import { followUpAll } from './follow-ups.ts';
+import type { Done, Ledger } from './ledger.ts';
+import { decideRequest } from './rules/approvals.ts';
 import { retry } from './rules/attempts.ts';
 import { chooseBridge } from './rules/bridges.ts';
-import { submit } from './rules/create.ts';
 import { cancel, resolve, setHeld } from './rules/decisions.ts';
 import type { Job, Now } from './rules/job.ts';
 import { contentOf, keyIdOf, refuseReuse } from './rules/keys.ts';
 import { claimRun } from './rules/runs.ts';
 import type { Decision } from './rules/step.ts';
 
-type Done = Decision | { readonly result: unknown };
+type Handler<Name extends CommandName> = (
+  ledger: Ledger,
+  body: CommandBody<Name>,
+  now: Now,
+  command: Command,
+) => Done;
 
-function onJob(ledger: Ledger, jobId: string, rule: (job: Job) => Decision): Decision {
-  const job = ledger.jobs.get(jobId);
-  return job ? rule(job) : { refusal: unknownJob(jobId) };
+/** The jobs that a command names, which must be at hand when it is applied. */
+export function jobsNamedBy({ name, body, origin }: Command): string[] {
+  if (name === 'submit') return [origin.job_id, ...body.after];
+  if ('request_id' in body) return [jobOfRequest(body.request_id)];
+  return 'job_id' in body && body.job_id ? [body.job_id] : [];
 }
 
-function create(ledger: Ledger, command: Command & { name: 'submit' }, now: Now): Decision {
-  const { body, origin } = command;
-  if (ledger.jobs.get(origin.job_id)) {
-    const message = `A job ${origin.job_id} exists already. Submit again.`;
-    return { refusal: { code: 'CONFLICT', message } };
-  }
-  const chosen = chooseBridge(ledger.bridges.all(), body.target ?? null, origin.host);
-  if ('refusal' in chosen) return chosen;
-  // A job with neither a pane nor a spool has no use for a bridge.
-  const name = (body.target ?? body.workdir ?? origin.folder) ? chosen.name : null;
-  const online = name !== null && ledger.bridges.get(name)?.status.online === true;
-  const bridge = name === null ? null : { name, online };
-  const { defaults } = ledger.policy;
-  ledger.fingerprints.begin(origin.job_id);
-  return submit({ body, origin, rank: ++ledger.counters.rank, defaults, bridge }, now);
+function onJob<Name extends CommandName>(
+  rule: (job: Job, body: CommandBody<Name>, now: Now, ledger: Ledger) => Decision,
+): Handler<Name> {
+  return (ledger, body, now, command) => {
+    const [jobId = ''] = jobsNamedBy(command);
+    const job = ledger.jobs.get(jobId);
+    return job ? rule(job, body, now, ledger) : { refusal: unknownJob(jobId) };
+  };
 }
 
-function again(ledger: Ledger, job: Job, body: CommandBody<'retry'>, now: Now): Decision {
+function again(job: Job, body: CommandBody<'retry'>, now: Now, ledger: Ledger): Decision {
   // A final job is not told when bridges come and go.
   const chosen = chooseBridge(ledger.bridges.all(), job.state.target, job.host);
   const waitsForOne = job.bridge === null && job.state.target !== null && 'name' in chosen;
   const bridge = waitsForOne ? chosen.name : job.bridge;
   const bridgeOnline = ledger.bridges.get(bridge ?? '')?.status.online === true;
+  const missing = job.awaiting.find((id) => !ledger.jobs.get(id));
+  if (missing) return { refusal: unknownJob(missing) };
   return retry({ ...job, bridge }, { body, turn: ++ledger.counters.rank, bridgeOnline }, now);
 }
 
@@ -54,22 +63,25 @@ function hold(ledger: Ledger, { pane, target, held }: CommandBody<'hold'>, now: 
   return { result: { target, held } };
 }
 
-function carryOut(ledger: Ledger, command: Command, now: Now): Done {
-  switch (command.name) {
-    case 'submit':
-      return create(ledger, command, now);
-    case 'start':
-      return onJob(ledger, command.body.job_id, (job) => claimRun(job, command.body, now));
-    case 'retry':
-      return onJob(ledger, command.body.job_id, (job) => again(ledger, job, command.body, now));
-    case 'cancel':
-      return onJob(ledger, command.body.job_id, (job) => cancel(job, command.body, now));
-    case 'resolve':
-      return onJob(ledger, command.body.job_id, (job) => resolve(job, command.body, now));
-    case 'hold':
-      return hold(ledger, command.body, now);
-  }
-}
+const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
+  submit: (ledger, body, now, { origin }) => createJob(ledger, { body, origin }, now),
+  start: onJob(claimRun),
+  retry: onJob(again),
+  cancel: onJob(cancel),
+  resolve: onJob(resolve),
+  approve: onJob((job, body, now) => decideRequest(job, body, 'allowed', now)),
+  deny: onJob((job, body, now) => decideRequest(job, body, 'denied', now)),
+  hold,
+  grant,
+  revoke,
+  register,
+  heartbeat,
+  unregister,
+  reserve,
+  release,
+  send,
+  ack: acknowledge,
+};
 
 /** J13: carries out a command once per key. A refusal decides nothing, so it uses up no key. */
 export function applyCommand(ledger: Ledger, command: Command, now: Now): Answer {
@@ -80,14 +92,20 @@ export function applyCommand(ledger: Ledger, command: Command, now: Now): Answer
     if (error) return { error };
     return { result: known.jobId === null ? known.result : ledger.jobs.get(known.jobId)?.state };
   }
-  const done = carryOut(ledger, command, now);
+  const done = HANDLERS[command.name](ledger, command.body as never, now, command);
   if ('refusal' in done) return { error: done.refusal };
   const digest = contentOf(command);
   if ('result' in done) {
-    ledger.putKey({ id, digest, jobId: null, result: done.result }, now);
+    // Repeating a heartbeat does no harm, and a record of each would fill the store.
+    if (command.name !== 'heartbeat')
+      ledger.putKey({ id, digest, jobId: null, result: done.result }, now);
     return done;
   }
-  ledger.putKey({ id, digest, jobId: done.job.state.job_id }, now);
-  const job = { ...done.job, keys: [...done.job.keys, id] };
-  return { result: ledger.take({ ...done, job }, now).state };
+  const jobId = done.job.state.job_id;
+  ledger.putKey({ id, digest, jobId }, now);
+  const job = ledger.take({ ...done, job: { ...done.job, keys: [...done.job.keys, id] } }, now);
+  if (command.name === 'submit' && command.origin.credential)
+    issue(ledger, job, command.origin.credential, now);
+  followUpAll(ledger, now);
+  return { result: ledger.jobs.get(jobId)?.state };
 }

@@ -1,15 +1,17 @@
 import type { JournalEntry } from '../protocol/journal.ts';
-import type { Report } from '../protocol/report.ts';
 import type { Rejection } from '../protocol/state.ts';
 import type { Store } from '../store/store.ts';
 import { applyBridgeStatus, applyLiveness } from './apply-bridge.ts';
-import { applyCommand } from './apply-command.ts';
-import { KEY, type Ledger } from './ledger.ts';
+import { applyCommand, jobsNamedBy } from './apply-command.ts';
+import { issue } from './apply-credential.ts';
+import { seeReporter } from './apply-member.ts';
+import { followUpAll } from './follow-ups.ts';
+import { KINDS, type Ledger } from './ledger.ts';
 import { adopt } from './rules/create.ts';
 import type { Job, Now } from './rules/job.ts';
 import { type KeyRecord, keyIdOf } from './rules/keys.ts';
 import { observe } from './rules/observations.ts';
-import { applyReport, fingerprintOf } from './rules/reports.ts';
+import { applyReport, distrust, fingerprintOf, refuseReport } from './rules/reports.ts';
 import { applyBeat } from './rules/runs.ts';
 
 /** Reads what these entries need and memory does not hold, so that applying them never waits. */
@@ -21,17 +23,17 @@ export async function prefetch(
   const commands = entries.flatMap((entry) => (entry.type === 'command' ? [entry.command] : []));
   const reports = entries.filter((entry) => entry.type === 'report');
   const [keys] = await Promise.all([
-    store.get<KeyRecord>(KEY, commands.map(keyIdOf)),
+    store.get<KeyRecord>(KINDS.key, commands.map(keyIdOf)),
     ledger.jobs.borrow(store, [
       ...reports.map((entry) => entry.jobId),
-      ...commands.map(({ body, origin }) => ('job_id' in body ? body.job_id : origin.job_id)),
+      ...commands.flatMap(jobsNamedBy),
     ]),
   ]);
   for (const key of keys) if (key) ledger.keys.set(key.id, key);
-  await ledger.jobs.borrow(
-    store,
-    keys.flatMap((key) => key?.jobId ?? []),
-  );
+  await ledger.jobs.borrow(store, [
+    ...keys.flatMap((key) => key?.jobId ?? []),
+    ...commands.flatMap(jobsNamedBy).flatMap((id) => ledger.jobs.get(id)?.awaiting ?? []),
+  ]);
   const marked = reports.filter(({ report }) => report.id != null || report.seq != null);
   for (const jobId of new Set(marked.map((entry) => entry.jobId))) {
     const job = ledger.jobs.get(jobId);
@@ -54,9 +56,25 @@ function adoptWithinQuota(ledger: Ledger, jobId: string, now: Now): Job | undefi
   return undefined;
 }
 
-function takeReport(ledger: Ledger, jobId: string, report: Report, now: Now): void {
+function takeReport(
+  ledger: Ledger,
+  { jobId, report, sender }: JournalEntry & { type: 'report' },
+  now: Now,
+): void {
   const job = ledger.jobs.get(jobId) ?? adoptWithinQuota(ledger, jobId, now);
   if (!job) return;
+  const detail = distrust(job, sender);
+  if (detail) {
+    ledger.take(refuseReport(job, report, detail, now), now);
+    const topic = ledger.topics.of('events', jobId);
+    ledger.announce(ledger.topics.of('rejected'), {
+      code: 'FORBIDDEN',
+      topic,
+      detail,
+    } satisfies Rejection);
+    return;
+  }
+  seeReporter(ledger, job, now);
   const fingerprint = fingerprintOf(report);
   const seen = fingerprint !== undefined && ledger.fingerprints.has(jobId, fingerprint);
   ledger.take(applyReport(job, report, seen, now), now);
@@ -70,6 +88,10 @@ function takeObservations(
   for (const seen of items) {
     const job = ledger.jobs.get(seen.job_id);
     if (job?.bridge !== bridge) continue;
+    if (seen.kind === 'credential') {
+      if (seen.attempt === job.state.attempt) issue(ledger, job, seen, now);
+      continue;
+    }
     if (seen.kind === 'look' && seen.screen) ledger.screens.set(seen.job_id, seen.screen);
     const paneHeld = seen.kind === 'located' && ledger.holds.get(seen.pane) !== undefined;
     const screen = ledger.screens.get(seen.job_id);
@@ -80,7 +102,7 @@ function takeObservations(
 export function applyEntry(ledger: Ledger, entry: JournalEntry, now: Now): void {
   switch (entry.type) {
     case 'report':
-      takeReport(ledger, entry.jobId, entry.report, now);
+      takeReport(ledger, entry, now);
       break;
     case 'beat': {
       const job = ledger.jobs.get(entry.jobId);
@@ -102,4 +124,5 @@ export function applyEntry(ledger: Ledger, entry: JournalEntry, now: Now): void 
       applyLiveness(ledger, entry.agentId, entry.liveness, now);
       break;
   }
+  followUpAll(ledger, now);
 }

@@ -1,3 +1,4 @@
+import { isOpen } from '../protocol/statuses.ts';
 import type { Store, StoredRecord } from '../store/store.ts';
 import { dueAtMs } from './rules/clocks.ts';
 import type { Job } from './rules/job.ts';
@@ -25,6 +26,7 @@ export class JobTable {
   readonly #adopted = new Set<string>();
   /** In the order in which they became final. */
   readonly #final = new Set<string>();
+  readonly #gated = { reserving: new Set<string>(), pooled: new Set<string>() };
   #nextDueAtMs = Infinity;
 
   async load(store: Store): Promise<void> {
@@ -69,6 +71,13 @@ export class JobTable {
 
   queueOf(pane: string): Job[] {
     return [...(this.#queues.get(pane) ?? [])].flatMap((id) => this.#live.get(id) ?? []);
+  }
+
+  /** The open jobs that wait at this gate, in their order. */
+  at(gate: 'reserving' | 'pooled'): Job[] {
+    return [...this.#gated[gate]]
+      .flatMap((id) => this.#live.get(id) ?? [])
+      .sort((a, b) => a.turn - b.turn);
   }
 
   due(meshMs: number): Job[] {
@@ -142,6 +151,8 @@ export class JobTable {
         (this.#queues.get(job.seat.pane) ?? new Set<string>()).add(id),
       );
     }
+    for (const [gate, ids] of Object.entries(this.#gated))
+      ids[job.stage === gate && isOpen(job.state.status) ? 'add' : 'delete'](id);
     const atMs = dueAtMs(job);
     if (atMs === Infinity) this.#dueAtMs.delete(id);
     else this.#dueAtMs.set(id, atMs);

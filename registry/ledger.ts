@@ -1,27 +1,44 @@
 import { encode } from '../protocol/basics.ts';
 import type { Liveness } from '../protocol/bridge.ts';
+import { CREDENTIAL, type Credential } from '../protocol/credentials.ts';
 import type { Limits } from '../protocol/limits.ts';
 import type { Answer } from '../protocol/queries.ts';
-import type { HistoryEntry } from '../protocol/state.ts';
+import type { Alert, Approval, HistoryEntry } from '../protocol/state.ts';
+import type { Signal } from '../protocol/team.ts';
 import type { Topics } from '../protocol/topics.ts';
 import type { Blob, Commit, Store, StoredRecord } from '../store/store.ts';
+import type { Listed } from './apply-member.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { JOB, JobTable } from './job-table.ts';
 import { type Publication, retainedChanges } from './publications.ts';
 import type { Bridge } from './rules/bridges.ts';
 import type { Job, Now } from './rules/job.ts';
 import type { KeyRecord } from './rules/keys.ts';
+import type { PresenceLimits } from './rules/presence.ts';
 import { advanceQueue } from './rules/queue.ts';
-import type { Step } from './rules/step.ts';
+import type { Held } from './rules/reservations.ts';
+import type { Decision, Step } from './rules/step.ts';
 import { Table } from './table.ts';
 
-export const KEY = 'key';
-export const BRIDGE = 'bridge';
-export const AGENT = 'agent';
-export const HOLD = 'hold';
-const COUNTERS = 'counters';
+/** The kinds of record, besides jobs and credentials. */
+export const KINDS = {
+  key: 'key',
+  bridge: 'bridge',
+  agent: 'agent',
+  hold: 'hold',
+  member: 'member',
+  reservation: 'reservation',
+  signal: 'signal',
+  approval: 'approval',
+  alert: 'alert',
+  effects: 'effects',
+  counters: 'counters',
+} as const;
 
-export interface Policy {
+/** What a command comes to: a step of a job, some other result, or a refusal. */
+export type Done = Decision | { readonly result: unknown };
+
+export interface Policy extends PresenceLimits {
   readonly defaults: Limits;
   /** How long a final job stays in memory and on the retained topics. */
   readonly retentionMs: number;
@@ -47,8 +64,11 @@ export interface Effects {
   readonly messages: readonly Publication[];
 }
 
-interface Counters {
+export interface Counters {
   meshMs: number;
+  /** When they were saved. */
+  wallMs: number;
+  alertSeq: number;
   historySeq: number;
   rank: number;
   effects: number;
@@ -67,16 +87,26 @@ export class Ledger {
   readonly topics: Topics;
   readonly policy: Policy;
   readonly jobs = new JobTable();
-  readonly bridges = new Table<Bridge>(BRIDGE, (bridge) => bridge.name);
-  readonly agents = new Table<Agent>(AGENT, (agent) => agent.liveness.agent_id);
-  readonly holds = new Table<Hold>(HOLD, (hold) => hold.pane);
-  readonly effects = new Table<Effects>('effects', (effects) => effects.id);
+  readonly bridges = new Table<Bridge>(KINDS.bridge, (bridge) => bridge.name);
+  readonly agents = new Table<Agent>(KINDS.agent, (agent) => agent.liveness.agent_id);
+  readonly holds = new Table<Hold>(KINDS.hold, (hold) => hold.pane);
+  readonly effects = new Table<Effects>(KINDS.effects, (effects) => effects.id);
+  readonly credentials = new Table<Credential>(CREDENTIAL, (credential) => credential.id);
+  readonly members = new Table<Listed>(KINDS.member, (member) => member.name);
+  readonly reservations = new Table<Held>(KINDS.reservation, (held) => held.reservation_id);
+  readonly signals = new Table<Signal>(KINDS.signal, (signal) => signal.signal_id);
+  /** A copy of the jobs' open requests, so that listing them need not read every job. */
+  readonly approvals = new Table<Approval>(KINDS.approval, (request) => request.request_id);
+  /** Steps that other jobs may have to follow. */
+  readonly moved: Step[] = [];
+  /** How things stood when the jobs that wait for paths were last looked at. */
+  pathsJudgedAt = '';
   readonly fingerprints = new Fingerprints();
   /** The keys that the batch at hand uses. */
   readonly keys = new Map<string, KeyRecord>();
   /** The last screenful of each watched job. */
   readonly screens = new Map<string, string>();
-  counters: Counters = { meshMs: 0, historySeq: 0, rank: 0, effects: 0 };
+  counters: Counters = { meshMs: 0, wallMs: 0, alertSeq: 0, historySeq: 0, rank: 0, effects: 0 };
 
   #records: StoredRecord[] = [];
   #deletions: Commit['deletions'][number][] = [];
@@ -94,7 +124,7 @@ export class Ledger {
   static async load(store: Store, topics: Topics, policy: Policy): Promise<Ledger> {
     const ledger = new Ledger(topics, policy);
     for (const table of [ledger.jobs, ...ledger.#tables()]) await table.load(store);
-    const [counters] = await store.live<Counters>(COUNTERS);
+    const [counters] = await store.live<Counters>(KINDS.counters);
     ledger.counters = counters ?? ledger.counters;
     return ledger;
   }
@@ -110,14 +140,33 @@ export class Ledger {
     this.keys.set(key.id, key);
     // A job's keys go with the job.
     const endedAtMs = key.jobId === null ? now.wallMs : undefined;
-    this.#records.push({ kind: KEY, id: key.id, value: key, live: false, endedAtMs });
+    this.#records.push({ kind: KINDS.key, id: key.id, value: key, live: false, endedAtMs });
   }
 
-  deleteKey(id: string): void {
-    this.#deletions.push({ kind: KEY, id });
+  deleteRecord(kind: string, id: string): void {
+    this.#deletions.push({ kind, id });
+  }
+
+  /** Whether anything depends on how much time passes. */
+  get hasClocks(): boolean {
+    return this.jobs.unfinishedCount + this.members.size + this.reservations.size > 0;
+  }
+
+  /** An alert that is about no job. */
+  alert(kind: string, detail: string, now: Now, more: Pick<Alert, 'duration_ms'> = {}): void {
+    const at = new Date(now.wallMs).toISOString();
+    this.#raise({
+      id: `${kind}:${at}:${this.counters.alertSeq}`,
+      kind,
+      job_id: null,
+      detail,
+      at,
+      ...more,
+    });
   }
 
   archive(job: Job, now: Now): void {
+    for (const credential of job.credentials) this.credentials.delete(credential);
     this.jobs.archive({ ...job, seat: job.seat && { ...job.seat, holds: false }, typing: null });
     this.#advance(job, now);
   }
@@ -128,7 +177,8 @@ export class Ledger {
     this.#advance(job, now);
     this.#purgedJobs.push(id);
     this.#deletions.push({ kind: JOB, id, tag: job.state.group });
-    for (const key of job.keys) this.deleteKey(key);
+    for (const key of job.keys) this.deleteRecord(KINDS.key, key);
+    for (const credential of job.credentials) this.credentials.delete(credential);
   }
 
   /** Published after the commit, and again after a crash until it has been. */
@@ -153,6 +203,9 @@ export class Ledger {
       ...this.bridges
         .all()
         .map(({ name, status }) => keep(this.topics.of('bridgeStatus', name), status)),
+      ...this.members
+        .all()
+        .flatMap(({ name, shown }) => (shown ? keep(this.topics.of('liveness', name), shown) : [])),
       ...this.agents
         .all()
         .map(({ liveness }) => keep(this.topics.of('liveness', liveness.agent_id), liveness)),
@@ -172,7 +225,7 @@ export class Ledger {
     }
     const effects = this.#gatherEffects();
     const tables = this.#tables().map((table) => table.drain());
-    this.counters.meshMs = now.meshMs;
+    Object.assign(this.counters, now);
     const commit = {
       purgedJobs: this.#purgedJobs.splice(0),
       deletions: [...this.#deletions.splice(0), ...tables.flatMap((table) => table.deletions)],
@@ -189,11 +242,21 @@ export class Ledger {
   }
 
   countersRecord(): StoredRecord {
-    return { kind: COUNTERS, id: COUNTERS, value: { ...this.counters }, live: true };
+    return { kind: KINDS.counters, id: KINDS.counters, value: { ...this.counters }, live: true };
   }
 
   #tables(): Pick<Table<unknown>, 'load' | 'drain'>[] {
-    return [this.bridges, this.agents, this.holds, this.effects];
+    return [
+      this.bridges,
+      this.agents,
+      this.holds,
+      this.effects,
+      this.credentials,
+      this.members,
+      this.reservations,
+      this.signals,
+      this.approvals,
+    ];
   }
 
   #gatherEffects(): Effects | undefined {
@@ -208,13 +271,42 @@ export class Ledger {
     for (const step of advanceQueue(this.jobs.queueOf(seat.pane), now)) this.#takeOne(step);
   }
 
-  #takeOne({ job, history, alerts, blobs }: Step): void {
+  #raise(raised: Omit<Alert, 'seq'>): void {
+    const endedAtMs = Date.parse(raised.at);
+    // Near the time in microseconds, so that the alerts since a time can be found by it.
+    const seq = Math.max(this.counters.alertSeq + 1, endedAtMs * 1000);
+    const alert = { ...raised, seq };
+    this.counters.alertSeq = seq;
+    const index = { rank: seq, tag: null };
+    this.#records.push({
+      kind: KINDS.alert,
+      id: String(seq),
+      value: alert,
+      live: false,
+      index,
+      endedAtMs,
+    });
+    this.announce(this.topics.of('alerts'), alert);
+  }
+
+  #takeOne(step: Step): void {
+    const { job, history, alerts, blobs } = step;
     const jobId = job.state.job_id;
+    const before = this.jobs.get(jobId);
+    const same = (['status', 'final', 'attempt'] as const).every(
+      (field) => before?.state[field] === job.state[field],
+    );
+    if (!same || before?.stage !== job.stage) this.moved.push(step);
+    if (before?.state.approvals !== job.state.approvals) {
+      for (const { id } of before?.asks ?? []) this.approvals.delete(id);
+      for (const request of job.state.approvals)
+        if (request.status === 'open') this.approvals.put(request);
+    }
     this.jobs.put(job);
     if (!job.seat?.holds) this.screens.delete(jobId);
     if (history) this.#history.push({ seq: ++this.counters.historySeq, ...history });
     if (history?.fingerprint) this.fingerprints.add(jobId, history.fingerprint);
-    for (const alert of alerts) this.announce(this.topics.of('alerts'), alert);
+    for (const alert of alerts) this.#raise(alert);
     for (const [name, text] of Object.entries(blobs)) this.#blobs.push({ jobId, name, text });
   }
 }

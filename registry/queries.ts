@@ -1,13 +1,20 @@
+import { CREDENTIAL, type Credential, infoOf } from '../protocol/credentials.ts';
 import { JobwireError, unknownJob } from '../protocol/errors.ts';
 import type { Page, QueryBody, QueryName, QueryResults } from '../protocol/queries.ts';
-import { isOpen } from '../protocol/statuses.ts';
+import type { Alert, Approval } from '../protocol/state.ts';
+import type { Signal } from '../protocol/team.ts';
 import type { Store } from '../store/store.ts';
+import { ISSUED } from './apply-credential.ts';
+import { publicPart } from './apply-reservation.ts';
+import { answerClaim, promptOf } from './claims.ts';
 import { JOB } from './job-table.ts';
-import { AGENT, type Agent, BRIDGE, HOLD, type Hold } from './ledger.ts';
+import { type Counters, KINDS } from './ledger.ts';
 import { outputOf } from './output.ts';
-import { PROMPT_BLOB, RUN_BLOB } from './rules/blobs.ts';
+import { RUN_BLOB } from './rules/blobs.ts';
 import { type Bridge, chooseBridge } from './rules/bridges.ts';
 import type { Job } from './rules/job.ts';
+import type { Held } from './rules/reservations.ts';
+import { listAgents, oldestFirst } from './team-queries.ts';
 
 const PAGE_ITEMS = 200;
 const PAGE_BYTES = 512 * 1024;
@@ -31,9 +38,20 @@ function pageOf<Row>(rows: Row[], placeOf: (row: Row) => number): Page<Row> {
   return { items: rows.slice(0, count), next: more && last ? placeOf(last) : null };
 }
 
+/** For rows whose id is a letter and a rising number. */
+function pageByNumber<Row>(rows: Row[], idOf: (row: Row) => string, after: number): Page<Row> {
+  const placeOf = (row: Row): number => Number(idOf(row).slice(1));
+  const later = rows.filter((row) => placeOf(row) > after).sort((a, b) => placeOf(a) - placeOf(b));
+  return pageOf(later.slice(0, PAGE_ITEMS), placeOf);
+}
+
 /** Queries read the store and never memory, so they cannot tell of what is not committed. */
 export const QUERIES: {
-  [Name in QueryName]: (store: Store, body: QueryBody<Name>) => Promise<QueryResults[Name]>;
+  [Name in QueryName]: (
+    store: Store,
+    body: QueryBody<Name>,
+    client: string,
+  ) => Promise<QueryResults[Name]>;
 } = {
   status: async (store, { job_id }) => (await jobOf(store, job_id)).state,
 
@@ -52,26 +70,46 @@ export const QUERIES: {
   output: async (store, body) => outputOf(store, await jobOf(store, body.job_id), body),
 
   task: async (store, { job_id }) => {
-    const { host, folder, limits } = await jobOf(store, job_id);
-    const [prompt = null, run] = await Promise.all(
-      [PROMPT_BLOB, RUN_BLOB].map((name) => store.blob(job_id, name)),
-    );
+    const job = await jobOf(store, job_id);
+    const { host, folder, limits } = job;
+    const [prompt = null, run] = await Promise.all([
+      promptOf(store, job),
+      store.blob(job_id, RUN_BLOB),
+    ]);
     return { prompt, run: run ? { ...JSON.parse(run), host, folder } : null, limits };
   },
 
-  agents: async (store) => {
-    const held = new Set((await store.live<Hold>(HOLD)).map((hold) => hold.pane));
-    const several = (await store.live<Bridge>(BRIDGE)).length > 1;
-    return (await store.live<Agent>(AGENT)).map(({ liveness }) => ({
-      ...liveness,
-      target: several ? `${liveness.bridge}/${liveness.target}` : liveness.target,
-      held: held.has(liveness.pane),
-      ready: liveness.ready && liveness.job_id === null && !held.has(liveness.pane),
-    }));
+  history: async (store, { after }) => {
+    const [counters] = await store.live<Counters>(KINDS.counters);
+    const entries = after === null ? [] : await store.history(after, PAGE_ITEMS);
+    return { ...pageOf(entries, (entry) => entry.seq), last: counters?.historySeq ?? 0 };
+  },
+
+  alerts: async (store, { after }) =>
+    pageOf(await store.scan<Alert>(KINDS.alert, null, after, PAGE_ITEMS), (alert) => alert.seq),
+
+  agents: listAgents,
+
+  approvals: async (store) =>
+    oldestFirst(await store.live<Approval>(KINDS.approval), (request) => request.request_id),
+
+  reservations: async (store, { after }) => {
+    const all = (await store.live<Held>(KINDS.reservation)).map(publicPart);
+    return pageByNumber(all, (held) => held.reservation_id, after);
+  },
+
+  inbox: async (store, { agent, after }) => {
+    const signals = (await store.live<Signal>(KINDS.signal)).filter(({ to }) => to === agent);
+    return pageByNumber(signals, (signal) => signal.signal_id, after);
+  },
+
+  tokens: async (store) => {
+    const made = (await store.live<Credential>(CREDENTIAL)).filter(({ name }) => name !== ISSUED);
+    return oldestFirst(made.map(infoOf), (token) => token.id);
   },
 
   bridge: async (store, { target, host }) => {
-    const bridges = await store.live<Bridge>(BRIDGE);
+    const bridges = await store.live<Bridge>(KINDS.bridge);
     const chosen = chooseBridge(bridges, target, host);
     if ('refusal' in chosen) throw new JobwireError(chosen.refusal.code, chosen.refusal.message);
     const bridge = bridges.find(({ name, status }) => name === chosen.name && status.online);
@@ -82,20 +120,6 @@ export const QUERIES: {
     );
   },
 
-  claim: async (store, { job_id, typing, run }) => {
-    const job = await jobOf(store, job_id);
-    const wanted = job.typing?.kind === 'interrupt' ? job.owes.interrupt : isOpen(job.state.status);
-    const overtaken = job.typing?.kind === 'prompt' && job.stage !== 'waiting';
-    if (
-      job.typing?.id !== typing ||
-      job.typing.run !== run ||
-      !wanted ||
-      overtaken ||
-      job.state.held
-    ) {
-      throw new JobwireError('CONFLICT', 'the claim was withdrawn');
-    }
-    const prompt = job.typing.kind === 'prompt' ? await store.blob(job_id, PROMPT_BLOB) : '';
-    return { prompt: prompt ?? '' };
-  },
+  claim: async (store, body, client) =>
+    answerClaim(store, await jobOf(store, body.job_id), body, client),
 };

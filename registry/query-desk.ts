@@ -22,7 +22,7 @@ interface Asked {
   readonly body: unknown;
 }
 
-async function answer(store: Store, { name, body }: Asked): Promise<Answer> {
+async function answer(store: Store, { name, body, client }: Asked): Promise<Answer> {
   if (!Object.hasOwn(querySchemas, name)) {
     return {
       error: { code: 'BAD_USAGE', message: `This mesh has no query "${name}". Upgrade it.` },
@@ -32,7 +32,7 @@ async function answer(store: Store, { name, body }: Asked): Promise<Answer> {
   if ('problem' in checked)
     return { error: { code: 'BAD_USAGE', message: checked.problem.detail } };
   try {
-    return { result: await QUERIES[name as QueryName](store, checked.value as never) };
+    return { result: await QUERIES[name as QueryName](store, checked.value as never, client) };
   } catch (error) {
     if (error instanceof JobwireError)
       return { error: { code: error.code, message: error.message } };

@@ -1,9 +1,8 @@
 import { encode } from '../protocol/basics.ts';
+import { JOURNALLED } from '../protocol/journal.ts';
 import { FOREIGN_EVENTS, type Topics } from '../protocol/topics.ts';
 import { Intake } from '../store/intake.ts';
 import type { Store } from '../store/store.ts';
-
-const JOURNALLED = ['events', 'command', 'bridgeStatus', 'liveness', 'observations'] as const;
 
 export interface SubscriberParts {
   readonly store: Pick<Store, 'appendAsWriter'>;

@@ -1,6 +1,10 @@
 import type { Store } from '../store/store.ts';
+import { sweepMembers } from './apply-member.ts';
+import { sweepReservations } from './apply-reservation.ts';
+import { followUpAll } from './follow-ups.ts';
 import { finalAtMs, JOB } from './job-table.ts';
-import { KEY, type Ledger } from './ledger.ts';
+import { KINDS, type Ledger } from './ledger.ts';
+import { dispatchPools } from './pools.ts';
 import { expire } from './rules/expiry.ts';
 import type { Now } from './rules/job.ts';
 
@@ -14,6 +18,16 @@ export function sweepClocks(ledger: Ledger, now: Now): void {
     const job = ledger.jobs.get(state.job_id);
     if (job) ledger.take(expire(job, ledger.screens.get(state.job_id), now), now);
   }
+}
+
+/** Lets the jobs through that no longer need to wait for paths or an agent. */
+export function openGates(ledger: Ledger, now: Now): void {
+  followUpAll(ledger, now);
+  sweepMembers(ledger, now);
+  sweepReservations(ledger, now);
+  followUpAll(ledger, now);
+  dispatchPools(ledger, now);
+  followUpAll(ledger, now);
 }
 
 export function archiveOldJobs(ledger: Ledger, now: Now): void {
@@ -37,8 +51,11 @@ export async function purgeOldJobs(ledger: Ledger, store: Store, now: Now): Prom
     const job = ledger.jobs.get(id);
     if (job && !ledger.jobs.isChanged(id)) ledger.purge(job, now);
   }
-  for (const id of await store.endedBefore(KEY, now.wallMs - keepMs, PURGE_BATCH)) {
-    ledger.deleteKey(id);
+  let more = ids.length === PURGE_BATCH;
+  for (const kind of [KINDS.key, KINDS.signal, KINDS.alert]) {
+    const old = await store.endedBefore(kind, now.wallMs - keepMs, PURGE_BATCH);
+    for (const id of old) ledger.deleteRecord(kind, id);
+    more ||= old.length === PURGE_BATCH;
   }
-  return ids.length === PURGE_BATCH;
+  return more;
 }

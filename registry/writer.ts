@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { formatDuration } from '../protocol/durations.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { Link } from '../protocol/link.ts';
@@ -11,10 +12,11 @@ import { MeshClock, type SystemTime } from './mesh-clock.ts';
 import type { Publication } from './publications.ts';
 import type { RetainedAudit } from './retained-audit.ts';
 import type { Now } from './rules/job.ts';
-import { archiveOldJobs, purgeOldJobs, sweepClocks } from './sweep.ts';
+import { archiveOldJobs, openGates, purgeOldJobs, sweepClocks } from './sweep.ts';
 
 const READ_BATCHES = 64;
 const CHORES_MS = 1000;
+const NOTABLE_GAP_MS = 10_000;
 /** A crash forgets at most this much witnessed time, which only makes verdicts later. */
 const SAVE_CLOCK_MS = 2000;
 
@@ -42,6 +44,8 @@ export class Writer {
   #choresAtMs = -Infinity;
   #savedMeshMs: number;
   #mustRepublish = true;
+  #witnessedAtMs: number;
+  #hadJobs: boolean;
 
   private constructor(parts: WriterParts, ledger: Ledger, epoch: number, cursor: Cursor) {
     this.#parts = parts;
@@ -49,6 +53,8 @@ export class Writer {
     this.#epoch = epoch;
     this.#cursor = cursor;
     this.#savedMeshMs = ledger.counters.meshMs;
+    this.#witnessedAtMs = ledger.counters.wallMs;
+    this.#hadJobs = ledger.jobs.unfinishedCount > 0;
     this.#clock = new MeshClock(parts.time, this.#savedMeshMs, ledger.jobs.unfinishedCount > 0);
   }
 
@@ -82,6 +88,8 @@ export class Writer {
     for (const entry of entries) this.#apply(entry, now);
     const caughtUp = batches.length < READ_BATCHES;
     if (caughtUp && !this.#clock.settling) sweepClocks(this.#ledger, now);
+    openGates(this.#ledger, now);
+    this.#noteGap(now);
     await this.#doChores(now, caughtUp);
     const outcome = this.#ledger.drain(now);
     await this.#commit(outcome, batches.at(-1)?.cursor ?? this.#cursor, now);
@@ -98,6 +106,18 @@ export class Writer {
     }
   }
 
+  /** J9: a person who reads the night's verdicts should know when nobody was watching. */
+  #noteGap(now: Now): void {
+    const gapMs = now.wallMs - this.#witnessedAtMs;
+    if (!this.#parts.link.isHealthy() && this.#hadJobs) return;
+    if (gapMs > NOTABLE_GAP_MS && this.#hadJobs) {
+      const detail = `The mesh was down or its host asleep for ${formatDuration(gapMs)}, which counts toward no limit.`;
+      this.#ledger.alert('gap', detail, now, { duration_ms: gapMs });
+    }
+    this.#witnessedAtMs = now.wallMs;
+    this.#hadJobs = this.#ledger.jobs.unfinishedCount > 0;
+  }
+
   async #doChores(now: Now, caughtUp: boolean): Promise<void> {
     const { store, time } = this.#parts;
     archiveOldJobs(this.#ledger, now);
@@ -110,7 +130,7 @@ export class Writer {
   async #commit({ commit }: Outcome, cursor: Cursor, now: Now): Promise<void> {
     const changed = cursor !== this.#cursor || commit.records.length + commit.deletions.length > 0;
     const clocksRan = now.meshMs - this.#savedMeshMs >= SAVE_CLOCK_MS;
-    if (!changed && !(clocksRan && this.#ledger.jobs.unfinishedCount > 0)) return;
+    if (!changed && !(clocksRan && this.#ledger.hasClocks)) return;
     const records = [...commit.records, this.#ledger.countersRecord()];
     await this.#parts.store.commit({ ...commit, records, epoch: this.#epoch, cursor });
     this.#cursor = cursor;

@@ -1,6 +1,7 @@
 // Installs what a fresh clone lacks, and says so. `node scripts/ensure.mjs [tests]`
 import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
 
 // Debian puts the mosquitto daemon where only root's PATH looks.
 const PATH = `${process.env.PATH}:/usr/sbin:/usr/local/sbin:/opt/homebrew/sbin`;
@@ -13,6 +14,14 @@ const PROGRAMS = [
   { name: 'mosquitto', apt: 'mosquitto', brew: 'mosquitto' },
   { name: 'mosquitto_sub', apt: 'mosquitto-clients', brew: 'mosquitto' },
   { name: 'ps', apt: 'procps' },
+  { name: 'openssl', apt: 'openssl', brew: 'openssl' },
+  { name: 'ip', apt: 'iproute2' },
+  {
+    name: "Python's paho",
+    apt: 'python3-paho-mqtt',
+    isThere: () =>
+      !has('apt-get') || spawnSync('/usr/bin/python3', ['-c', 'import paho.mqtt']).status === 0,
+  },
   { name: 'git', apt: 'git', brew: 'git' },
 ];
 
@@ -45,5 +54,21 @@ if (!existsSync(installed) || statSync(installed).mtimeMs < statSync('package-lo
   console.log('Installing the npm dependencies.');
   run('npm', 'ci', '--include=dev', '--ignore-scripts');
 }
-if (process.argv[2] === 'tests') installPrograms();
+if (process.argv[2] === 'tests') {
+  installPrograms();
+  if (has('micromamba') && !has('docker-compose') && !existsSync('.tools/compose/bin')) {
+    console.log('Installing docker-compose into .tools/, to check compose.yaml.');
+    run(
+      'micromamba',
+      'create',
+      '-y',
+      '-q',
+      '-p',
+      resolve('.tools/compose'),
+      '-c',
+      'conda-forge',
+      'docker-compose',
+    );
+  }
+}
 run(process.execPath, 'scripts/build.mjs');

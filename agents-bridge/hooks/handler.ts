@@ -1,13 +1,15 @@
 import { readdirSync } from 'node:fs';
 import { type EmitOptions, emit } from '../../client/emit.ts';
+import { jobToken } from '../../client/logins.ts';
 import { homeOf } from '../../client/settings.ts';
 import { jobOfSpoolFile, spoolFolder } from '../../client/spool.ts';
 import type { JobState } from '../../protocol/state.ts';
+import { isOpen } from '../../protocol/statuses.ts';
 import { clip } from '../headless/decoders/capped-text.ts';
 import { CONTINUE, type NoteParts, reminder } from '../note.ts';
 import type { HookAgent } from './agents.ts';
 import { type Binding, BindingFile } from './bindings.ts';
-import { carryOnOutput, type HookEvent, parseHookInput } from './events.ts';
+import { carryOnOutput, type HookEvent, parseHookInput, permissionOutput } from './events.ts';
 import { findNote } from './find-note.ts';
 
 /** The agent waits for its hook, so a mesh that is slower than this gets the report by the spool. */
@@ -30,10 +32,35 @@ async function tell(
 /** Undefined if the mesh cannot say at once. */
 async function stateOf(note: NoteParts): Promise<JobState | undefined> {
   const { withMesh } = await import('../../client/one-off.ts');
+  const { url, prefix, jobId, attempt, workdir } = note;
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  return withMesh({ url: note.url, prefix: note.prefix, signal }, (mesh) =>
-    mesh.status(note.jobId, { signal }),
-  ).catch(() => undefined);
+  const fallbackToken = workdir === null ? undefined : jobToken(workdir, jobId, attempt);
+  const options = { url, prefix, signal, fallbackToken, hasty: true };
+  return withMesh(options, (mesh) => mesh.status(jobId, { signal })).catch(() => undefined);
+}
+
+/** Without a mesh to decide it, the agent shows its own dialog. */
+async function askTheMesh(
+  agent: HookAgent,
+  detail: string,
+  note: NoteParts,
+  expiresMs: number,
+): Promise<string | undefined> {
+  const state = await stateOf(note);
+  if (!state || !isOpen(state.status) || state.attempt !== note.attempt) return undefined;
+  const { ask } = await import('../../client/ask.ts');
+  const { status, reason } = await ask({
+    ...note,
+    workdir: note.workdir ?? undefined,
+    detail,
+    expiresMs,
+    hook: 'permission',
+  });
+  const message = `The request was ${status}${reason ? `: ${reason}` : '.'}`;
+  return permissionOutput(
+    agent,
+    status === 'allowed' ? { behavior: 'allow' } : { behavior: 'deny', message },
+  );
 }
 
 function hasSpooledReports({ workdir, jobId }: NoteParts): boolean {
@@ -93,8 +120,15 @@ async function onTurnEnded(
   return asks ? carryOnOutput(agent, reminder(note)) : '';
 }
 
-/** Handles one call of an agent's hook, and gives what to print. */
-export async function handleHook(agent: HookAgent, input: string): Promise<string> {
+/**
+ * Handles one call of an agent's hook, and gives what to print. With `approvalMs` a permission
+ * becomes a request that may wait so long.
+ */
+export async function handleHook(
+  agent: HookAgent,
+  input: string,
+  approvalMs?: number,
+): Promise<string> {
   const event = parseHookInput(agent, input);
   if (event.type === 'other' || event.sessionId === '') return '';
   const file = new BindingFile(homeOf({}), agent, event.sessionId);
@@ -114,7 +148,12 @@ export async function handleHook(agent: HookAgent, input: string): Promise<strin
         detail: `${event.tool} ${event.finished ? 'finished' : 'started'}`,
       });
       break;
-    case 'permission':
+    case 'permission': {
+      const decided =
+        approvalMs &&
+        event.canDecide &&
+        (await askTheMesh(agent, event.description, note, approvalMs));
+      if (decided) return decided;
       // Only the tool's name: its arguments may hold secrets, and reports are public.
       await tell(note, {
         event: 'permission_required',
@@ -122,6 +161,7 @@ export async function handleHook(agent: HookAgent, input: string): Promise<strin
         detail: event.description.split(':')[0],
       });
       break;
+    }
     default: {
       const detail =
         event.type === 'turn_failed'

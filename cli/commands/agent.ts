@@ -1,36 +1,67 @@
 import type { Command } from 'commander';
 import { quote } from 'shlex';
 import { withMesh } from '../../client/one-off.ts';
-import { oneLine, printJson, printTable, tell } from '../printing.ts';
+import type { AgentInfo } from '../../protocol/team.ts';
+import { printRows } from '../printing.ts';
 import { type ClientFlags, clientCommand } from '../program.ts';
 
+function whetherReady({ ready, held, job_id, evidence, pane }: AgentInfo): string {
+  if (ready) return 'yes';
+  return `no (${held ? 'held' : job_id ? 'has a job' : pane ? evidence : 'no pane'})`;
+}
+
+function show(agents: readonly AgentInfo[], json: boolean | undefined): void {
+  const none =
+    'No agent is in sight. Start one in tmux or herdr, or check --tmux-socket of "jobwire up".';
+  const named = {
+    NAME: ({ name }: AgentInfo) => name,
+    ROLE: ({ role }: AgentInfo) => role,
+    PRESENCE: ({ presence }: AgentInfo) => presence,
+  };
+  printRows(agents, json, none, {
+    TARGET: ({ target }) => target && quote(target),
+    KIND: ({ kind }) => kind,
+    STATUS: ({ status }) => status,
+    READY: whetherReady,
+    JOB: ({ job_id }) => job_id,
+    ...(agents.some(({ name }) => name) ? named : {}),
+  });
+}
+
 async function list(flags: ClientFlags): Promise<void> {
-  const all = await withMesh(flags, (mesh) => mesh.agents());
-  const agents = all
-    .filter(({ status }) => status !== 'gone')
-    .sort((a, b) => a.target.localeCompare(b.target));
-  if (flags.json) {
-    for (const agent of agents) printJson(agent);
-  } else if (agents.length === 0) {
-    tell(
-      'No agent is in sight. Start one in tmux or herdr, or check --tmux-socket of "jobwire up".',
-    );
-  } else {
-    const rows = agents.map(({ target, kind, status, ready, held, evidence, job_id }) => {
-      const why = held ? 'held' : job_id ? 'has a job' : evidence;
-      return [quote(target), kind, status, ready ? 'yes' : `no (${why})`, job_id ?? '-'].map(
-        (cell) => oneLine(cell),
-      );
-    });
-    printTable([['TARGET', 'KIND', 'STATUS', 'READY', 'JOB'], ...rows]);
-  }
+  const agents = await withMesh(flags, (mesh) => mesh.agents());
+  show(
+    agents.sort((a, b) => `${a.target}${a.name}`.localeCompare(`${b.target}${b.name}`)),
+    flags.json,
+  );
 }
 
 export function addAgent(program: Command): void {
   const agent = program.command('agent').description('the agents that the mesh knows of');
+  clientCommand(agent, 'list', 'list every agent, with its target and whether it is ready').action(
+    list,
+  );
   clientCommand(
     agent,
-    'list',
-    'list every visible agent, with its target and whether it is ready',
-  ).action(list);
+    'register <name>',
+    'give an agent a name, for reservations, signals and pools',
+  )
+    .option('--session <target>', 'its pane, which then counts as its heartbeat')
+    .option('--role <role>', 'the pool that "submit --role" draws it from')
+    .action(async (name: string, flags: ClientFlags & { session?: string; role?: string }) => {
+      show([await withMesh(flags, (mesh) => mesh.members.register(name, flags))], flags.json);
+    });
+  clientCommand(agent, 'heartbeat <name>', 'show that an agent is still at work').action(
+    async (name: string, flags: ClientFlags) => {
+      const info = await withMesh(flags, (mesh) => mesh.members.heartbeat(name));
+      if (flags.json) show([info], true);
+    },
+  );
+  clientCommand(agent, 'unregister <name>', 'forget an agent').action(
+    async (name: string, flags: ClientFlags) => {
+      printRows([await withMesh(flags, (mesh) => mesh.members.unregister(name))], flags.json, '', {
+        UNREGISTERED: () => name,
+      });
+    },
+  );
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { printState } from '../job-text.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
 
 interface Flags extends ClientFlags {
   readonly detail?: string;
@@ -13,7 +13,7 @@ export function addCancel(program: Command): void {
   clientCommand(program, 'cancel <id>', 'end a job for good, and interrupt its agent')
     .option('--detail <text>', 'why')
     .option('--no-interrupt', 'leave the agent working')
-    .option('--key <key>', 'the same key gives the same decision')
+    .option(...KEY_FLAG)
     .action(async (id: string, flags: Flags) => {
       printState(await withMesh(flags, (mesh) => mesh.cancel(id, flags)), flags.json);
     });

@@ -1,8 +1,8 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { emit } from '../../client/emit.ts';
 import { EVENTS, MAX_MESSAGE_BYTES, type ReportEvent } from '../../protocol/basics.ts';
 import { printJson, tell } from '../printing.ts';
-import { type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
+import { type ClientFlags, clientCommand, jsonValue, wholeNumber } from '../program.ts';
 
 interface Flags extends ClientFlags {
   readonly job: string;
@@ -12,16 +12,6 @@ interface Flags extends ClientFlags {
   readonly resultFile?: string;
   readonly attempt?: number;
   readonly workdir?: string;
-}
-
-function json(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new InvalidArgumentError(
-      `Give JSON, such as '{"files":3}'. Plain text goes in --detail.`,
-    );
-  }
 }
 
 async function run(flags: Flags): Promise<void> {
@@ -44,7 +34,7 @@ export function addEmit(program: Command): void {
     .requiredOption('--job <id>', 'the job')
     .addOption(new Option('--event <event>', 'what happened').choices(EVENTS).makeOptionMandatory())
     .option('--detail <text>', 'what you are doing, or your answer')
-    .option('--data <json>', 'anything else, for scripts', json)
+    .option('--data <json>', 'anything else, for scripts', jsonValue)
     .option('--result-file <file>', 'a longer answer; - is standard input')
     .option('--attempt <number>', 'the attempt that this belongs to (default: 1)', wholeNumber)
     .option('--workdir <folder>', "where the job's spool is (default: found from here upward)")

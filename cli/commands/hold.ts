@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { oneLine, print, printJson } from '../printing.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
 
 const SUMMARIES = {
   hold: 'take a pane for yourself: nothing is typed into it, and its clocks pause',
@@ -11,7 +11,7 @@ const SUMMARIES = {
 export function addHold(program: Command): void {
   for (const name of ['hold', 'resume'] as const) {
     clientCommand(program, `${name} <target>`, SUMMARIES[name])
-      .option('--key <key>', 'the same key gives the same decision')
+      .option(...KEY_FLAG)
       .action(async (target: string, flags: ClientFlags & { key?: string }) => {
         const result = await withMesh(flags, (mesh) => mesh[name](target, flags));
         if (flags.json) printJson(result);

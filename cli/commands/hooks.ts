@@ -1,12 +1,15 @@
-import { Argument, type Command } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
 import type { HooksChange } from '../../agents-bridge/hooks/settings.ts';
+import { JobwireError } from '../../protocol/errors.ts';
+import { duration } from '../limit-flags.ts';
 import { print, printJson, tell } from '../printing.ts';
 import { SELF } from '../self.ts';
 
 interface Flags {
   readonly project?: string | true;
   readonly allowEmit?: boolean;
+  readonly approvals?: number;
   readonly json?: boolean;
 }
 
@@ -32,8 +35,17 @@ function show(change: HooksChange, json: boolean | undefined): void {
 async function install(agent: HookAgent, flags: Flags): Promise<void> {
   const { installHooks } = await import('../../agents-bridge/hooks/settings.ts');
   const emitArgv = flags.allowEmit ? [...SELF, 'emit'] : undefined;
+  const { approvals } = flags;
+  if (approvals && agent === 'gemini')
+    throw new JobwireError(
+      'BAD_USAGE',
+      "Gemini CLI's hooks cannot decide a permission. Leave out --approvals.",
+    );
+  const hookArgv = [...SELF, 'hook', agent, ...(approvals ? [String(approvals)] : [])];
+  // The request must expire before the agent gives up on its hook.
+  const permissionTimeoutMs = approvals && approvals + 60_000;
   show(
-    await installHooks({ ...targetOf(agent, flags), hookArgv: [...SELF, 'hook', agent], emitArgv }),
+    await installHooks({ ...targetOf(agent, flags), hookArgv, emitArgv, permissionTimeoutMs }),
     flags.json,
   );
   if (!flags.allowEmit && agent !== 'codex') {
@@ -64,6 +76,14 @@ export function addHooks(program: Command): void {
       .option('--json', 'print what changed as JSON');
   command('install', "add the hooks to an agent's settings, or bring them up to date")
     .option('--allow-emit', 'also let the agent run exactly "jobwire emit" without asking')
+    .addOption(
+      new Option(
+        '--approvals [duration]',
+        'turn its permission dialogs into requests for "jobwire approve", which expire after this',
+      )
+        .preset('30m')
+        .argParser(duration),
+    )
     .action(install);
   command('uninstall', 'remove the hooks and the allow rule').action(uninstall);
 }

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { printState } from '../job-text.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
 
 interface Flags extends ClientFlags {
   readonly completed?: boolean;
@@ -24,6 +24,6 @@ export function addResolve(program: Command): void {
     .addOption(new Option('--completed', 'it succeeded').conflicts('error'))
     .option('--error', 'it failed')
     .option('--detail <text>', 'the answer, or why')
-    .option('--key <key>', 'the same key gives the same decision')
+    .option(...KEY_FLAG)
     .action(run);
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { Mesh } from '../../client/mesh.ts';
 import { openSession } from '../../client/session.ts';
 import { printState } from '../job-text.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
 
 async function run(id: string, flags: ClientFlags & { key?: string }): Promise<void> {
   const session = await openSession(flags);
@@ -18,7 +18,7 @@ async function run(id: string, flags: ClientFlags & { key?: string }): Promise<v
 
 export function addRetry(program: Command): void {
   clientCommand(program, 'retry <id>', 'start the next attempt of a job that is not open')
-    .option('--key <key>', 'the same key gives the same attempt')
+    .option(...KEY_FLAG)
     .addHelpText(
       'after',
       '\nA job from "jobwire run" runs again right here, and this exits with its outcome.\nFor any other this returns at once: use "jobwire wait".',

@@ -5,7 +5,7 @@ import { JobwireError } from '../../protocol/errors.ts';
 import { addWaitFlags, awaitJobs, type WaitFlags } from '../await-jobs.ts';
 import { addLimitFlags, type LimitFlags, limitOptionsOf } from '../limit-flags.ts';
 import { print, printJson, tell } from '../printing.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand, repeated, wholeNumber } from '../program.ts';
 
 interface Flags extends ClientFlags, LimitFlags, WaitFlags {
   readonly prompt?: string;
@@ -17,6 +17,13 @@ interface Flags extends ClientFlags, LimitFlags, WaitFlags {
   readonly group?: string;
   readonly key?: string;
   readonly detach?: boolean;
+  readonly role?: string;
+  readonly after?: string[];
+  readonly reserve?: string[];
+  readonly type?: 'job' | 'loop';
+  readonly reviewer?: string;
+  readonly reviewerSession?: string;
+  readonly maxRounds?: number;
   readonly nudge?: boolean;
   readonly fresh?: boolean;
   readonly completeOn?: 'report' | 'turn-end';
@@ -41,7 +48,7 @@ async function run(flags: Flags): Promise<void> {
     const id = state.job_id;
     if (flags.detach) return flags.json ? printJson(state) : print(id);
     tell(
-      state.target === null
+      state.target === null && state.role === null && flags.type !== 'loop'
         ? `job ${id} has no pane. It ends with "jobwire emit --job ${id} --event completed".`
         : `job ${id}`,
     );
@@ -81,7 +88,33 @@ export function addSubmit(program: Command): void {
         "turn-end takes the agent's last message as the result; it needs hooks",
       ).choices(['report', 'turn-end']),
     )
-    .option('--detach', 'print the job id and do not wait');
+    .addOption(new Option('--detach', 'print the job id and do not wait').conflicts('validate'))
+    .optionsGroup('Teams:')
+    .addOption(
+      new Option('--role <role>', 'give it to the next ready agent with this role').conflicts(
+        'agentSession',
+      ),
+    )
+    .option(
+      '--after <id>',
+      'start when that job has completed, with its answer; repeat it for several',
+      repeated,
+    )
+    .option(
+      '--reserve <path>',
+      'wait for this path, and hold it until the job is final; repeat it for several',
+      repeated,
+    )
+    .addOption(
+      new Option('--type <type>', 'a loop goes between worker and reviewer until PASS').choices([
+        'job',
+        'loop',
+      ]),
+    )
+    .option('--reviewer <kind>', "the kind of a loop's reviewer (default: detected)")
+    .option('--reviewer-session <target>', "the pane of a loop's reviewer")
+    .option('--max-rounds <number>', 'how many reviews a loop may take (default: 3)', wholeNumber)
+    .optionsGroup('Options:');
   addLimitFlags(addWaitFlags(addJobFlags(command)), "Limits (the mesh's defaults apply):").action(
     run,
   );

@@ -7,6 +7,8 @@ export interface RegistryFlags extends StoreFlags, LimitFlags {
   readonly retention: number;
   readonly keep?: number;
   readonly quota: number;
+  readonly staleAfter: number;
+  readonly evictAfter?: number;
 }
 
 export function addRegistryFlags(command: Command): Command {
@@ -16,6 +18,12 @@ export function addRegistryFlags(command: Command): Command {
   );
   command
     .addOption(retention.argParser(duration).default(duration('24h'), '24h'))
+    .addOption(
+      new Option('--stale-after <duration>', 'when a quiet agent is stale')
+        .argParser(duration)
+        .default(duration('15m'), '15m'),
+    )
+    .option('--evict-after <duration>', 'when it is evicted (default: twice that)', duration)
     .option('--keep <duration>', 'delete final jobs after this (default: never)', duration)
     .option(
       '--quota <number>',

@@ -32,6 +32,8 @@ export async function startRegistry(
     retentionMs: flags.retention,
     keepMs: flags.keep ?? null,
     quota: flags.quota,
+    staleMs: flags.staleAfter,
+    evictMs: flags.evictAfter ?? 2 * flags.staleAfter,
   };
   const topics = topicsOf(flags);
   const parts = { store, link, topics, policy, time: REAL_TIME, log: life.log };

@@ -1,6 +1,7 @@
 import type { CommandBody } from '../../protocol/commands.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { sumUsage, type Usage } from '../../protocol/usage.ts';
+import { leavePane, stageAfter } from './gates.ts';
 import { type Job, type Now, zeroClocks } from './job.ts';
 import { change, conflict, type Decision, type Draft } from './step.ts';
 
@@ -24,10 +25,11 @@ export function recordUsage(
 function beginNext(draft: Draft, why: string): void {
   const { job } = draft;
   const { state } = job;
-  const { status, final } = state;
+  const { status, final, detail } = state;
+  draft.cancelRequests('The job was retried.');
   job.earlier = [
     ...job.earlier,
-    { status, provisional: !final && !isOpen(status), checkpoints: job.checkpoints },
+    { status, provisional: !final && !isOpen(status), checkpoints: job.checkpoints, detail },
   ];
   Object.assign(state, {
     attempt: state.attempt + 1,
@@ -47,6 +49,7 @@ function beginNext(draft: Draft, why: string): void {
     lastBeat: 0,
     typed: null,
     wantsPermission: null,
+    hasCredential: false,
     probe: 'none',
   });
   job.checkpoints = { count: 0, bytes: 0 };
@@ -75,9 +78,13 @@ export interface Retrying {
 
 /** J12 */
 export function retry(job: Job, { body, turn, bridgeOnline }: Retrying, now: Now): Decision {
-  const { job_id, status, attempt, target } = job.state;
+  const { job_id, status, attempt } = job.state;
   if (attempt >= MAX_ATTEMPTS)
     return conflict(`Job ${job_id} has had ${attempt} attempts. Submit a new one.`);
+  if (job.loop)
+    return conflict(
+      `Job ${job_id} is a loop. Retry its job ${job.loop.leg ?? ''} while that is provisional, or submit it again.`,
+    );
   if (body.automatic) return retryAutomatically(job, body.automatic, now);
   if (isOpen(status))
     return conflict(`Job ${job_id} is still ${status}. Wait for it or cancel it first.`);
@@ -86,15 +93,18 @@ export function retry(job: Job, { body, turn, bridgeOnline }: Retrying, now: Now
   return change(job, now, (draft) => {
     beginNext(draft, `attempt ${attempt} was ${status}`);
     // The target is looked up again, unless the pane is still owed a key.
-    const stays = job.seat?.holds && (job.typing !== null || job.owes.interrupt);
+    const stays =
+      job.seat?.holds && (job.typing !== null || job.owes.interrupt) && job.scopes.length === 0;
     Object.assign(draft.job, {
       turn,
       bridgeOnline,
       elapsedMs: zeroClocks(),
-      stage: stays ? 'waiting' : target === null ? 'handed' : 'locating',
+      stage: stays ? 'waiting' : stageAfter('start', job),
+      typing: stays ? job.typing : null,
       seat: stays ? job.seat : null,
-      owes: { ...job.asked, interrupt: job.owes.interrupt },
+      owes: { ...job.asked, interrupt: !!stays && job.owes.interrupt },
     } satisfies Partial<Job>);
+    if (job.state.role !== null && !stays) leavePane(draft);
   });
 }
 

@@ -30,7 +30,10 @@ export function runningClocks(job: Job): ClockName[] {
   if (state.final) return [];
   const open = isOpen(state.status);
   const clocks: ClockName[] = open ? [] : ['reconcile'];
-  if (state.held || job.usageLimit || stage === 'queued') return clocks;
+  if (stage === 'pooled') return open && job.poolEmpty ? ['ready'] : clocks;
+  if (stage === 'looping') return job.loop?.waitsOnGuess ? [...clocks, 'deadline'] : clocks;
+  if (state.held || job.usageLimit || ['after', 'reserving', 'queued'].includes(stage))
+    return clocks;
   const unwatched = job.seat !== null && !job.bridgeOnline;
   if (open && (stage === 'locating' || stage === 'waiting') && !job.typing) clocks.push('ready');
   // It runs on while the job is provisional, because it decides whether that can reopen (J3).
@@ -66,5 +69,5 @@ export function dueAtMs(job: Job): number {
   const leftMs = decidingClocks(job)
     .filter((clock) => !(job.probe === 'asked' && needsProbe(job, clock)))
     .map((clock) => limitOf(job, clock) - job.elapsedMs[clock]);
-  return job.clockedAtMs + Math.min(...leftMs);
+  return Math.min(job.clockedAtMs + Math.min(...leftMs), ...job.asks.map((ask) => ask.dueAtMs));
 }

@@ -1,6 +1,7 @@
 import { formatDuration } from '../../protocol/durations.ts';
 import type { Beat } from '../../protocol/runs.ts';
 import type { ClosedStatus } from '../../protocol/statuses.ts';
+import { expireRequests } from './approvals.ts';
 import { decidingClocks, hasRunOut, limitOf, needsProbe } from './clocks.ts';
 import type { ClockName, Job, Now } from './job.ts';
 import { change, type Draft, type Step } from './step.ts';
@@ -16,6 +17,8 @@ export function pronounce(draft: Draft, status: ClosedStatus, reason: string, wh
 }
 
 function whyNotReady(job: Job): string {
+  if (job.stage === 'pooled')
+    return `No agent has the role ${job.state.role}. Add one with "jobwire agent register".`;
   if (!job.bridgeOnline) return 'No bridge is online. Start one with "jobwire bridge".';
   return job.seat?.why || 'The bridge could not read the multiplexer.';
 }
@@ -64,6 +67,7 @@ const VERDICTS: Record<ClockName, (draft: Draft, limit: string) => void> = {
  */
 export function expire(job: Job, screen: string | undefined, now: Now): Step {
   return change(job, now, (draft) => {
+    if (expireRequests(draft)) return;
     const overMs = (clock: ClockName): number => draft.job.elapsedMs[clock] - limitOf(job, clock);
     const due = decidingClocks(draft.job)
       .filter((clock) => hasRunOut(draft.job, clock))

@@ -1,5 +1,6 @@
 import type { Condition, Typing } from '../../protocol/bridge.ts';
 import type { Limits } from '../../protocol/limits.ts';
+import type { Scope } from '../../protocol/scopes.ts';
 import type { JobState } from '../../protocol/state.ts';
 import type { Status } from '../../protocol/statuses.ts';
 
@@ -14,10 +15,21 @@ export type ClockName =
   'ready' | 'grace' | 'deadline' | 'idle' | 'stall' | 'heartbeat' | 'reconcile';
 
 /**
- * How far the prompt has come. A job with a pane goes `locating`, `queued`, `waiting` (at the head
+ * How far the prompt has come. It may first wait at `after`, `reserving` and `pooled`. A loop
+ * stays `looping`. A job with a pane goes `locating`, `queued`, `waiting` (at the head
  * of the queue), `typed`, `started`. One without goes `handed`, `started`.
  */
-export type Stage = 'locating' | 'queued' | 'waiting' | 'typed' | 'handed' | 'started';
+export type Stage =
+  | 'after'
+  | 'reserving'
+  | 'pooled'
+  | 'looping'
+  | 'locating'
+  | 'queued'
+  | 'waiting'
+  | 'typed'
+  | 'handed'
+  | 'started';
 
 /** A job's place at a terminal, and what was last seen there. */
 export interface Seat {
@@ -28,6 +40,29 @@ export interface Seat {
   readonly why: string;
   /** The agent is seen at its prompt, or is gone: another job may have the pane. */
   readonly free: boolean;
+}
+
+/** A text that reaches the job's agent as a file: an attempt's answer, or with no attempt a prompt. */
+export interface Input {
+  readonly label: string;
+  readonly jobId: string;
+  readonly attempt: number | null;
+}
+
+/** A review loop. Its legs are jobs of their own. */
+export interface Loop {
+  readonly reviewer: string | null;
+  readonly reviewerTarget: string | null;
+  readonly maxRounds: number;
+  readonly round: number;
+  readonly leg: string | null;
+  readonly side: 'worker' | 'reviewer';
+  /** The leg is provisional. */
+  readonly waitsOnGuess: boolean;
+  /** The worker's latest answer, which is the loop's. */
+  readonly answer: { readonly jobId: string; readonly attempt: number } | null;
+  /** The pane that a pool chose for the first round. */
+  readonly worker: string | null;
 }
 
 export interface Checkpoints {
@@ -52,6 +87,9 @@ export interface Job {
   readonly adopted: boolean;
   /** The keys of the commands that made or decided it. They are deleted with it. */
   keys: readonly string[];
+  /** The credentials that were issued for it, and whether one is for this attempt. */
+  credentials: readonly string[];
+  hasCredential: boolean;
 
   /** The clocks as they stood at `clockedAtMs`. */
   elapsedMs: Record<ClockName, number>;
@@ -65,6 +103,8 @@ export interface Job {
   lastReportAtMs: number;
   /** Who said that the agent waits for permission. */
   wantsPermission: 'report' | 'hook' | null;
+  /** The open ones among `state.approvals`. */
+  asks: readonly { readonly id: string; readonly dueAtMs: number; readonly byHook: boolean }[];
   /** `answered`: it has had its one "continue". */
   usageLimit: { readonly resetAtMs: number | null; readonly answered: boolean } | null;
 
@@ -76,13 +116,27 @@ export interface Job {
   earlier: readonly {
     readonly status: Status;
     readonly provisional: boolean;
+    readonly detail: string | null;
     readonly checkpoints: Checkpoints;
   }[];
+
+  /** The jobs that it still waits for, and those that wait for it. */
+  awaiting: readonly string[];
+  dependents: readonly string[];
+  inputs: readonly Input[];
+  /** The paths that it reserves while it runs. */
+  readonly scopes: readonly Scope[];
+  /** No agent has its role. */
+  poolEmpty: boolean;
+  loop: Loop | null;
+  /** The job whose prompt is also this one's. */
+  readonly promptOf: string | null;
 
   /** The submitter's host and folder, and the kind of agent that the submitter named. */
   readonly host: string | null;
   readonly folder: string | null;
   readonly namedAgent: string | null;
+  readonly namedWorkdir: string | null;
   bridge: string | null;
   bridgeOnline: boolean;
   orderRevision: number;
@@ -111,6 +165,7 @@ export function isUnderway(job: Job): boolean {
 /** What blocks the job, if anything (J10). Each blocker clears by itself. */
 export function blockerOf(job: Job): string | null {
   if (job.usageLimit) return 'usage_limit';
+  if (job.asks.length > 0) return 'approval';
   if (job.wantsPermission) return 'permission_required';
   return isUnderway(job) && job.seat?.holds && job.seat.condition === 'dialog' ? 'dialog' : null;
 }

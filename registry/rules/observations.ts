@@ -3,6 +3,7 @@ import { isOpen } from '../../protocol/statuses.ts';
 import { hasRunOut } from './clocks.ts';
 import { confirmed, grantTyping, located, notFound, typed } from './delivery.ts';
 import { pronounce } from './expiry.ts';
+import { returnToPool } from './gates.ts';
 import { isUnderway, type Job, type Now } from './job.ts';
 import { change, type Draft, type Step } from './step.ts';
 
@@ -48,6 +49,12 @@ function applyLook(draft: Draft, look: Look, run: string, current: boolean): voi
   const { state, seat } = job;
   if (!seat?.holds) return;
   const { condition, why } = look;
+  const pooled =
+    state.role !== null && job.stage === 'waiting' && !job.typing && isOpen(state.status);
+  if (pooled && !job.owes.interrupt && !['ready', 'busy', 'obstructed'].includes(condition)) {
+    returnToPool(draft);
+    return;
+  }
   const agentGone = condition === 'gone' || condition === 'shell';
   job.seat = { ...seat, condition, why, free: look.at_prompt || agentGone };
   // A hook tells of a dialog, and of nothing more until the tool that it allowed has finished.

@@ -33,6 +33,12 @@ export function orderOf(job: Job): Order | null {
     agent: job.namedAgent,
     pane: job.seat?.pane ?? null,
     workdir: state.workdir,
+    needs_credential:
+      !job.hasCredential &&
+      state.workdir !== null &&
+      isOpen(state.status) &&
+      (job.seat?.holds ?? job.stage === 'handed'),
+    approvals: state.approvals,
     fresh: job.owes.fresh,
     held: state.held,
     typing: job.typing,

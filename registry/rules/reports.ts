@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
+import type { Role } from '../../protocol/credentials.ts';
 import type { Report } from '../../protocol/report.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
 import { isOpen } from '../../protocol/statuses.ts';
+import { openRequest } from './approvals.ts';
 import { recordUsage, withdrawRetry } from './attempts.ts';
 import { checkpointBlob, outputBlob } from './blobs.ts';
 import { hasRunOut } from './clocks.ts';
@@ -72,10 +74,13 @@ function applyNews(draft: Draft, report: Report): Outcome {
   if (!outdated) {
     job.lastSeq = report.seq ?? job.lastSeq;
     if (report.spool_age_ms == null) job.lastReportAtMs = writtenAtMs;
-    const asks = report.event === 'permission_required';
+    const asks = report.event === 'permission_required' && !report.ask;
     job.wantsPermission = asks ? (report.hook ? 'hook' : 'report') : null;
     // The agent's own words say more than the name of its last tool.
     if (!report.hook) job.state.detail = report.detail ?? job.state.detail;
+    // The agent has moved on, so a person has answered in its pane.
+    if (report.hook && report.hook !== 'tool' && report.hook !== 'permission')
+      draft.cancelRequests('The turn is over.', (ask) => ask.byHook);
     if (report.hook === 'turn_failed')
       draft.alert('turn_failed', report.detail ?? 'The turn failed.');
     job.state.data = report.data ?? job.state.data;
@@ -122,6 +127,24 @@ function judge(draft: Draft, report: Report): Outcome {
   return isResult(report) ? applyResult(draft, report, report.event) : applyNews(draft, report);
 }
 
+/**
+ * Why a job takes no report from this sender, if it does not. Collectors are bridges and operators.
+ * Someone else's broker does not say who sent a message, so there its access list must do.
+ */
+export function distrust(job: Job, sender: Role | undefined): string | undefined {
+  if (job.loop) return 'A loop takes no reports. Report on the job of its present round.';
+  if (!job.state.sealed || sender !== 'anonymous') return undefined;
+  return 'This job passes an answer on, so it takes reports only by "jobwire emit" in its workdir.';
+}
+
+/** Kept without its fingerprint, so that the same report still counts if it comes by the spool. */
+export function refuseReport(job: Job, report: Report, why: string, now: Now): Step {
+  return change(job, now, (draft) => {
+    setAside(draft, report, 'refused', 'from a sender that the job does not trust');
+    draft.note = { kind: 'report', outcome: 'refused', report, note: why };
+  });
+}
+
 /** `seen` tells whether a report with the same fingerprint came before. */
 export function applyReport(job: Job, report: Report, seen: boolean, now: Now): Step {
   return change(job, now, (draft) => {
@@ -131,6 +154,7 @@ export function applyReport(job: Job, report: Report, seen: boolean, now: Now): 
       return;
     }
     const outcome = judge(draft, meaningOf(report, job));
+    openRequest(draft, report);
     // An applied result's text is the job's output. Any other has only the history to keep it.
     const stored = outputBlob(job.state.attempt) in draft.blobs;
     const kept = stored ? { ...report, result: undefined } : report;

@@ -1,8 +1,8 @@
 import type { Refusal } from '../../protocol/errors.ts';
-import type { Alert, Evidence, HistoryEntry } from '../../protocol/state.ts';
+import type { Alert, Approval, Evidence, HistoryEntry } from '../../protocol/state.ts';
 import { type ClosedStatus, isOpen } from '../../protocol/statuses.ts';
 import { decidingClocks, hasRunOut, needsProbe, runningClocks } from './clocks.ts';
-import { blockerOf, type Job, type Now } from './job.ts';
+import { blockerOf, isUnderway, type Job, type Now } from './job.ts';
 import { orderOf } from './order.ts';
 
 export type Note = Pick<
@@ -14,7 +14,7 @@ export type Note = Pick<
 export interface Step {
   readonly job: Job;
   readonly history: Omit<HistoryEntry, 'seq'> | null;
-  readonly alerts: readonly Alert[];
+  readonly alerts: readonly Omit<Alert, 'seq'>[];
   /** Text to keep beside the record, by name. Null deletes it. */
   readonly blobs: Readonly<Record<string, string | null>>;
 }
@@ -56,6 +56,19 @@ export class Draft {
     job.elapsedMs.reconcile = 0;
     job.wantsPermission = null;
     job.usageLimit = null;
+    if (final) this.cancelRequests(`The job is ${status}.`);
+  }
+
+  settleRequest(id: string, status: Approval['status'], reason: string | null): void {
+    const { job } = this;
+    job.asks = job.asks.filter((ask) => ask.id !== id);
+    job.state.approvals = job.state.approvals.map((request) =>
+      request.request_id === id ? { ...request, status, reason, decided_at: this.at } : request,
+    );
+  }
+
+  cancelRequests(why: string, which: (ask: Job['asks'][number]) => boolean = () => true): void {
+    for (const { id } of this.job.asks.filter(which)) this.settleRequest(id, 'cancelled', why);
   }
 
   /** Takes back a provisional status (J3). `finish` works out which open one it becomes. */
@@ -71,7 +84,7 @@ export class Draft {
   start(): void {
     const { job } = this;
     if (job.stage === 'started') return;
-    if (job.stage === 'locating' || job.stage === 'waiting') job.state.detail = null;
+    if (!isUnderway(job)) job.state.detail = null;
     job.stage = 'started';
     job.state.started_at = this.at;
   }
@@ -87,7 +100,8 @@ export class Draft {
 function pendingReason(job: Job): string | null {
   if (job.state.held && job.stage === 'waiting') return 'held';
   if (job.stage === 'locating') return job.bridgeOnline ? 'locating' : 'no_bridge';
-  if (job.stage === 'queued') return 'queued';
+  if (job.stage === 'pooled') return job.poolEmpty ? 'no_agent' : 'pool';
+  if (['after', 'reserving', 'queued'].includes(job.stage)) return job.stage;
   if (job.stage === 'typed' || job.typing) return 'typing';
   return job.stage === 'waiting' ? (job.seat?.condition ?? 'checking') : null;
 }
@@ -96,11 +110,12 @@ function pendingReason(job: Job): string | null {
 function describeOpen(draft: Draft, before: Job): void {
   const { job } = draft;
   const blocker = blockerOf(job);
-  const started = job.stage === 'started';
+  const started = job.stage === 'started' || job.stage === 'looping';
   job.state.status = blocker ? 'blocked' : started ? 'running' : 'pending';
   job.state.reason = blocker ?? (started ? null : pendingReason(job));
   if (!blocker && before.state.status === 'blocked') job.elapsedMs.idle = 0;
-  if (blocker && blocker !== before.state.reason) {
+  // Each request has an alert of its own.
+  if (blocker && blocker !== 'approval' && blocker !== before.state.reason) {
     const until = job.state.reset_at ? ` until ${job.state.reset_at}` : '';
     draft.alert('blocked', `The job is blocked by ${blocker}${until}.`);
   }

@@ -109,7 +109,7 @@ describe.concurrent('clients', () => {
     const token = await jobCredential(world, 'j');
     await world.up('--no-bridge', '--require-auth');
     mkdirSync(join(world.workdir, '.jobwire/jobs'), { recursive: true });
-    for (const name of ['j.1.token', 'other.1.token'])
+    for (const name of ['j+1.token', 'other+1.token'])
       writeFileSync(join(world.workdir, '.jobwire/jobs', name), `${token}\n`);
     const emit = async (job: string, ...more: string[]) =>
       (

@@ -1,0 +1,34 @@
+import type { Command } from 'commander';
+import { withMesh } from '../../client/one-off.ts';
+import { print, printJson, printRows } from '../printing.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
+
+async function list(flags: ClientFlags): Promise<void> {
+  printRows(
+    await withMesh(flags, (mesh) => mesh.approvals()),
+    flags.json,
+    'Nothing waits for a decision.',
+    {
+      REQUEST: (request) => request.request_id,
+      EXPIRES: (request) => request.expires_at,
+      ASKS: (request) => request.detail,
+    },
+  );
+}
+
+export function addApprovals(program: Command): void {
+  clientCommand(program, 'approvals', 'list the requests that wait for a decision').action(list);
+  for (const [name, summary] of [
+    ['approve', 'allow a request'],
+    ['deny', 'refuse a request'],
+  ] as const) {
+    clientCommand(program, `${name} <request>`, summary)
+      .option('--reason <text>', 'for the agent that asked')
+      .option(...KEY_FLAG)
+      .action(async (id: string, flags: ClientFlags & { reason?: string; key?: string }) => {
+        const request = await withMesh(flags, (mesh) => mesh[name](id, flags));
+        if (flags.json) printJson(request);
+        else print(`${request.request_id} ${request.status}`);
+      });
+  }
+}

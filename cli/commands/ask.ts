@@ -1,0 +1,40 @@
+import type { Command } from 'commander';
+import { ask } from '../../client/ask.ts';
+import { exitStatusOfApproval } from '../../protocol/approvals.ts';
+import { duration } from '../limit-flags.ts';
+import { oneLine, print, printJson, tell } from '../printing.ts';
+import { type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
+
+interface Flags extends ClientFlags {
+  readonly job: string;
+  readonly detail: string;
+  readonly key?: string;
+  readonly expires?: number;
+  readonly attempt?: number;
+  readonly workdir?: string;
+}
+
+async function run(flags: Flags): Promise<void> {
+  const onAsked = (id: string): void =>
+    tell(`Waiting for a person to run "jobwire approve ${id}" or "jobwire deny ${id}".`);
+  const verdict = await ask({ ...flags, jobId: flags.job, expiresMs: flags.expires, onAsked });
+  if (flags.json) printJson(verdict);
+  else print(oneLine(`${verdict.status} ${verdict.reason ?? ''}`, 2100));
+  process.exitCode = exitStatusOfApproval(verdict.status);
+}
+
+export function addAsk(program: Command): void {
+  clientCommand(program, 'ask', 'ask a person to allow something, and wait for the decision')
+    .requiredOption('--job <id>', 'the job, which is blocked meanwhile')
+    .requiredOption('--detail <text>', 'what is to be allowed')
+    .option(
+      '--expires <duration>',
+      'deny it if nobody has decided by then (default: 30m)',
+      duration,
+    )
+    .option('--key <key>', 'the same key picks up the same request, also after a crash')
+    .option('--attempt <number>', 'the attempt that this belongs to (default: 1)', wholeNumber)
+    .option('--workdir <folder>', "where the job's spool is (default: found from here upward)")
+    .addHelpText('after', '\nExit status: 0 allowed, 1 denied, 2 expired, 5 cancelled.')
+    .action(run);
+}

@@ -1,0 +1,99 @@
+import type { Command } from 'commander';
+import { withMesh } from '../../client/one-off.ts';
+import { scopesOf, stagedScopes } from '../../client/scopes.ts';
+import { JobwireError } from '../../protocol/errors.ts';
+import { overlapOf } from '../../protocol/scopes.ts';
+import type { Reservation } from '../../protocol/team.ts';
+import { duration } from '../limit-flags.ts';
+import { printRows } from '../printing.ts';
+import { agentFlag, type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
+
+interface Flags extends ClientFlags {
+  readonly as: string;
+  readonly key?: string;
+  readonly ttl?: number;
+  readonly takeoverStale?: boolean;
+}
+
+interface CheckFlags extends ClientFlags {
+  readonly as?: string;
+  readonly job?: string;
+  readonly staged?: boolean;
+}
+
+function show(reservations: readonly Reservation[], json: boolean | undefined): void {
+  printRows(reservations, json, 'No reservations.', {
+    PATH: ({ scope }) => scope.path,
+    OWNER: ({ owner, job_id }) => owner ?? `job ${job_id}`,
+    EXPIRES: ({ expires_at }) => expires_at,
+    REPOSITORY: ({ scope }) => scope.repo,
+  });
+}
+
+async function check(paths: string[], _own: CheckFlags, command: Command): Promise<void> {
+  const flags = command.optsWithGlobals<CheckFlags>();
+  if (paths.length === 0 && !flags.staged)
+    throw new JobwireError('BAD_USAGE', 'Name paths, or give --staged.');
+  const scopes = [
+    ...scopesOf(paths, process.cwd()),
+    ...(flags.staged ? stagedScopes(process.cwd()) : []),
+  ];
+  const job = flags.job ?? process.env.JOBWIRE_JOB;
+  // The legs of a loop, ID.w1 and so on, work under the loop's reservations.
+  const isOwn = ({ owner, job_id }: Reservation): boolean =>
+    owner === null
+      ? job_id === job || job_id === job?.replace(/\.[wr]\d+$/, '')
+      : owner === flags.as;
+  const others = (await withMesh(flags, (mesh) => mesh.reservations.list())).filter(
+    (held) => !isOwn(held),
+  );
+  const clashes = others.flatMap((held) => {
+    const touched = scopes.find((scope) => overlapOf(scope, held.scope));
+    return touched
+      ? `${touched.path} (${held.owner ?? `job ${held.job_id}`} has ${held.scope.path})`
+      : [];
+  });
+  if (clashes.length === 0) return;
+  const message = `Reserved by others: ${clashes.join(', ')}. Leave those out. If they are yours, set JOBWIRE_AGENT or JOBWIRE_JOB.`;
+  throw new JobwireError('RESERVATION_CONFLICT', message);
+}
+
+export function addReservations(program: Command): void {
+  clientCommand(
+    program,
+    'reserve <paths...>',
+    'reserve files, folders or globs: all of them, or none',
+  )
+    .addOption(agentFlag().makeOptionMandatory())
+    .option('--ttl <duration>', 'how long; reserving again renews it (default: 2h)', duration)
+    .option('--takeover-stale', 'displace an owner that is stale or evicted')
+    .option(...KEY_FLAG)
+    .action(async (paths: string[], flags: Flags) => {
+      show(
+        await withMesh(flags, (mesh) =>
+          mesh.reservations.reserve(paths, { ...flags, ttlMs: flags.ttl }),
+        ),
+        flags.json,
+      );
+    });
+  clientCommand(
+    program,
+    'release [paths...]',
+    'release reservations; with no paths, all of your own',
+  )
+    .addOption(agentFlag().makeOptionMandatory())
+    .option(...KEY_FLAG)
+    .action(async (paths: string[], flags: Flags) => {
+      show(await withMesh(flags, (mesh) => mesh.reservations.release(paths, flags)), flags.json);
+    });
+  const list = clientCommand(program, 'reservations', 'list the reservations in force').action(
+    async (flags: ClientFlags) => {
+      show(await withMesh(flags, (mesh) => mesh.reservations.list()), flags.json);
+    },
+  );
+  clientCommand(list, 'check [paths...]', 'exit 8 if someone else has reserved any of these')
+    .option('--staged', 'the files of the next commit, as a pre-commit hook')
+    .addOption(agentFlag())
+    .option('--job <id>', 'the job whose reservations are yours (default: JOBWIRE_JOB)')
+    .action(check);
+}

@@ -1,0 +1,54 @@
+import { type Command, Option } from 'commander';
+import { withMesh } from '../../client/one-off.ts';
+import { SIGNAL_TYPES, type Signal } from '../../protocol/team.ts';
+import { printRows } from '../printing.ts';
+import { agentFlag, type ClientFlags, clientCommand, jsonValue, KEY_FLAG } from '../program.ts';
+
+interface Flags extends ClientFlags {
+  readonly as: string;
+}
+
+interface SendFlags extends Flags {
+  readonly type: Signal['type'];
+  readonly detail: string;
+  readonly data?: unknown;
+  readonly job?: string;
+  readonly key?: string;
+}
+
+function show(signals: readonly Signal[], json: boolean | undefined): void {
+  printRows(signals, json, 'No signals.', {
+    SIGNAL: (signal) => signal.signal_id,
+    TYPE: (signal) => signal.type,
+    FROM: (signal) => signal.from,
+    JOB: (signal) => signal.job_id,
+    DETAIL: (signal) => signal.detail,
+  });
+}
+
+export function addSignals(program: Command): void {
+  const command = (usage: string, summary: string): Command =>
+    clientCommand(program, usage, summary).addOption(agentFlag().makeOptionMandatory());
+  command('send <to>', 'send a signal to another agent')
+    .addOption(new Option('--type <type>', 'what kind it is').choices(SIGNAL_TYPES).default('info'))
+    .requiredOption('--detail <text>', 'the message')
+    .option('--data <json>', 'anything else', jsonValue)
+    .option('--job <id>', 'the job that it is about')
+    .option(...KEY_FLAG)
+    .action(async (to: string, flags: SendFlags) => {
+      show(
+        [await withMesh(flags, (mesh) => mesh.signals.send({ ...flags, to, jobId: flags.job }))],
+        flags.json,
+      );
+    });
+  command('inbox', 'list the signals that you have not acknowledged').action(
+    async (flags: Flags) => {
+      show(await withMesh(flags, (mesh) => mesh.signals.inbox(flags.as)), flags.json);
+    },
+  );
+  command('ack <signal>', 'acknowledge a signal, which takes it out of your inbox').action(
+    async (id: string, flags: Flags) => {
+      show([await withMesh(flags, (mesh) => mesh.signals.ack(id, flags))], flags.json);
+    },
+  );
+}

@@ -1,0 +1,51 @@
+import { type Command, Option } from 'commander';
+import { withMesh } from '../../client/one-off.ts';
+import { CREDENTIAL_ROLES, type CredentialRole } from '../../protocol/credentials.ts';
+import { print, printJson, printRows, tell } from '../printing.ts';
+import { type ClientFlags, clientCommand } from '../program.ts';
+
+interface CreateFlags extends ClientFlags {
+  readonly role: CredentialRole;
+  readonly name?: string;
+  readonly job?: string;
+}
+
+async function create(flags: CreateFlags): Promise<void> {
+  const made = await withMesh(flags, (mesh) => mesh.tokens.create({ ...flags, jobId: flags.job }));
+  if (flags.json) return printJson(made);
+  print(made.token);
+  tell(
+    `Made the ${made.role} token ${made.id}. It is not shown again: keep it in a file, and name that in JOBWIRE_TOKEN_FILE.`,
+  );
+}
+
+async function list(flags: ClientFlags): Promise<void> {
+  printRows(await withMesh(flags, (mesh) => mesh.tokens.list()), flags.json, 'No tokens.', {
+    ID: (token) => token.id,
+    ROLE: (token) => token.role,
+    NAME: (token) => token.name,
+    JOB: (token) => token.job_id,
+    CREATED: (token) => token.created_at,
+  });
+}
+
+async function revoke(id: string, flags: ClientFlags): Promise<void> {
+  const revoked = await withMesh(flags, (mesh) => mesh.tokens.revoke(id));
+  if (flags.json) printJson(revoked);
+  else print(`${revoked.id} revoked`);
+}
+
+export function addToken(program: Command): void {
+  const token = program
+    .command('token')
+    .description('credentials for other hosts, people and jobs');
+  clientCommand(token, 'create', 'make a token and print it, once')
+    .addOption(
+      new Option('--role <role>', 'what it may do').choices(CREDENTIAL_ROLES).makeOptionMandatory(),
+    )
+    .option('--name <name>', 'a label; for a bridge, the name that it must go by')
+    .option('--job <id>', 'with --role job: the job, whose present attempt it reports for')
+    .action(create);
+  clientCommand(token, 'list', 'list the tokens that were made here').action(list);
+  clientCommand(token, 'revoke <id>', 'end a token, and its connections').action(revoke);
+}

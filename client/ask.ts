@@ -1,0 +1,138 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MAX_QUESTION_LENGTH, requestIdOf } from '../protocol/approvals.ts';
+import type { Hook } from '../protocol/basics.ts';
+import { JobwireError } from '../protocol/errors.ts';
+import type { Approval } from '../protocol/state.ts';
+import { type Answers, readAnswers } from './answers.ts';
+import { emit } from './emit.ts';
+import { newId } from './ids.ts';
+import { jobToken } from './logins.ts';
+import { openSession } from './session.ts';
+import type { MeshOptions } from './settings.ts';
+import { findWorkdir } from './spool.ts';
+
+const POLL_MS = 200;
+/** A request that the mesh has not opened by now was refused. */
+const OPENING_MS = 15_000;
+
+export interface AskOptions extends MeshOptions {
+  readonly jobId: string;
+  /** What a person is to allow. */
+  readonly detail: string;
+  /** The same key is the same request, so an asker that crashed can pick it up again. */
+  readonly key?: string;
+  readonly expiresMs?: number;
+  readonly attempt?: number;
+  readonly workdir?: string;
+  /** For a hook, which takes a decision only from the mesh: the agent can write to the spool. */
+  readonly hook?: Hook;
+  /** Called once the request is on its way. */
+  readonly onAsked?: (requestId: string) => void;
+}
+
+export type Verdict = Pick<Approval, 'request_id' | 'job_id' | 'status' | 'reason'>;
+
+function verdictIn(
+  answers: Answers | undefined,
+  request_id: string,
+  { jobId, detail }: AskOptions,
+): Verdict | undefined {
+  const request = answers?.approvals.find((known) => known.request_id === request_id);
+  if (request && request.detail !== detail) {
+    throw new JobwireError(
+      'KEY_CONFLICT',
+      `That key was used to ask something else (${request_id}). Choose a new key.`,
+    );
+  }
+  if (request) return request.status === 'open' ? undefined : request;
+  return answers?.final
+    ? { request_id, job_id: jobId, status: 'cancelled', reason: 'The job has ended.' }
+    : undefined;
+}
+
+async function fromSpool(
+  options: AskOptions,
+  workdir: string,
+  id: string,
+  signal: AbortSignal,
+): Promise<Verdict> {
+  for (;;) {
+    const verdict = verdictIn(readAnswers(workdir, options.jobId), id, options);
+    if (verdict) return verdict;
+    await sleep(POLL_MS, undefined, { signal });
+  }
+}
+
+async function fromMesh(
+  options: AskOptions,
+  workdir: string | undefined,
+  id: string,
+  signal: AbortSignal,
+): Promise<Verdict> {
+  const { jobId, attempt = 1 } = options;
+  const fallbackToken = workdir === undefined ? undefined : jobToken(workdir, jobId, attempt);
+  const session = await openSession({ ...options, signal, patient: true, fallbackToken });
+  const refused = new AbortController();
+  const stop = (): void => refused.abort(signal.reason);
+  signal.addEventListener('abort', stop);
+  let unopened = false;
+  const timer = setTimeout(() => {
+    if (unopened)
+      refused.abort(
+        new JobwireError(
+          'FORBIDDEN',
+          `Job ${jobId} takes requests only from its workdir. Ask from there, or pass --workdir.`,
+        ),
+      );
+  }, OPENING_MS);
+  try {
+    signal.throwIfAborted();
+    const state = await session.waiting.until(
+      jobId,
+      (now) => verdictIn(now, id, options) !== undefined,
+      {
+        signal: refused.signal,
+        onState: ({ sealed, approvals }) => {
+          unopened = sealed && !workdir && !approvals.some((known) => known.request_id === id);
+        },
+      },
+    );
+    return verdictIn(state, id, options) as Verdict;
+  } finally {
+    clearTimeout(timer);
+    await session.connection.close();
+  }
+}
+
+/** Blocks the job until a person decides, the request expires, or the job ends. */
+export async function ask(options: AskOptions): Promise<Verdict> {
+  const { jobId, detail, key = newId(), expiresMs, hook } = options;
+  if (!detail?.trim() || detail.length > MAX_QUESTION_LENGTH || key === '' || key.length > 200) {
+    throw new JobwireError(
+      'BAD_USAGE',
+      `Say what is to be allowed in up to ${MAX_QUESTION_LENGTH} characters. A key may have 200.`,
+    );
+  }
+  const workdir = options.workdir ?? findWorkdir(process.cwd(), jobId);
+  const id = requestIdOf(jobId, key);
+  const emitted = await emit({
+    ...options,
+    workdir,
+    event: 'permission_required',
+    ask: { key, expires_ms: expiresMs },
+  });
+  options.onAsked?.(id);
+  const over = new AbortController();
+  const stop = (): void => over.abort(options.signal?.reason);
+  options.signal?.addEventListener('abort', stop);
+  const ways = [fromMesh(options, workdir, id, over.signal)];
+  if (emitted.via === 'spool' && workdir && !hook)
+    ways.push(fromSpool(options, workdir, id, over.signal));
+  try {
+    return await Promise.race(ways);
+  } finally {
+    options.signal?.removeEventListener('abort', stop);
+    over.abort();
+    await Promise.allSettled(ways);
+  }
+}

@@ -1,0 +1,36 @@
+import type { Presence } from '../../protocol/team.ts';
+
+/** An agent that has registered under a name. */
+export interface Member {
+  readonly name: string;
+  readonly role: string | null;
+  /** Its pane, as it was named and as it was found. A pane that is made anew is known by its target. */
+  readonly target: string | null;
+  readonly pane: string | null;
+  readonly bridge: string | null;
+  readonly seenAtMs: number;
+  readonly last_seen_at: string;
+  /** When its pool last gave it a job, so that the work goes round. */
+  readonly assignedAtMs: number;
+}
+
+export interface PresenceLimits {
+  readonly staleMs: number;
+  readonly evictMs: number;
+}
+
+export function presenceOf(member: Member, limits: PresenceLimits, meshMs: number): Presence {
+  const ageMs = meshMs - member.seenAtMs;
+  if (ageMs >= limits.evictMs) return 'evicted';
+  return ageMs >= limits.staleMs ? 'stale' : 'active';
+}
+
+export function isPaneOf(
+  member: Member,
+  pane: { pane: string; target: string; bridge: string },
+): boolean {
+  return (
+    member.pane === pane.pane ||
+    (member.target === pane.target && (member.bridge ?? pane.bridge) === pane.bridge)
+  );
+}
