@@ -1,4 +1,4 @@
-import type { Role } from '../protocol/credentials.ts';
+import type { PaneLimit, Role } from '../protocol/credentials.ts';
 import { checkMessage } from '../protocol/journal.ts';
 import {
   FOREIGN_EVENTS,
@@ -17,6 +17,7 @@ export interface Principal {
   readonly job?: string;
   /** The one attempt that a job's credential reports for. */
   readonly attempt?: number;
+  readonly panes?: PaneLimit;
 }
 
 /** A topic level that must be this word, or this field of the principal. */
@@ -30,17 +31,23 @@ const ANY: Grant = [[]];
 const OWN_CLIENT: Grant = [[CLIENT]];
 const OWN_BRIDGE: Grant = [[{ own: 'bridge' }]];
 const OWN_JOB: Grant = [[{ own: 'job' }]];
-const PUBLIC: Grants = { anonymous: ANY, watcher: ANY, bridge: ANY, operator: ANY };
+const PUBLIC: Grants = {
+  anonymous: ANY,
+  watcher: ANY,
+  bridge: ANY,
+  operator: ANY,
+  orchestrator: ANY,
+};
 const PUBLIC_OF_JOB: Grants = { ...PUBLIC, job: OWN_JOB };
 
-function queries(...names: string[]): Grant {
+function requests(...names: string[]): Grant {
   return names.map((name) => [name, CLIENT]);
 }
 
 /** Who may do what (P4). The registry may do all of it; anything else is denied. */
 export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read: Grants }> = {
   events: {
-    publish: { anonymous: ANY, operator: ANY, bridge: ANY, job: OWN_JOB },
+    publish: { anonymous: ANY, operator: ANY, bridge: ANY, orchestrator: ANY, job: OWN_JOB },
     read: PUBLIC_OF_JOB,
   },
   stream: { publish: { operator: ANY }, read: { operator: ANY } },
@@ -50,12 +57,20 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
   bridgeStatus: { publish: { bridge: OWN_BRIDGE }, read: PUBLIC },
   alerts: { publish: {}, read: PUBLIC },
   rejected: { publish: {}, read: PUBLIC },
-  command: { publish: { operator: ANY }, read: { operator: ANY } },
+  // `orchestrator.ts` narrows that role's commands and reports by what they say.
+  command: {
+    publish: {
+      operator: ANY,
+      orchestrator: requests('submit', 'cancel', 'retry', 'reserve', 'release'),
+    },
+    read: { operator: ANY },
+  },
   query: {
     publish: {
       operator: ANY,
-      bridge: queries('claim'),
-      watcher: queries(
+      bridge: requests('claim'),
+      orchestrator: requests('status', 'output', 'agents'),
+      watcher: requests(
         'status',
         'list',
         'logs',
@@ -72,7 +87,7 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
   // `Replies` narrows this to the clients that have asked that bridge.
   reply: {
     publish: { bridge: ANY },
-    read: { operator: ANY, bridge: OWN_CLIENT, watcher: OWN_CLIENT },
+    read: { operator: ANY, bridge: OWN_CLIENT, watcher: OWN_CLIENT, orchestrator: OWN_CLIENT },
   },
   order: { publish: {}, read: { operator: ANY, bridge: OWN_BRIDGE } },
   observations: { publish: { bridge: OWN_BRIDGE }, read: { operator: ANY } },

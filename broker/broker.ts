@@ -57,7 +57,7 @@ export class Broker {
     };
     this.#listeners = new Listeners(limits, (...arrival) => this.#accept(...arrival));
     this.#door = new Door(this.#parts, options);
-    this.#publishing = new Publishing(this.#parts, new Intake(store, topics));
+    this.#publishing = new Publishing(this.#parts, new Intake(store, topics), store);
     this.#delivery = new Delivery(this.#parts);
   }
 

@@ -38,6 +38,7 @@ function holderOf(credential: Credential, clientId: string): Principal | undefin
   }
   if (role === 'bridge') return undefined;
   const who = { role, clientId, credentialId, owner: `credential ${credentialId}` };
+  if (role === 'orchestrator') return { ...who, panes: credential.panes };
   if (role !== 'job') return who;
   return { ...who, job: credential.job_id ?? undefined, attempt: credential.attempt ?? undefined };
 }

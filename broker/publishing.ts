@@ -1,11 +1,14 @@
 import type { PublishPacket } from 'aedes';
 import { encode, MAX_MESSAGE_BYTES } from '../protocol/basics.ts';
 import { messageOf } from '../protocol/errors.ts';
+import { checkMessage } from '../protocol/journal.ts';
 import type { Rejection } from '../protocol/state.ts';
 import type { ParsedTopic } from '../protocol/topics.ts';
 import type { Intake } from '../store/intake.ts';
+import type { Store } from '../store/store.ts';
 import { may, mayRetain, type Principal, speaksForItself } from './access.ts';
 import { poolOf } from './limits.ts';
+import { judgeOrchestrator } from './orchestrator.ts';
 import { MAX_PACKET_BYTES } from './packet-gate.ts';
 import type { Parts } from './parts.ts';
 import type { Peer } from './peer.ts';
@@ -18,8 +21,12 @@ export function rejectionPayload(rejection: Rejection): string {
 export class Publishing {
   readonly #parts: Parts;
   readonly #intake: Intake;
+  readonly #store: Pick<Store, 'get'>;
+  /** Each orchestrator's latest message that is being judged. */
+  readonly #judging = new WeakMap<Peer, Promise<unknown>>();
 
-  constructor(parts: Parts, intake: Intake) {
+  constructor(parts: Parts, intake: Intake, store: Pick<Store, 'get'>) {
+    this.#store = store;
     this.#parts = parts;
     this.#intake = intake;
   }
@@ -35,15 +42,18 @@ export class Publishing {
     const { who } = session;
     const topic = topics.parse(packet.topic);
     const payload = packet.payload as Buffer;
-    const refusal = this.#refusalOf(who, topic, packet);
+    let refusal = this.#refusalOf(who, topic, packet);
     const repeated = packet.qos === 2 && session.unreleased.has(packet.messageId ?? 0);
     const clearing = topic?.foreign && packet.retain && payload.length === 0;
-    // The registry repeats what bridges said, and must not hear it back as news.
-    const journalled = !refusal && !repeated && !clearing && who.role !== 'registry';
+    // A job may be sealed before this report's turn comes, and must then refuse it.
+    const sender = who.role === 'orchestrator' ? 'anonymous' : who.role;
     let rejection: Rejection | undefined;
     try {
+      if (who.role === 'orchestrator') refusal = await this.#judge(peer, who, packet, refusal);
+      // The registry repeats what bridges said, and must not hear it back as news.
+      const journalled = !refusal && !repeated && !clearing && who.role !== 'registry';
       // Also what is not journalled waits its turn there, which keeps a client's messages in order.
-      rejection = await this.#intake.admit(journalled ? packet.topic : '', payload, who.role);
+      rejection = await this.#intake.admit(journalled ? packet.topic : '', payload, sender);
     } catch (error) {
       log.error({ cause: messageOf(error) }, 'could not journal a message; not acknowledging it');
       peer.cause ??= 'unavailable';
@@ -76,6 +86,26 @@ export class Publishing {
     const detail = `The message was delivered but not retained: such clients may retain ${limits.retainedPerPool} messages or ${limits.retainedBytesPerPool} bytes. Clear old ones with an empty retained message.`;
     this.#parts.announce({ code: 'QUOTA_EXCEEDED', topic, detail });
     return true;
+  }
+
+  /** This reads the store, so all of a client's messages queue here, to stay in order. */
+  #judge(
+    peer: Peer,
+    who: Principal,
+    { topic, payload }: PublishPacket,
+    refusal: Rejection | undefined,
+  ): Promise<Rejection | undefined> {
+    const parsed = refusal ? undefined : this.#parts.topics.parse(topic);
+    const checked = parsed && checkMessage(parsed, payload as Buffer);
+    const judged = (this.#judging.get(peer) ?? Promise.resolve()).then(
+      async (): Promise<Rejection | undefined> => {
+        if (!checked || 'problem' in checked) return refusal;
+        const detail = await judgeOrchestrator(this.#store, who.panes, checked.value);
+        return detail === undefined ? undefined : { code: 'FORBIDDEN', topic, detail };
+      },
+    );
+    this.#judging.set(peer, judged);
+    return judged;
   }
 
   #refusalOf(

@@ -119,11 +119,18 @@ export function operatorTokenPath(home: string): string {
   return join(home, 'operator-token');
 }
 
+function adviceOn(why: string): string {
+  if (/CERT|SIGNATURE|ISSUER/.test(why))
+    return 'Check JOBWIRE_CA_FILE, the host name, and any JOBWIRE_CERT_FILE that it asks for.';
+  const { CODEX_SANDBOX, CODEX_SANDBOX_NETWORK_DISABLED } = process.env;
+  const start = 'Start one with "jobwire up", or set JOBWIRE_URL.';
+  return CODEX_SANDBOX || CODEX_SANDBOX_NETWORK_DISABLED || /EPERM|EACCES|ENETUNREACH/.test(why)
+    ? `${start} If one runs, a sandbox may be in the way: use jobwire's MCP tools, which "jobwire mcp install AGENT" sets up from outside it.`
+    : start;
+}
+
 export function unreachable(address: Address, cause: unknown): JobwireError {
   const why = errnoOf(cause) ?? messageOf(cause);
-  const advice = /CERT|SIGNATURE|ISSUER/.test(why)
-    ? 'Check JOBWIRE_CA_FILE, the host name, and any JOBWIRE_CERT_FILE that it asks for.'
-    : 'Start one with "jobwire up", or set JOBWIRE_URL.';
-  const message = `No mesh answers at ${address.url} (${why}). ${advice}`;
+  const message = `No mesh answers at ${address.url} (${why}). ${adviceOn(why)}`;
   return new JobwireError('MESH_UNREACHABLE', message, { cause });
 }

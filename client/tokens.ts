@@ -7,6 +7,8 @@ export interface TokenOptions extends Pick<RequestOptions, 'signal'> {
   readonly name?: string;
   /** For the role `job`. */
   readonly jobId?: string;
+  /** For the role `orchestrator`: the only targets that it may use. */
+  readonly panes?: readonly string[];
 }
 
 export class Tokens {
@@ -21,12 +23,13 @@ export class Tokens {
     role,
     name,
     jobId,
+    panes,
     signal,
   }: TokenOptions): Promise<TokenInfo & { token: string }> {
     const { token, id, digest } = newToken();
     const info = await this.#requests.command(
       'grant',
-      { id, digest, role, name, job_id: jobId },
+      { id, digest, role, name, job_id: jobId, panes: panes && [...panes] },
       { signal },
     );
     return { ...info, token };

@@ -88,7 +88,12 @@ export const commandSchemas = {
       role: z.enum(CREDENTIAL_ROLES),
       name: nameSchema.optional(),
       job_id: nameSchema.optional(),
+      panes: z.array(targetSchema).min(1).max(200).optional(),
     })
+    .refine(
+      ({ role, panes }) => role === 'orchestrator' || panes === undefined,
+      '--pane goes with --role orchestrator.',
+    )
     .refine(
       ({ role, job_id }) => (role === 'job') === (job_id !== undefined),
       '--job goes with --role job, and only with that.',

@@ -1,6 +1,6 @@
 import { createHash, createHmac, randomBytes } from 'node:crypto';
 
-export const CREDENTIAL_ROLES = ['operator', 'bridge', 'watcher', 'job'] as const;
+export const CREDENTIAL_ROLES = ['operator', 'bridge', 'watcher', 'job', 'orchestrator'] as const;
 export type CredentialRole = (typeof CREDENTIAL_ROLES)[number];
 
 /** Whoever sent a message, as far as the broker vouches for it. */
@@ -8,6 +8,13 @@ export type Role = CredentialRole | 'anonymous' | 'registry';
 
 /** The kind of the store's records of credentials. The registry writes them, the broker reads. */
 export const CREDENTIAL = 'credential';
+
+/** The only panes that an orchestrator may use. */
+export interface PaneLimit {
+  readonly targets: readonly string[];
+  /** Where the token was made, which is whose panes a target without a bridge means. */
+  readonly host: string;
+}
 
 export interface Credential {
   readonly id: string;
@@ -18,6 +25,7 @@ export interface Credential {
   readonly digest: string;
   readonly job_id: string | null;
   readonly attempt: number | null;
+  readonly panes?: PaneLimit;
   readonly created_at: string;
 }
 

@@ -1,22 +1,26 @@
 import { z } from 'zod';
-import type { Liveness } from './bridge.ts';
+import { livenessSchema } from './bridge.ts';
 import { nameSchema } from './report.ts';
 import type { Scope } from './scopes.ts';
 
-export type Presence = 'active' | 'stale' | 'evicted';
+const presenceSchema = z.enum(['active', 'stale', 'evicted']);
+export type Presence = z.infer<typeof presenceSchema>;
+
+const textOrNull = z.string().nullable();
 
 /** A row of `agent list`: a pane that a bridge sees, a registered agent, or both. */
-export interface AgentInfo extends Omit<Liveness, 'target' | 'pane' | 'kind' | 'bridge'> {
-  readonly target: string | null;
-  readonly pane: string | null;
-  readonly kind: string | null;
-  readonly bridge: string | null;
-  readonly held: boolean;
-  readonly name: string | null;
-  readonly role: string | null;
-  readonly presence: Presence | null;
-  readonly last_seen_at: string | null;
-}
+export const agentInfoSchema = livenessSchema.extend({
+  target: textOrNull,
+  pane: textOrNull,
+  kind: textOrNull,
+  bridge: textOrNull,
+  held: z.boolean(),
+  name: textOrNull,
+  role: textOrNull,
+  presence: presenceSchema.nullable(),
+  last_seen_at: textOrNull,
+});
+export type AgentInfo = z.infer<typeof agentInfoSchema>;
 
 export interface Reservation {
   readonly reservation_id: string;

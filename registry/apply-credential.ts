@@ -1,4 +1,4 @@
-import type { CommandBody } from '../protocol/commands.ts';
+import type { Command, CommandBody } from '../protocol/commands.ts';
 import { type Credential, infoOf } from '../protocol/credentials.ts';
 import { unknownJob } from '../protocol/errors.ts';
 import type { Done, Ledger } from './ledger.ts';
@@ -8,8 +8,13 @@ import { change, conflict } from './rules/step.ts';
 /** The name of the credentials that bridges and submitters make for their jobs. */
 export const ISSUED = '';
 
-export function grant(ledger: Ledger, body: CommandBody<'grant'>, now: Now): Done {
-  const { id, digest, role, name = role, job_id = null } = body;
+export function grant(
+  ledger: Ledger,
+  body: CommandBody<'grant'>,
+  now: Now,
+  { origin }: Command,
+): Done {
+  const { id, digest, role, name = role, job_id = null, panes } = body;
   const job = job_id === null ? undefined : ledger.jobs.get(job_id);
   if (job_id !== null && !job) return { refusal: unknownJob(job_id) };
   if (ledger.credentials.get(id)) return conflict(`A token ${id} exists already. Create it again.`);
@@ -21,6 +26,7 @@ export function grant(ledger: Ledger, body: CommandBody<'grant'>, now: Now): Don
     name,
     job_id,
     attempt: job?.state.attempt ?? null,
+    ...(panes && { panes: { targets: panes, host: origin.host } }),
     created_at,
   };
   ledger.credentials.put(credential);

@@ -2,16 +2,19 @@ import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { CREDENTIAL_ROLES, type CredentialRole } from '../../protocol/credentials.ts';
 import { print, printJson, printRows, tell } from '../printing.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand, repeated } from '../program.ts';
 
 interface CreateFlags extends ClientFlags {
   readonly role: CredentialRole;
   readonly name?: string;
   readonly job?: string;
+  readonly pane?: string[];
 }
 
 async function create(flags: CreateFlags): Promise<void> {
-  const made = await withMesh(flags, (mesh) => mesh.tokens.create({ ...flags, jobId: flags.job }));
+  const made = await withMesh(flags, (mesh) =>
+    mesh.tokens.create({ ...flags, jobId: flags.job, panes: flags.pane }),
+  );
   if (flags.json) return printJson(made);
   print(made.token);
   tell(
@@ -25,6 +28,7 @@ async function list(flags: ClientFlags): Promise<void> {
     ROLE: (token) => token.role,
     NAME: (token) => token.name,
     JOB: (token) => token.job_id,
+    PANES: (token) => token.panes?.targets.join(' ') ?? null,
     CREATED: (token) => token.created_at,
   });
 }
@@ -45,6 +49,11 @@ export function addToken(program: Command): void {
     )
     .option('--name <name>', 'a label; for a bridge, the name that it must go by')
     .option('--job <id>', 'with --role job: the job, whose present attempt it reports for')
+    .option(
+      '--pane <target>',
+      'with --role orchestrator: only this pane; repeat it for more',
+      repeated,
+    )
     .action(create);
   clientCommand(token, 'list', 'list the tokens that were made here').action(list);
   clientCommand(token, 'revoke <id>', 'end a token, and its connections').action(revoke);

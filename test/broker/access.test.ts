@@ -8,16 +8,16 @@ import { querySchemas } from '../../protocol/queries.ts';
 import { DONE, liveness, OPERATOR, PERSISTENT, startBroker, topics, VERSIONS } from './rig.ts';
 
 const ROLES = [...CREDENTIAL_ROLES, 'anonymous', 'registry'];
-const PUBLIC = 'anonymous watcher bridge operator';
+const PUBLIC = 'anonymous watcher bridge operator orchestrator';
 
 /**
- * Topic: who may publish, who may read. The registry may do everything. The job is `mine`, the
- * bridge is `one`, and ME is the client's own id.
+ * Topic: who may publish, who may read. The registry may do everything. The job is `mine`, `other`
+ * does not exist, the bridge is `one`, and ME is the client's own id.
  */
 const TABLE = {
-  'jobwire/jobs/mine/events': ['anonymous bridge operator job', `${PUBLIC} job`],
+  'jobwire/jobs/mine/events': ['anonymous bridge operator job orchestrator', `${PUBLIC} job`],
   'jobwire/jobs/other/events': ['anonymous bridge operator', PUBLIC],
-  'python/mqtt/jobs/mine/events': ['anonymous bridge operator job', `${PUBLIC} job`],
+  'python/mqtt/jobs/mine/events': ['anonymous bridge operator job orchestrator', `${PUBLIC} job`],
   'python/mqtt/jobs/other/events': ['anonymous bridge operator', PUBLIC],
   'jobwire/jobs/mine/stream': ['operator', 'operator'],
   'jobwire/jobs/mine/state': ['', `${PUBLIC} job`],
@@ -29,12 +29,12 @@ const TABLE = {
   'jobwire/bridges/two/status': ['', PUBLIC],
   'jobwire/alerts': ['', PUBLIC],
   'jobwire/rejected': ['', PUBLIC],
-  'jobwire/commands/submit/ME': ['operator', 'operator'],
-  'jobwire/commands/cancel/ME': ['operator', 'operator'],
+  'jobwire/commands/submit/ME': ['operator orchestrator', 'operator'],
+  'jobwire/commands/cancel/ME': ['operator orchestrator', 'operator'],
   'jobwire/commands/resolve/ME': ['operator', 'operator'],
   'jobwire/commands/hold/ME': ['operator', 'operator'],
   'jobwire/commands/start/ME': ['operator', 'operator'],
-  'jobwire/commands/retry/ME': ['operator', 'operator'],
+  'jobwire/commands/retry/ME': ['operator orchestrator', 'operator'],
   'jobwire/commands/approve/ME': ['operator', 'operator'],
   'jobwire/commands/deny/ME': ['operator', 'operator'],
   'jobwire/commands/grant/ME': ['operator', 'operator'],
@@ -42,16 +42,16 @@ const TABLE = {
   'jobwire/commands/register/ME': ['operator', 'operator'],
   'jobwire/commands/heartbeat/ME': ['operator', 'operator'],
   'jobwire/commands/unregister/ME': ['operator', 'operator'],
-  'jobwire/commands/reserve/ME': ['operator', 'operator'],
-  'jobwire/commands/release/ME': ['operator', 'operator'],
+  'jobwire/commands/reserve/ME': ['operator orchestrator', 'operator'],
+  'jobwire/commands/release/ME': ['operator orchestrator', 'operator'],
   'jobwire/commands/send/ME': ['operator', 'operator'],
   'jobwire/commands/ack/ME': ['operator', 'operator'],
   'jobwire/commands/submit/other': ['operator', 'operator'],
-  'jobwire/queries/status/ME': ['operator watcher', 'operator'],
+  'jobwire/queries/status/ME': ['operator watcher orchestrator', 'operator'],
   'jobwire/queries/list/ME': ['operator watcher', 'operator'],
   'jobwire/queries/logs/ME': ['operator watcher', 'operator'],
-  'jobwire/queries/output/ME': ['operator watcher', 'operator'],
-  'jobwire/queries/agents/ME': ['operator watcher', 'operator'],
+  'jobwire/queries/output/ME': ['operator watcher orchestrator', 'operator'],
+  'jobwire/queries/agents/ME': ['operator watcher orchestrator', 'operator'],
   'jobwire/queries/history/ME': ['operator watcher', 'operator'],
   'jobwire/queries/alerts/ME': ['operator watcher', 'operator'],
   'jobwire/queries/approvals/ME': ['operator watcher', 'operator'],
@@ -63,7 +63,7 @@ const TABLE = {
   'jobwire/queries/claim/ME': ['operator bridge', 'operator'],
   'jobwire/queries/status/other': ['operator', 'operator'],
   'jobwire/queries/claim/other': ['operator', 'operator'],
-  'jobwire/replies/ME': ['', 'operator bridge watcher'],
+  'jobwire/replies/ME': ['', 'operator bridge watcher orchestrator'],
   'jobwire/replies/other': ['', 'operator'],
   'jobwire/bridges/one/orders/mine': ['', 'operator bridge'],
   'jobwire/bridges/two/orders/mine': ['', 'operator'],
@@ -95,6 +95,7 @@ test('every kind of topic, command and query has a row', () => {
 describe.each(VERSIONS)('protocol level %i', (version) => {
   test.each(ROLES)('%s against every topic', async (role) => {
     const rig = await startBroker();
+    await rig.job('mine');
     const wire = await logIn(rig, role, { version });
     const own = (topic) => topic.replace('ME', wire.clientId);
     const all = [...Object.keys(TABLE).map(own), ...NOWHERE];
@@ -124,7 +125,8 @@ describe.each(VERSIONS)('protocol level %i', (version) => {
     expect(all.filter((topic) => !forbidden.has(topic))).toEqual(allowed(0));
     if (version === 5) expect(refused).toEqual(forbidden);
     const reports = allowed(0).filter((topic) => role !== 'registry' && topic.endsWith('/events'));
-    expect((await rig.journal()).map(({ sender }) => sender)).toEqual(reports.map(() => role));
+    const stamp = role === 'orchestrator' ? 'anonymous' : role;
+    expect((await rig.journal()).map(({ sender }) => sender)).toEqual(reports.map(() => stamp));
   });
 });
 

@@ -8,7 +8,10 @@ import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { Broker } from '../../broker/broker.ts';
 import { CREDENTIAL, newToken } from '../../protocol/credentials.ts';
+import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { Topics } from '../../protocol/topics.ts';
+import { JOB } from '../../registry/job-table.ts';
+import { adopt } from '../../registry/rules/create.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 
 export const OPERATOR = 'the-operator-token-of-the-tests';
@@ -150,6 +153,10 @@ export async function startBroker(options = {}) {
       const value = { id, role, name: 'one', digest, job_id: null, attempt: null, ...more };
       await commit({ records: [{ kind: CREDENTIAL, id, value, live: true }] });
       return token;
+    },
+    job(id) {
+      const value = adopt(id, 1, DEFAULT_LIMITS, { wallMs: 0, meshMs: 0 });
+      return commit({ records: [{ kind: JOB, id, value, live: true }] });
     },
     revoke: (token) => commit({ deletions: [{ kind: CREDENTIAL, id: token.split('_')[1] }] }),
     async connect({ version = 5, token, ...more }: any = {}) {

@@ -1,0 +1,104 @@
+import type { Command } from '../protocol/commands.ts';
+import type { PaneLimit } from '../protocol/credentials.ts';
+import type { JournalEntry } from '../protocol/journal.ts';
+import type { JobState } from '../protocol/state.ts';
+import { splitTarget } from '../protocol/targets.ts';
+import type { Store } from '../store/store.ts';
+
+/** The registry's record of a job, as far as it is read here. */
+const JOB = 'job';
+interface StoredJob {
+  readonly state: JobState;
+  readonly host: string | null;
+  readonly loop: object | null;
+  readonly dependents: readonly string[];
+}
+
+type Jobs = Pick<Store, 'get'>;
+type Why = string | undefined;
+
+const MAX_DEPENDENTS = 1000;
+const NO_JOB = 'An orchestrator acts only on jobs that exist.';
+const OTHER_PANE = 'This token is limited to other panes.';
+
+function allows(panes: PaneLimit, target: string | null | undefined, host: string | null): boolean {
+  if (!target || !panes.targets.includes(target)) return false;
+  // The submitter's host chooses the bridge for a target that names none.
+  return splitTarget(target).bridge !== null || host === panes.host;
+}
+
+/** A pool or a loop may move a job's work to any pane. */
+function isWithin(panes: PaneLimit, { state, host, loop }: StoredJob): boolean {
+  const fixed = state.role === null && state.parent === null && loop === null;
+  return fixed && allows(panes, state.target, host);
+}
+
+/** With `onward`, also the jobs that wait for these, which end when they do. */
+async function judgeJobs(
+  store: Jobs,
+  panes: PaneLimit,
+  ids: readonly string[],
+  onward: boolean,
+): Promise<Why> {
+  const all = new Set(ids);
+  for (const id of all) {
+    const [job] = await store.get<StoredJob>(JOB, [id]);
+    if (!job && ids.includes(id)) return NO_JOB;
+    if (!job) continue;
+    if (!isWithin(panes, job) || all.size > MAX_DEPENDENTS) return OTHER_PANE;
+    if (onward) for (const next of job.dependents) all.add(next);
+  }
+  return undefined;
+}
+
+async function judgeSubmit(
+  store: Jobs,
+  panes: PaneLimit | undefined,
+  { body, origin }: Command & { name: 'submit' },
+): Promise<Why> {
+  if (body.run || body.loop || !(body.target ?? body.role))
+    return 'An orchestrator submits only plain jobs for a pane or a role.';
+  // Either would hand it the job's own credential, which a sealed job trusts.
+  if (body.workdir !== undefined || origin.credential)
+    return "An orchestrator cannot choose a job's workdir or credential.";
+  if (origin.job_id.includes('.')) return 'A job id with a dot could be that of a leg of a loop.';
+  if (!panes) return undefined;
+  if (body.role || !allows(panes, body.target, origin.host)) return OTHER_PANE;
+  return judgeJobs(store, panes, body.after, false);
+}
+
+async function judgeCommand(
+  store: Jobs,
+  panes: PaneLimit | undefined,
+  command: Command,
+): Promise<Why> {
+  if (command.name === 'submit') return judgeSubmit(store, panes, command);
+  if (command.name !== 'retry' && command.name !== 'cancel') return undefined;
+  const { job_id } = command.body;
+  if (command.name === 'retry') {
+    const [job] = await store.get<StoredJob>(JOB, [job_id]);
+    if (!job) return NO_JOB;
+    if (command.body.automatic || !(job.state.target ?? job.state.role))
+      return 'An orchestrator retries only jobs in panes that are no longer open.';
+  }
+  return panes && judgeJobs(store, panes, [job_id], true);
+}
+
+/**
+ * What a topic cannot show: why an orchestrator may not send this, if it may not. The reason is
+ * published, so it quotes nothing. Rejects if the store cannot say.
+ */
+export async function judgeOrchestrator(
+  store: Jobs,
+  panes: PaneLimit | undefined,
+  entry: JournalEntry,
+): Promise<Why> {
+  if (entry.type === 'command') return judgeCommand(store, panes, entry.command);
+  if (entry.type !== 'report') return undefined;
+  const [job] = await store.get<StoredJob>(JOB, [entry.jobId]);
+  if (!job) return NO_JOB;
+  // A result would end the job as surely as a cancel.
+  if (panes && !isWithin(panes, job)) return OTHER_PANE;
+  // Refused before the PUBACK, so that a waiter which collects the job's spool keeps the file.
+  return job.state.sealed ? 'A sealed job takes no report from an orchestrator.' : undefined;
+}
