@@ -1,0 +1,67 @@
+import { Argument, type Command, InvalidArgumentError } from 'commander';
+import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
+import { urlOf } from '../../client/settings.ts';
+import { targetSchema } from '../../protocol/targets.ts';
+import type { Installation } from '../mcp/install.ts';
+import { print, printJson, tell } from '../printing.ts';
+import { type ClientFlags, clientCommand, repeated } from '../program.ts';
+
+interface Flags extends ClientFlags {
+  readonly pane?: string[];
+}
+
+function pane(target: string, earlier?: string[]): string[] {
+  const { error } = targetSchema.safeParse(target);
+  if (error) throw new InvalidArgumentError(`It ${error.issues[0]?.message}.`);
+  return repeated(target, earlier);
+}
+
+const PANE_FLAG = [
+  '--pane <target>',
+  'let it use only this pane; repeat it for more',
+  pane,
+] as const;
+
+function show(change: Installation, { json }: Flags): void {
+  if (json) printJson(change);
+  else print(`${change.path}: ${change.file}`);
+}
+
+async function install(agent: HookAgent, own: Flags, command: Command): Promise<void> {
+  const flags = command.optsWithGlobals<Flags>();
+  const panes = [...(command.parent?.opts<Flags>().pane ?? []), ...(own.pane ?? [])];
+  const change = await (await import('../mcp/install.ts')).install(agent, flags, panes);
+  show(change, flags);
+  if (panes.length === 0)
+    tell('It may type into every pane. To limit that, run this again with --pane.');
+  if (change.file !== 'unchanged') tell(`Restart any ${agent} that is running.`);
+  if (process.env.JOBWIRE_TOKEN || new URL(urlOf(flags)).password)
+    tell(
+      'Your token was not written there. Put it in a file, set JOBWIRE_TOKEN_FILE, and run this again.',
+    );
+}
+
+export function addMcp(program: Command): void {
+  const mcp = clientCommand(
+    program,
+    'mcp',
+    'serve MCP on stdio, so that an agent can delegate to others',
+  )
+    .option(...PANE_FLAG)
+    .action(async (flags: Flags) => {
+      await (await import('../mcp/server.ts')).serve({ ...flags, panes: flags.pane });
+    });
+  const agentArgument = (): Argument => new Argument('<agent>').choices(HOOK_AGENTS);
+  clientCommand(mcp, 'install', "add this server to an agent's settings, or bring it up to date")
+    .addArgument(agentArgument())
+    .option(...PANE_FLAG)
+    .action(install);
+  mcp
+    .command('uninstall')
+    .description("remove it from an agent's settings")
+    .addArgument(agentArgument())
+    .option('--json', 'print what changed as JSON')
+    .action(async (agent: HookAgent, flags: Flags) => {
+      show(await (await import('../mcp/install.ts')).uninstall(agent), flags);
+    });
+}
