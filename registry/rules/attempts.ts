@@ -104,6 +104,7 @@ export function retry(job: Job, { body, turn, bridgeOnline }: Retrying, now: Now
       seat: stays ? job.seat : null,
       owes: { ...job.asked, interrupt: !!stays && job.owes.interrupt },
     } satisfies Partial<Job>);
+    draft.job.state.held = draft.job.seat?.held ?? false;
     if (job.state.role !== null && !stays) leavePane(draft);
   });
 }

@@ -39,8 +39,9 @@ export function resolve(job: Job, body: CommandBody<'resolve'>, now: Now): Decis
 export function setHeld(job: Job, held: boolean, now: Now): Step {
   return change(job, now, (draft) => {
     draft.job.owes = { ...job.owes, interrupt: false };
-    // A final job matters only while its bridge may still press a key for it.
-    if (job.state.held === held || (job.state.final && !job.typing)) return;
+    // The bridge may still be about to press a key for a job that is final.
+    draft.job.seat &&= { ...draft.job.seat, held };
+    if (job.state.final || job.state.held === held) return;
     draft.job.state.held = held;
     draft.note = { kind: 'decision', note: held ? 'hold' : 'resume' };
   });

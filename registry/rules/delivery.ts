@@ -9,7 +9,7 @@ export function located(draft: Draft, seen: ObservationOf<'located'>, held: bool
   const { job } = draft;
   if (job.stage !== 'locating' || !isOpen(job.state.status)) return;
   job.stage = 'queued';
-  job.seat = { pane: seen.pane, holds: false, condition: null, why: '', free: false };
+  job.seat = { pane: seen.pane, holds: false, condition: null, why: '', free: false, held };
   job.state.workdir ??= seen.workdir ?? job.folder;
   job.state.held = held;
 }

@@ -67,7 +67,14 @@ export function assign(job: Job, agent: string, liveness: Liveness, now: Now): S
       bridgeOnline: true,
       poolEmpty: false,
     } satisfies Partial<Job>);
-    draft.job.seat = { pane: liveness.pane, holds: false, condition: null, why: '', free: false };
+    draft.job.seat = {
+      pane: liveness.pane,
+      holds: false,
+      condition: null,
+      why: '',
+      free: false,
+      held: false,
+    };
     state.target = liveness.target;
     state.workdir = job.namedWorkdir ?? liveness.folder ?? job.folder;
     draft.note = { kind: 'delivery', note: `given to ${agent}` };

@@ -40,6 +40,8 @@ export interface Seat {
   readonly why: string;
   /** The agent is seen at its prompt, or is gone: another job may have the pane. */
   readonly free: boolean;
+  /** A person has the pane. Unlike `state.held` it is kept up after the job is final. */
+  readonly held: boolean;
 }
 
 /** A text that reaches the job's agent as a file: an attempt's answer, or with no attempt a prompt. */

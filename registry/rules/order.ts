@@ -40,7 +40,7 @@ export function orderOf(job: Job): Order | null {
       (job.seat?.holds ?? job.stage === 'handed'),
     approvals: state.approvals,
     fresh: job.owes.fresh,
-    held: state.held,
+    held: job.seat?.held ?? false,
     typing: job.typing,
     unconfirmed: confirmable ? (job.typed?.typing ?? null) : null,
     limit_ends_ms: resetAtMs === null ? null : safelyAfter(resetAtMs),

@@ -2,6 +2,7 @@ const DECORATION = /[*_`#>"[\]]/g;
 const VERDICT =
   /^(?:(?:final )?(?:verdict|result|review|status)\s*[:=-]\s*)?(PASS|FAIL)(?:\s*[.!]*$|\s*[.!:—–-]\s+\S)/i;
 const CLOSING = /[.!]\s+(?:verdict:\s*)?(PASS|FAIL)[.!]?$/;
+const NEGATED = /(\bnot?|n't|never)\s(an? )?\W{0,4}PASS\b/;
 
 function verdictOf(line: string | undefined): string | undefined {
   const plain = line?.replace(DECORATION, '').trim() ?? '';
@@ -14,9 +15,8 @@ function verdictOf(line: string | undefined): string | undefined {
  */
 export function isPass(...texts: readonly (string | null | undefined)[]): boolean {
   const all = texts.map((text) => (text ?? '').split('\n').filter((line) => line.trim() !== ''));
-  const denied = all
-    .flat()
-    .some((line) => verdictOf(line) === 'FAIL' || /(\bnot?|n't|never) (an? )?\W*PASS\b/.test(line));
+  const negated = texts.some((text) => NEGATED.test(text ?? ''));
+  const denied = negated || all.flat().some((line) => verdictOf(line) === 'FAIL');
   return (
     !denied &&
     all.some((lines) => [lines[0], lines.at(-1)].some((line) => verdictOf(line) === 'PASS'))
