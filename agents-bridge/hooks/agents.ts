@@ -8,6 +8,11 @@ export interface AllowList {
   readonly after: string;
 }
 
+/** A file of our own for the rule, under the user's folder. */
+export interface PolicyFile {
+  readonly policyFile: string;
+}
+
 /** What installing hooks needs to know of one agent. */
 export interface AgentSettings {
   /** The folder's name under a home or a project. */
@@ -20,7 +25,7 @@ export interface AgentSettings {
   readonly events: readonly string[];
   readonly timeoutUnitMs: number;
   /** Or the reason why it gets no rule. */
-  readonly allowList: AllowList | string;
+  readonly allowList: AllowList | PolicyFile | string;
   /** What the user has to do before changed hooks run. */
   readonly nextStep: string;
 }
@@ -69,8 +74,8 @@ export const AGENT_SETTINGS: Readonly<Record<HookAgent, AgentSettings>> = {
     projectFile: 'settings.json',
     events: ['BeforeAgent', 'BeforeTool', 'AfterTool', 'Notification', 'AfterAgent', 'SessionEnd'],
     timeoutUnitMs: 1,
-    // Its policy files would do too, but it ignores those of a project.
-    allowList: { path: ['tools', 'allowed'], before: 'run_shell_command(', after: ')' },
+    // One command in `tools.allowed` makes it deny every other, without asking.
+    allowList: { policyFile: 'policies/jobwire.toml' },
     nextStep: 'Restart any Gemini CLI that is running.',
   },
   qwen: {

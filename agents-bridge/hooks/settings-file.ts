@@ -18,12 +18,12 @@ export function invalidSettings(path: string, problem: string): JobwireError {
   return new JobwireError('BAD_SETTINGS', message);
 }
 
-function inaccessible(verb: string, path: string, cause: unknown): JobwireError {
+export function inaccessible(verb: string, path: string, cause: unknown): JobwireError {
   const message = `Cannot ${verb} ${path} (${(cause as Error).message}). Check it and its folder.`;
   return new JobwireError('BAD_SETTINGS', message, { cause });
 }
 
-async function readText(path: string): Promise<string | null> {
+export async function readText(path: string): Promise<string | null> {
   try {
     const info = await stat(path);
     if (!info.isFile()) throw invalidSettings(path, 'it is not a regular file');

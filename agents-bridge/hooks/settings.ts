@@ -1,9 +1,10 @@
 import { homedir } from 'node:os';
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { join as quote } from 'shlex';
 import { JobwireError } from '../../protocol/errors.ts';
 import { AGENT_SETTINGS, type HookAgent } from './agents.ts';
 import { eventsIn, type Handler, isOurs, setAllowRule, setHandler } from './entries.ts';
+import { setPolicy } from './policy-file.ts';
 import { type FileChange, SettingsFile } from './settings-file.ts';
 
 export { HOOK_AGENTS, type HookAgent } from './agents.ts';
@@ -72,14 +73,32 @@ function handlerFor(event: string, command: string, options: InstallOptions): Ha
   return { type: 'command', command, timeout };
 }
 
-function applyAllowRule(
-  file: SettingsFile,
-  agent: HookAgent,
+async function applyPolicy(
+  path: string,
+  { agent, projectDir }: HookTarget,
   emitArgv?: readonly string[],
-): HooksChange['allowRule'] {
-  const list = AGENT_SETTINGS[agent].allowList;
+): Promise<HooksChange['allowRule']> {
+  if (projectDir !== undefined) {
+    const reason = `${agent} ignores a project's policies. To allow emit, install without --project.`;
+    return emitArgv ? { status: 'not_possible', reason } : { status: 'none' };
+  }
+  if (!emitArgv) return { status: (await setPolicy(path, null)) ? 'removed' : 'none' };
+  const command = commandOf(emitArgv, 'emit');
+  await setPolicy(path, command);
+  return { status: 'installed', rule: `${command} (in ${path})` };
+}
+
+async function applyAllowRule(
+  file: SettingsFile,
+  target: HookTarget,
+  emitArgv?: readonly string[],
+): Promise<HooksChange['allowRule']> {
+  const list = AGENT_SETTINGS[target.agent].allowList;
   if (typeof list === 'string') {
     return emitArgv ? { status: 'not_needed', reason: list } : { status: 'none' };
+  }
+  if ('policyFile' in list) {
+    return applyPolicy(resolve(dirname(file.path), list.policyFile), target, emitArgv);
   }
   if (!emitArgv) return { status: setAllowRule(file, list, null) ? 'removed' : 'none' };
   const command = commandOf(emitArgv, 'emit');
@@ -103,9 +122,6 @@ function obstacles({ document, path }: SettingsFile, options: InstallOptions): s
   }
   if (options.projectDir === undefined) return steps;
   steps.push(`Trust the project in ${options.agent}, and keep ${path} out of version control.`);
-  if (options.agent === 'gemini' && options.emitArgv) {
-    steps.push('This "tools.allowed" replaces the one in your user settings: copy what you need.');
-  }
   return steps;
 }
 
@@ -117,7 +133,7 @@ export async function installHooks(options: InstallOptions): Promise<HooksChange
   for (const event of new Set([...events, ...eventsIn(file)])) {
     setHandler(file, event, events.includes(event) ? handlerFor(event, command, options) : null);
   }
-  const allowRule = applyAllowRule(file, options.agent, options.emitArgv);
+  const allowRule = await applyAllowRule(file, options, options.emitArgv);
   const change = await file.save();
   const nextSteps = [...(change === 'unchanged' ? [] : [nextStep]), ...obstacles(file, options)];
   return { path: file.path, file: change, events, allowRule, nextSteps };
@@ -126,7 +142,7 @@ export async function installHooks(options: InstallOptions): Promise<HooksChange
 /** Removes our hooks and allow rule, from whatever path they were installed. */
 export async function uninstallHooks(target: HookTarget): Promise<HooksChange> {
   const file = await SettingsFile.open(settingsPath(target));
-  const allowRule = applyAllowRule(file, target.agent);
+  const allowRule = await applyAllowRule(file, target);
   const events = eventsIn(file).filter((event) => setHandler(file, event, null));
   return { path: file.path, file: await file.save(), events, allowRule, nextSteps: [] };
 }

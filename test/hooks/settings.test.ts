@@ -59,13 +59,7 @@ test.each([
   ['claude', 'Stop', 10, 3600, { permissions: { allow: [RULE] } }],
   ['codex', 'Stop', 10, 3600, {}],
   ['qwen', 'Stop', 10_000, 3_600_000, { permissions: { allow: [RULE] } }],
-  [
-    'gemini',
-    'AfterAgent',
-    10_000,
-    undefined,
-    { tools: { allowed: ['run_shell_command(/bin/node /opt/jobwire.cjs emit)'] } },
-  ],
+  ['gemini', 'AfterAgent', 10_000, undefined, {}],
 ])(
   '%s gets hooks in its own units, and loses them again',
   async (agent, event, timeout, long, rest) => {
@@ -84,9 +78,30 @@ test.each([
     expect(change.nextSteps[0]).toMatch(agent === 'codex' ? /trust/ : /Restart/);
     expect(await uninstall(agent)).toMatchObject({ file: 'deleted', events: change.events });
     expect((await uninstall(agent)).file).toBe('unchanged');
-    expect(readdirSync(join(home, `.${agent}`))).toEqual([]);
+    expect(readdirSync(join(home, `.${agent}`), { recursive: true })).toEqual(
+      agent === 'gemini' ? ['policies'] : [],
+    );
   },
 );
+
+test("gemini's rule is a policy file of the user's, which follows the last install", async () => {
+  const policy = join(home, '.gemini/policies/jobwire.toml');
+  await install({ agent: 'gemini', script: '/old/jobwire.cjs' });
+  await install({ agent: 'gemini' });
+  const inProject = await install({ agent: 'gemini', projectDir: join(home, 'project') });
+  expect(inProject.allowRule.status).toBe('not_possible');
+  expect(read(policy).match(/^commandPrefix.*/gm)).toEqual([
+    'commandPrefix = "/bin/node /opt/jobwire.cjs emit"',
+  ]);
+  expect((await install({ agent: 'gemini', emitArgv: undefined })).allowRule.status).toBe(
+    'removed',
+  );
+
+  writeFileSync(policy, '# mine');
+  await expect(install({ agent: 'gemini' })).rejects.toMatchObject({ code: 'BAD_SETTINGS' });
+  await uninstall('gemini');
+  expect(read(policy)).toBe('# mine');
+});
 
 test.each([
   ['claude', { CLAUDE_CONFIG_DIR: '/x' }, undefined, '/x/settings.json'],

@@ -21,7 +21,7 @@ function readTool(transcript: Transcript, item: Fields, completed: boolean): voi
   else transcript.progress();
   if (!completed) return;
   transcript.closeTool(id);
-  // A command that the sandbox stops is not `declined`: it fails without an exit code.
+  // A command that is denied its approval is not `declined`: it fails without an exit code.
   if (item.status === 'declined' || (item.status === 'failed' && item.exit_code === null)) {
     transcript.refuse(id, { tool: name, detail: labelOf(item.command) });
   }
