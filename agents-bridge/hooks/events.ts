@@ -10,6 +10,7 @@ import {
   textOf,
 } from '../headless/decoders/fields.ts';
 import type { HookAgent } from './agents.ts';
+import { geminiTurnEnding } from './gemini-transcript.ts';
 
 export const MAX_DESCRIPTION_BYTES = 500;
 
@@ -83,8 +84,11 @@ function happeningOf(agent: HookAgent, input: Fields): Happening {
       return notification(input);
     case 'Stop':
       return turnEnded(input, input.last_assistant_message);
-    case 'AfterAgent':
-      return turnEnded(input, input.prompt_response);
+    case 'AfterAgent': {
+      const ending = geminiTurnEnding(input);
+      if ('error' in ending) return { type: 'turn_failed', ...failureOf(ending.error) };
+      return turnEnded(input, ending.answer);
+    }
     case 'StopFailure': {
       // A subagent's failure goes back to its parent, whose turn goes on.
       if (input.agent_id) return { type: 'other' };

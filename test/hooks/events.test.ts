@@ -1,6 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import {
   carryOnOutput,
   MAX_DESCRIPTION_BYTES,
@@ -63,6 +65,7 @@ test.each([
     { notification_type: 'ToolPermission', message: 'Run?', details: { command: 'ls' } },
     { description: 'Run?: ls', canDecide: false },
   ],
+  ['gemini', 'AfterAgent', { prompt_response: '[no response text]' }, { type: 'turn_failed' }],
   ['qwen', 'Notification', { notification_type: 'idle_prompt' }, { type: 'other' }],
   ['qwen', 'Stop', { background_tasks: [{ status: 'running' }] }, { backgroundTasksPending: true }],
   ['qwen', 'StopFailure', { error: 'rate_limit' }, { type: 'turn_failed', transient: true }],
@@ -109,4 +112,29 @@ test('answers are in the words of each agent', () => {
     hookSpecificOutput: { hookEventName: 'PermissionRequest', decision },
   });
   expect(permissionOutput('gemini', { behavior: 'allow' })).toBe('');
+});
+
+const CALL = { type: 'gemini', content: 'Looking.', toolCalls: [{ name: 'run_shell_command' }] };
+const TOOL_RESULT = { type: 'user', content: [{ functionResponse: { output: 'x'.repeat(3e6) } }] };
+const ANSWER = { type: 'gemini', content: 'Half a word.' };
+
+test.each([
+  ['an answer', [CALL, TOOL_RESULT, ANSWER], { type: 'turn_ended', lastMessage: 'Half a word.' }],
+  ['an empty answer', [{ type: 'gemini', content: [] }], { type: 'turn_ended', lastMessage: '' }],
+  [
+    'an error',
+    [CALL, { type: 'error', content: '[API Error: 400]' }, { type: 'info' }],
+    { type: 'turn_failed', error: '[API Error: 400]' },
+  ],
+  ['a tool call', [CALL], { type: 'turn_failed' }],
+  ["a tool's result", [CALL, { type: 'user', content: [] }], { type: 'turn_failed' }],
+  ['a prompt taken back', [ANSWER, { $rewindTo: 'id' }], { type: 'turn_failed' }],
+])("gemini's turn is judged by a transcript that ends in %s", (_, records, expected) => {
+  const folder = mkdtempSync(join(tmpdir(), 'jobwire-transcript-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const transcript_path = join(folder, 'session.jsonl');
+  const lines = [...records, { $set: {} }].map((record) => `${JSON.stringify(record)}\n`);
+  writeFileSync(transcript_path, lines.join(''));
+  const input = { transcript_path, prompt_response: 'Looking. \nHalf a word. rd.' };
+  expect(parse('gemini', 'AfterAgent', input)).toMatchObject(expected);
 });
