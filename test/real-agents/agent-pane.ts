@@ -6,7 +6,7 @@ import { join as quote } from 'shlex';
 import type { View } from '../../agents-bridge/reading.ts';
 import type { Agent } from './agents.ts';
 
-/** An agent's terminal UI, alone in a private tmux server, in a session named for its kind. */
+/** An agent's terminal UI, in a session of the private tmux server of its HOME. */
 export interface AgentPane {
   /** The server's socket. It is also the default server where `TMUX_TMPDIR` is the agent's HOME. */
   readonly socket: string;
@@ -26,22 +26,25 @@ const PATIENCE_MS = 45_000;
 
 export interface PaneOptions {
   readonly columns?: number;
+  /** The session's name. By default the agent's kind. */
+  readonly session?: string;
   /** `true` starts the agent from an interactive shell, which is left when it exits. */
   readonly fromShell?: boolean;
 }
 
 export async function openPane(agent: Agent, options: PaneOptions = {}): Promise<AgentPane> {
-  const { columns = 120, fromShell } = options;
+  const { columns = 120, session = agent.kind, fromShell } = options;
   const start = (args: string[]) =>
     promisify(execFile)('tmux', ['-u', '-f', '/dev/null', ...args], {
       env: { ...agent.env, TMUX_TMPDIR: agent.home },
       cwd: agent.workdir,
     });
   const tmux = async (...args: string[]) => (await start(args)).stdout;
+  const here = ['-t', `=${session}:`];
   const size = ['-x', String(columns), '-y', '40'];
   const argv = fromShell ? ['bash', '--norc'] : agent.argv;
-  await tmux('new-session', '-d', '-s', agent.kind, ...size, 'env', ...argv);
-  if (fromShell) await tmux('send-keys', quote(agent.argv), 'Enter');
+  await tmux('new-session', '-d', '-s', session, ...size, 'env', ...argv);
+  if (fromShell) await tmux('send-keys', ...here, quote(agent.argv), 'Enter');
 
   const pane: AgentPane = {
     socket: join(agent.home, `tmux-${process.getuid?.()}`, 'default'),
@@ -49,10 +52,12 @@ export async function openPane(agent: Agent, options: PaneOptions = {}): Promise
     async view() {
       const output = await tmux(
         'display',
+        ...here,
         '-p',
         '#{cursor_y}\n#{cursor_x}\n#T',
         ';',
         'capture-pane',
+        ...here,
         '-p',
       );
       const [row, column, title = '', ...lines] = output.split('\n');
@@ -71,7 +76,7 @@ export async function openPane(agent: Agent, options: PaneOptions = {}): Promise
       }
     },
     async paste(text) {
-      const loading = start(['load-buffer', '-', ';', 'paste-buffer', '-d', '-p', '-r']);
+      const loading = start(['load-buffer', '-', ';', 'paste-buffer', ...here, '-d', '-p', '-r']);
       loading.child.stdin?.end(text);
       await loading;
     },
@@ -80,7 +85,7 @@ export async function openPane(agent: Agent, options: PaneOptions = {}): Promise
       await sleep(300);
       await pane.press('Enter');
     },
-    press: async (...keys) => void (await tmux('send-keys', ...keys)),
+    press: async (...keys) => void (await tmux('send-keys', ...here, ...keys)),
     close: async () => void (await tmux('kill-server').catch(() => {})),
   };
   return pane;

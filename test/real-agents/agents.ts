@@ -29,6 +29,8 @@ export interface Agent {
   readonly argv: readonly string[];
   /** Runs one prompt and prints JSON lines. */
   headlessArgv(prompt: string): string[];
+  /** The ids of all that runs with this HOME. */
+  processes(): number[];
   /** Ends what still runs in this HOME, and deletes it. */
   remove(): Promise<void>;
 }
@@ -146,6 +148,7 @@ export function prepareAgent(kind: Kind, modelUrl: string, options: AgentOptions
     env,
     argv,
     headlessArgv: (prompt) => [...argv, ...setup.headless, prompt],
+    processes: () => processesOf(home),
     async remove() {
       endProcesses(home);
       await rm(home, { recursive: true, force: true, maxRetries: 10 });
@@ -153,12 +156,23 @@ export function prepareAgent(kind: Kind, modelUrl: string, options: AgentOptions
   };
 }
 
-/** Codex's daemon outlives its pane. /proc lists only the suite's own PID namespace. */
-function endProcesses(home: string): void {
-  for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
+/** /proc lists only the suite's own PID namespace. */
+function processesOf(home: string): number[] {
+  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  return pids.map(Number).filter((pid) => {
     try {
-      const variables = readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0');
-      if (variables.includes(`HOME=${home}`)) process.kill(Number(pid), 'SIGKILL');
+      return readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0').includes(`HOME=${home}`);
+    } catch {
+      return false;
+    }
+  });
+}
+
+/** Codex's daemon outlives its pane. */
+function endProcesses(home: string): void {
+  for (const pid of processesOf(home)) {
+    try {
+      process.kill(pid, 'SIGKILL');
     } catch {
       // It has already ended.
     }

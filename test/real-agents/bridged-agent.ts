@@ -1,9 +1,10 @@
-import { afterAll, beforeAll, beforeEach } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { freePort } from '../support/processes.ts';
 import { World } from '../support/world.ts';
-import type { PaneOptions } from './agent-pane.ts';
+import { openPane, type PaneOptions } from './agent-pane.ts';
 import type { AgentOptions, Kind } from './agents.ts';
-import { launch } from './launch.ts';
+import { setUp } from './launch.ts';
 import type { Reply, Turn } from './mock-model.ts';
 
 /** What the model does about a prompt: a reply for each request of the turn, then a closing line. */
@@ -15,14 +16,26 @@ export function report({ prompt }: Turn, event: 'started' | 'completed', answer 
   return line ? { shell: line.replace('your answer', answer) } : { text: 'There is no note.' };
 }
 
-async function start(world: World, kind: Kind, options: AgentOptions & PaneOptions) {
+interface Options extends AgentOptions, PaneOptions {
+  /** The flags for a `jobwire hooks install` before the agent starts. */
+  readonly hooks?: readonly string[];
+}
+
+async function start(world: World, kind: Kind, options: Options) {
   const plans = new Map<string, Plan>();
   const script = (turn: Turn) => {
     const [, plan] = [...plans].findLast(([words]) => turn.prompt.includes(words)) ?? [];
     return plan?.(turn)[turn.toolResults.length] ?? { text: 'That is my turn over.' };
   };
   const context = { onTestFinished: (cleanup: () => unknown) => world.defer(cleanup) };
-  const { model, agent, pane } = await launch(context, kind, script, options);
+  const { model, agent } = await setUp(context, kind, script, options);
+  if (options.hooks) {
+    const argv = [...world.bin, 'hooks', 'install', kind, ...options.hooks];
+    const installed = await world.spawn(argv, { env: agent.env }).done;
+    expect(installed.code, installed.stderr).toBe(0);
+  }
+  const pane = await openPane(agent, options);
+  world.defer(pane.close);
   world.env.JOBWIRE_TMUX_SOCKET = pane.socket;
   await world.up();
   const target = ['--agent-session', `tmux:${kind}`];
@@ -48,8 +61,16 @@ async function start(world: World, kind: Kind, options: AgentOptions & PaneOptio
 
 export type BridgedAgent = Awaited<ReturnType<typeof start>>;
 
+export const APPROVAL = /1\. (Yes|Allow)/;
+
+/** Claude Code ignores keys for a moment after a dialog opens, and shows no sign of it. */
+export async function accept({ pane }: BridgedAgent) {
+  await sleep(1000);
+  await pane.press('Enter');
+}
+
 /** One real agent and one `jobwire up` for all tests of a `describe`, which run in order. */
-export function bridgedAgent(kind: Kind, options: AgentOptions & PaneOptions): BridgedAgent {
+export function bridgedAgent(kind: Kind, options: Options): BridgedAgent {
   const bridged = {} as BridgedAgent;
   let world: World;
   let spoiled = false;

@@ -14,9 +14,10 @@ export interface Turn {
 }
 
 export type Reply =
-  | { text: string }
+  /** `after` is text in a chunk of its own before the rest. Only for Gemini CLI and Qwen Code. */
+  | { text: string; after?: string }
   /** `escalate` makes Codex ask. The others ask about any command that writes, unless told not to. */
-  | { shell: string; escalate?: boolean }
+  | { shell: string; escalate?: boolean; after?: string }
   | { status: number }
   | { usageLimitUntil: Date }
   /** Opens the stream and sends nothing but `after`, until the client hangs up. */
@@ -86,10 +87,8 @@ function send(response: ServerResponse, format: WireFormat, reply: Reply): void 
   } else {
     response.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();
     stream(format.opening());
-    if ('stall' in reply) {
-      if (reply.after) stream(format.partial(reply.after));
-      return;
-    }
+    if (reply.after) stream(format.partial(reply.after));
+    if ('stall' in reply) return;
     stream('text' in reply ? format.text(reply.text) : format.shell(reply.shell, !!reply.escalate));
     response.end();
   }

@@ -1,12 +1,17 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { until } from '../support/processes.ts';
 import { KINDS, type Kind } from './agents.ts';
-import { type BridgedAgent, bridgedAgent, type Plan, report } from './bridged-agent.ts';
+import {
+  APPROVAL,
+  accept,
+  type BridgedAgent,
+  bridgedAgent,
+  type Plan,
+  report,
+} from './bridged-agent.ts';
 
-const APPROVAL = /1\. (Yes|Allow)/;
 /** Twice what the bridge takes to type into an agent that is ready. */
 const LONG_ENOUGH_MS = 3000;
 
@@ -29,12 +34,6 @@ async function expectWaitsAtDialog({ world, typed, heard }: BridgedAgent, jobId:
   expect(await world.state(jobId)).toMatchObject({ status: 'pending' });
   expect(await typed(jobId)).toEqual([]);
   expect(heard(jobId)).toEqual([]);
-}
-
-/** Claude Code ignores keys for a moment after a dialog opens, and shows no sign of it. */
-async function accept({ pane }: BridgedAgent) {
-  await sleep(1000);
-  await pane.press('Enter');
 }
 
 function untilIdle({ world }: BridgedAgent) {

@@ -16,6 +16,10 @@ export interface WireFormat {
 
 export type Entry = { user: string } | { tool: string };
 
+/** What every finished reply claims to have used. */
+export const TOKENS = { input_tokens: 100, output_tokens: 10 };
+const TOTAL_TOKENS = TOKENS.input_tokens + TOKENS.output_tokens;
+
 let serial = 0;
 const newId = (prefix: string) => `${prefix}_${++serial}`;
 const epochSeconds = (date: Date) => Math.round(date.getTime() / 1000);
@@ -29,9 +33,11 @@ const textOf = (content: any) =>
 
 /** The CLIs send context of their own as user text, wrapped in tags. */
 const CONTEXT = /^\s*<(system-reminder|environment_context|session_context|turn_aborted)\b/;
+/** Claude Code wraps a hook's request in the same way, and that one is to be answered. */
+const isContext = (text: string) => CONTEXT.test(text) && !text.includes('Stop hook feedback:');
 const said = (content: any): Entry[] =>
   blocks(content)
-    .filter((block) => block.text && !CONTEXT.test(block.text))
+    .filter((block) => block.text && !isContext(block.text))
     .map((block) => ({ user: block.text }));
 
 /** Requests for a suggested prompt, or for Qwen Code's memories, offer tools too. */
@@ -40,7 +46,10 @@ const isAside = (body: any) =>
 
 const responseOf = (item: object) => [
   { type: 'response.output_item.done', output_index: 0, item },
-  { type: 'response.completed', response: { id: newId('resp') } },
+  {
+    type: 'response.completed',
+    response: { id: newId('resp'), usage: { ...TOKENS, total_tokens: TOTAL_TOKENS } },
+  },
 ];
 
 const responses: WireFormat = {
@@ -85,7 +94,7 @@ const messageOf = (block: object, delta: object, stopReason: string) => [
   { type: 'content_block_start', index: 0, content_block: block },
   { type: 'content_block_delta', index: 0, delta },
   { type: 'content_block_stop', index: 0 },
-  { type: 'message_delta', delta: { stop_reason: stopReason }, usage: { output_tokens: 10 } },
+  { type: 'message_delta', delta: { stop_reason: stopReason }, usage: TOKENS },
   { type: 'message_stop' },
 ];
 
@@ -108,7 +117,7 @@ const messages: WireFormat = {
         role: 'assistant',
         model: 'mock-model',
         content: [],
-        usage: { input_tokens: 10, output_tokens: 0 },
+        usage: { ...TOKENS, output_tokens: 0 },
       },
     },
   ],
@@ -131,7 +140,14 @@ const messages: WireFormat = {
 };
 
 const candidateOf = (part: object) => [
-  { candidates: [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }] },
+  {
+    candidates: [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }],
+    usageMetadata: {
+      promptTokenCount: TOKENS.input_tokens,
+      candidatesTokenCount: TOKENS.output_tokens,
+      totalTokenCount: TOTAL_TOKENS,
+    },
+  },
 ];
 
 const generateContent: WireFormat = {
@@ -168,7 +184,15 @@ const generateContent: WireFormat = {
 
 const completionOf = (delta: object, finishReason: string) => [
   { id: 'chat', choices: [{ index: 0, delta: { role: 'assistant', ...delta } }] },
-  { id: 'chat', choices: [{ index: 0, delta: {}, finish_reason: finishReason }] },
+  {
+    id: 'chat',
+    choices: [{ index: 0, delta: {}, finish_reason: finishReason }],
+    usage: {
+      prompt_tokens: TOKENS.input_tokens,
+      completion_tokens: TOKENS.output_tokens,
+      total_tokens: TOTAL_TOKENS,
+    },
+  },
 ];
 
 const chatCompletions: WireFormat = {
