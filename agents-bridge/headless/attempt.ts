@@ -3,6 +3,7 @@ import type { Limits } from '../../protocol/limits.ts';
 import type { Run } from '../../protocol/runs.ts';
 import { sumUsage, tokensOf, type Usage } from '../../protocol/usage.ts';
 import type { Beats } from './beats.ts';
+import { HEAD_BYTES, sessionHasToolCall } from './codex-session.ts';
 import { createDecoder, type StreamEvent, type StreamResult } from './decoders/index.ts';
 import type { CommandOptions, Exit, RunningCommand } from './process/index.ts';
 import { startCommand } from './process/index.ts';
@@ -73,8 +74,10 @@ export class Attempt {
     this.#command = command;
     if (this.#stopped) this.stop();
     this.#watch.resume();
+    let head = '';
     for await (const chunk of command.stdout) {
       this.#watch.pause();
+      if (head.length < HEAD_BYTES) head += Buffer.from(chunk.subarray(0, HEAD_BYTES));
       this.#take(decoder.push(chunk));
       // A reader that has gone is no reason to lose the job, so a failed write is passed over.
       await new Promise((resolve) => stdout.write(chunk, resolve));
@@ -84,7 +87,7 @@ export class Attempt {
     this.#watch.pause();
     this.#take(decoder.end());
     clearTimeout(this.#linger);
-    return this.#ending(exit);
+    return this.#withUnseenTools(this.#ending(exit), head);
   }
 
   signal(name: NodeJS.Signals): void {
@@ -100,6 +103,18 @@ export class Attempt {
   #ending(exit: Exit | null): Ending {
     const stopped = { stall: this.#stall, overBudget: this.#overBudget };
     return { exit, result: this.#result, work: this.#watch.work, usage: this.#usage, ...stopped };
+  }
+
+  async #withUnseenTools(ending: Ending, head: string): Promise<Ending> {
+    const { run, command } = this.#parts;
+    const couldRetry = run.retries > 0 && !ending.result?.ok && !ending.work.unsafeToRetry;
+    if (run.format !== 'codex' || !couldRetry) return ending;
+    const unsafeToRetry = await sessionHasToolCall(
+      head,
+      command.env ?? process.env,
+      command.cwd ?? '.',
+    );
+    return { ...ending, work: { ...ending.work, unsafeToRetry } };
   }
 
   #take(events: readonly StreamEvent[]): void {

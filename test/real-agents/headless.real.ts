@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { until } from '../support/processes.ts';
@@ -119,5 +119,21 @@ describe.for(KINDS)('%s', (kind) => {
     expect(existsSync(join(agent.home, 'marker'))).toBe(false);
     expect(state.data.refusals).toMatchObject([{ tool }]);
     expect(state.detail).toBe(`Refused: ${tool}. It is done.`);
+  });
+});
+
+describe('codex --retries', () => {
+  const flags = ['--retries', '1'];
+
+  test('a rate limit before any tool is retried', async ({ world }) => {
+    const { ends } = await start(world, 'codex', { replies: [{ status: 429 }], flags });
+    expect((await ends(1)).state).toMatchObject({ attempt: 2 });
+  });
+
+  test('a command that the stream leaves out is not run twice', async ({ world }) => {
+    const replies = [{ shell: 'echo ran >> count; touch ../marker' }, { status: 429 }];
+    const { agent, ends } = await start(world, 'codex', { replies, flags });
+    expect((await ends(1)).state).toMatchObject({ attempt: 1 });
+    expect(readFileSync(join(agent.workdir, 'count'), 'utf8')).toBe('ran\n');
   });
 });
