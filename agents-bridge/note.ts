@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { join as quote } from 'shlex';
 
 /** What is typed after a usage limit has ended. */
@@ -15,7 +16,7 @@ export interface NoteParts {
 
 /** D4: what a terminal could take for a key is removed, and the start is never a command. */
 export function asPlainText(text: string): string {
-  const plain = text
+  const plain = stripVTControlCharacters(text)
     .replace(/\r\n?|[\u0085\u2028\u2029]/g, '\n')
     .replace(/(?![\n\t])\p{Cc}/gu, '')
     .trimEnd();

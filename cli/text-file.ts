@@ -26,7 +26,7 @@ export async function readTextFile(path: string, flag: string, maxBytes: number)
   }
   const bytes = Buffer.concat(chunks);
   const text = legacyHookDecode(bytes, 'utf-8');
-  if (text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes))) {
+  if (text.includes('\uFFFD') && !isUtf8(bytes)) {
     refuse('is not UTF-8 text. Save it as UTF-8.');
   }
   return text;

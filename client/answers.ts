@@ -5,6 +5,7 @@ import { jobFileName, writeJobFile } from './job-files.ts';
 import { spoolFolder } from './spool.ts';
 
 export interface Answers {
+  readonly attempt: number;
   readonly final: boolean;
   readonly approvals: readonly Approval[];
 }
@@ -12,10 +13,18 @@ export interface Answers {
 const NAME = 'answers.json';
 
 /** The way back to an asker in a sandbox. The agent can write there too, so it proves nothing to anyone else. */
-export function postAnswers(workdir: string, jobId: string, { final, approvals }: Answers): void {
+export function postAnswers(
+  workdir: string,
+  jobId: string,
+  { attempt, final, approvals }: Answers,
+): void {
   try {
     if (spoolFolder(workdir, 'jobs'))
-      writeJobFile(workdir, jobFileName(jobId, NAME), JSON.stringify({ final, approvals }));
+      writeJobFile(
+        workdir,
+        jobFileName(jobId, NAME),
+        JSON.stringify({ attempt, final, approvals }),
+      );
   } catch {
     // An asker that reaches the mesh does not need it.
   }

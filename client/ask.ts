@@ -35,7 +35,7 @@ export type Verdict = Pick<Approval, 'request_id' | 'job_id' | 'status' | 'reaso
 function verdictIn(
   answers: Answers | undefined,
   request_id: string,
-  { jobId, detail }: AskOptions,
+  { jobId, detail, attempt = 1 }: AskOptions,
 ): Verdict | undefined {
   const request = answers?.approvals.find((known) => known.request_id === request_id);
   if (request && request.detail !== detail) {
@@ -45,7 +45,9 @@ function verdictIn(
     );
   }
   if (request) return request.status === 'open' ? undefined : request;
-  return answers?.final
+  // The file may be from before a retry.
+  const ended = answers?.final && answers.attempt >= attempt;
+  return ended
     ? { request_id, job_id: jobId, status: 'cancelled', reason: 'The job has ended.' }
     : undefined;
 }

@@ -147,6 +147,10 @@ export function seeReporter(ledger: Ledger, job: Job, now: Now): void {
   if (member) ledger.members.put(seenNow(member, now));
 }
 
+/** At most ten times a second while no pane changes, as a busy registry turns far more often. */
 export function sweepMembers(ledger: Ledger, now: Now): void {
+  const stamp = `${ledger.agents.version} ${ledger.holds.version} ${Math.floor(now.wallMs / 100)}`;
+  if (stamp === ledger.membersShownAt) return;
+  ledger.membersShownAt = stamp;
   for (const member of ledger.members.all()) show(ledger, member, now, false);
 }

@@ -1,5 +1,4 @@
 import { encode } from '../protocol/basics.ts';
-import type { Liveness } from '../protocol/bridge.ts';
 import { CREDENTIAL, type Credential } from '../protocol/credentials.ts';
 import type { Limits } from '../protocol/limits.ts';
 import type { Answer } from '../protocol/queries.ts';
@@ -11,6 +10,7 @@ import type { Listed } from './apply-member.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { JOB, JobTable } from './job-table.ts';
 import { type Publication, retainedChanges } from './publications.ts';
+import { type Agent, type Counters, type Effects, type Hold, KINDS } from './records.ts';
 import type { Bridge } from './rules/bridges.ts';
 import type { Job, Now } from './rules/job.ts';
 import type { KeyRecord } from './rules/keys.ts';
@@ -19,21 +19,6 @@ import { advanceQueue } from './rules/queue.ts';
 import type { Held } from './rules/reservations.ts';
 import type { Decision, Step } from './rules/step.ts';
 import { Table } from './table.ts';
-
-/** The kinds of record, besides jobs and credentials. */
-export const KINDS = {
-  key: 'key',
-  bridge: 'bridge',
-  agent: 'agent',
-  hold: 'hold',
-  member: 'member',
-  reservation: 'reservation',
-  signal: 'signal',
-  approval: 'approval',
-  alert: 'alert',
-  effects: 'effects',
-  counters: 'counters',
-} as const;
 
 /** What a command comes to: a step of a job, some other result, or a refusal. */
 export type Done = Decision | { readonly result: unknown };
@@ -46,32 +31,6 @@ export interface Policy extends PresenceLimits {
   readonly keepMs: number | null;
   /** The most unfinished jobs that reports may create (J14). */
   readonly quota: number;
-}
-
-export interface Agent {
-  readonly liveness: Liveness;
-  readonly heardAtMs: number;
-}
-
-export interface Hold {
-  readonly pane: string;
-  readonly target: string;
-}
-
-/** Messages that are stored with a commit and deleted once published. */
-export interface Effects {
-  readonly id: string;
-  readonly messages: readonly Publication[];
-}
-
-export interface Counters {
-  meshMs: number;
-  /** When they were saved. */
-  wallMs: number;
-  alertSeq: number;
-  historySeq: number;
-  rank: number;
-  effects: number;
 }
 
 /** What one turn of the registry has to commit, and then to publish. */
@@ -101,6 +60,8 @@ export class Ledger {
   readonly moved: Step[] = [];
   /** How things stood when the jobs that wait for paths were last looked at. */
   pathsJudgedAt = '';
+  /** Likewise for the members. */
+  membersShownAt = '';
   readonly fingerprints = new Fingerprints();
   /** The keys that the batch at hand uses. */
   readonly keys = new Map<string, KeyRecord>();

@@ -3,8 +3,9 @@ import { sweepMembers } from './apply-member.ts';
 import { sweepReservations } from './apply-reservation.ts';
 import { followUpAll } from './follow-ups.ts';
 import { finalAtMs, JOB } from './job-table.ts';
-import { KINDS, type Ledger } from './ledger.ts';
+import type { Ledger } from './ledger.ts';
 import { dispatchPools } from './pools.ts';
+import { KINDS } from './records.ts';
 import { expire } from './rules/expiry.ts';
 import type { Now } from './rules/job.ts';
 

@@ -2,7 +2,7 @@ import type { Approval } from '../protocol/state.ts';
 import type { AgentInfo } from '../protocol/team.ts';
 import type { Store } from '../store/store.ts';
 import type { Listed } from './apply-member.ts';
-import { type Agent, type Hold, KINDS } from './ledger.ts';
+import { type Agent, type Hold, KINDS } from './records.ts';
 import type { Bridge } from './rules/bridges.ts';
 
 export async function listAgents(store: Store): Promise<AgentInfo[]> {

@@ -102,7 +102,7 @@ describe.concurrent('delivery', () => {
         ['First line\n\nthird line\n', 'First line\n\nthird line'],
         [Buffer.from('\ufeffSaved 한글\r\non Windows\r\n', 'utf16le'), 'Saved 한글\non Windows'],
         ['!rm -rf build', 'Task:\n!rm -rf build'],
-        [' /clear\x1b[201~\r\x03now', 'Task:\n /clear[201~\nnow'],
+        [' /clear\x1b[201~\r\x03now', 'Task:\n /clear\nnow'],
         [long, long],
       ];
       agent.onMessage = () => agent.answer(`• Answer ${agent.messages.length}`);

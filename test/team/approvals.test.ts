@@ -97,13 +97,22 @@ describe.concurrent('approvals', () => {
     expect((await again.done).code).toBe(1);
   });
 
-  test('ask works from a sandbox, through the spool', async ({ world }) => {
+  test('ask works from a sandbox, through the spool, also in a second attempt', async ({
+    world,
+  }) => {
     await world.up();
     const id = await world.submit();
+    await world.cli('cancel', id);
+    await until(() =>
+      readdirSync(join(world.workdir, '.jobwire/jobs')).includes(`${id}+answers.json`),
+    );
+    await world.cli('retry', id);
     const asker = world.start(
       'ask',
       '--job',
       id,
+      '--attempt',
+      '2',
       '--detail',
       'push?',
       '--url',
