@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parse as parseJson } from 'jsonc-parser';
 import { parse as parseToml } from 'smol-toml';
-import { describe, expect } from 'vitest';
+import { describe, expect, vi } from 'vitest';
+import { install } from '../../cli/mcp/install.ts';
 import { addressOf, unreachable } from '../../client/settings.ts';
 import { test } from '../support/world.ts';
 import { mcpClient } from './client.ts';
@@ -35,9 +36,8 @@ describe.concurrent('mcp install', () => {
         JOBWIRE_URL: world.url.replace('//', '//u:a-secret@'),
       };
       const args = ['mcp', 'install', agent, '--json', '--pane', 'tmux:a "b"'];
-      const install = async () =>
-        (await world.spawn([...world.bin, ...args], { env }).done).json.file;
-      expect([await install(), await install()]).toEqual(['updated', 'unchanged']);
+      const run = async () => (await world.spawn([...world.bin, ...args], { env }).done).json.file;
+      expect([await run(), await run()]).toEqual(['updated', 'unchanged']);
       expect(text()).not.toContain('a-secret');
       const servers =
         agent === 'codex' ? parseToml(text().slice(1)).mcp_servers : parseJson(text()).mcpServers;
@@ -72,19 +72,6 @@ describe.concurrent('mcp install', () => {
     });
   });
 
-  test.for([
-    ['codex', 'model = '],
-    ['codex', 'mcp_servers = { other = { command = "x" } }\n'],
-    ['codex', 'note = """\n[mcp_servers.jobwire]\ntext\n[end]\n"""\n'],
-    ['gemini', '{"mcpServers": []}'],
-    ['claude', '{"mcpServers": {"jobwire": {"command": "other"}}}'],
-  ])('%s: %j is left untouched', async ([agent, content], { world }) => {
-    const text = put(world, agent, content);
-    const { code, stderr } = await world.cli('mcp', 'install', agent);
-    expect([code, text()]).toEqual([64, content]);
-    expect(stderr).toContain('left untouched');
-  });
-
   test('a submit that cannot connect points to it, but only from a sandbox', async ({ world }) => {
     const env = { CODEX_SANDBOX_NETWORK_DISABLED: '1' };
     const { stderr } = await world.spawn([...world.bin, 'submit', '--prompt', 'p'], { env }).done;
@@ -98,4 +85,20 @@ describe.concurrent('mcp install', () => {
       false,
     ]);
   });
+});
+
+test.for([
+  ['codex', 'model = '],
+  ['codex', 'mcp_servers = { other = { command = "x" } }\n'],
+  ['codex', 'note = """\n[mcp_servers.jobwire]\ntext\n[end]\n"""\n'],
+  ['gemini', '{"mcpServers": []}'],
+  ['claude', '{"mcpServers": {"jobwire": {"command": "other"}}}'],
+])('%s: %j is left untouched', async ([agent, content], { world }) => {
+  const text = put(world, agent, content);
+  for (const name of ['CLAUDE_CONFIG_DIR', 'CODEX_HOME', 'GEMINI_CLI_HOME'])
+    vi.stubEnv(name, undefined);
+  vi.stubEnv('HOME', world.dir);
+  world.defer(vi.unstubAllEnvs);
+  await expect(install(agent as any, world, [])).rejects.toThrow('left untouched');
+  expect(text()).toBe(content);
 });
