@@ -11,6 +11,7 @@ import { addHold } from './commands/hold.ts';
 import { addHooks } from './commands/hooks.ts';
 import { addList } from './commands/list.ts';
 import { addLogs } from './commands/logs.ts';
+import { addMcp } from './commands/mcp.ts';
 import { addOutput } from './commands/output.ts';
 import { addRegistry } from './commands/registry.ts';
 import { addReservations } from './commands/reservations.ts';
@@ -41,7 +42,7 @@ const GROUPS = {
   ],
   'Panes:': [addAgent, addHold],
   'Approvals:': [addApprovals],
-  'For agents:': [addEmit, addAsk, addReservations, addSignals, addHooks],
+  'For agents:': [addEmit, addAsk, addReservations, addSignals, addHooks, addMcp],
   'The mesh:': [addUp, addBroker, addRegistry, addBridge, addToken],
   'Trying it out:': [addDemo, addSampleAgent],
 };
