@@ -43,6 +43,12 @@ export function jsonValue(text: string): unknown {
   }
 }
 
+/** A command under `jobwire run` is told its attempt. That holds for its own job only. */
+export function attemptOf({ job, attempt }: { job: string; attempt?: number }): number | undefined {
+  const { JOBWIRE_JOB, JOBWIRE_ATTEMPT } = process.env;
+  return attempt ?? (job === JOBWIRE_JOB ? Number(JOBWIRE_ATTEMPT) || undefined : undefined);
+}
+
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }

@@ -3,7 +3,7 @@ import { ask } from '../../client/ask.ts';
 import { exitStatusOfApproval } from '../../protocol/approvals.ts';
 import { duration } from '../limit-flags.ts';
 import { oneLine, print, printJson, tell } from '../printing.ts';
-import { type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
+import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
 
 interface Flags extends ClientFlags {
   readonly job: string;
@@ -17,7 +17,13 @@ interface Flags extends ClientFlags {
 async function run(flags: Flags): Promise<void> {
   const onAsked = (id: string): void =>
     tell(`Waiting for a person to run "jobwire approve ${id}" or "jobwire deny ${id}".`);
-  const verdict = await ask({ ...flags, jobId: flags.job, expiresMs: flags.expires, onAsked });
+  const verdict = await ask({
+    ...flags,
+    jobId: flags.job,
+    attempt: attemptOf(flags),
+    expiresMs: flags.expires,
+    onAsked,
+  });
   if (flags.json) printJson(verdict);
   else print(oneLine(`${verdict.status} ${verdict.reason ?? ''}`, 2100));
   process.exitCode = exitStatusOfApproval(verdict.status);

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { emit } from '../../client/emit.ts';
 import { EVENTS, MAX_MESSAGE_BYTES, type ReportEvent } from '../../protocol/basics.ts';
 import { printJson, tell } from '../printing.ts';
-import { type ClientFlags, clientCommand, jsonValue, wholeNumber } from '../program.ts';
+import { attemptOf, type ClientFlags, clientCommand, jsonValue, wholeNumber } from '../program.ts';
 
 interface Flags extends ClientFlags {
   readonly job: string;
@@ -20,7 +20,7 @@ async function run(flags: Flags): Promise<void> {
     const { readTextFile } = await import('../text-file.ts');
     result = await readTextFile(flags.resultFile, '--result-file', MAX_MESSAGE_BYTES);
   }
-  const emitted = await emit({ ...flags, jobId: flags.job, result });
+  const emitted = await emit({ ...flags, jobId: flags.job, attempt: attemptOf(flags), result });
   if (emitted.via === 'spool') {
     tell(
       `The mesh has not confirmed the report, so it was saved as ${emitted.path}. It will be collected from there: do not send it again.`,

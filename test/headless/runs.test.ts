@@ -268,15 +268,16 @@ describe.concurrent('headless runs', () => {
 
   test('a piped prompt is stored, and each attempt gets it', async ({ world }) => {
     await world.up('--no-bridge');
-    const script = 'cat; test "$JOBWIRE_ATTEMPT" != 1 || exit 75';
+    const emit = `'${world.bin.join("' '")}' emit --job "$JOBWIRE_JOB" --event progress`;
+    const script = `cat; test "$JOBWIRE_ATTEMPT" != 1 || exit 75; ${emit}`;
     const ran = await world.spawn(
       [...world.bin, 'run', '--retries', '1', '--', 'sh', '-c', script],
       { input: 'the task\n' },
     ).done;
     expect([ran.code, ran.stdout]).toEqual([0, 'the task\nthe task\n']);
-    expect((await world.cli('retry', /job (\w+)/.exec(ran.stderr)?.[1] ?? '')).stdout).toBe(
-      'the task\n',
-    );
+    const id = /job (\w+)/.exec(ran.stderr)?.[1] ?? '';
+    expect((await world.history(id)).map(({ outcome }) => outcome)).not.toContain('superseded');
+    expect((await world.cli('retry', id)).stdout).toBe('the task\n');
   });
 
   test('a run outlasts the mesh, and its result comes by the spool', async ({ world }) => {

@@ -198,11 +198,13 @@ describe.concurrent('verdicts', () => {
       );
 
       frozen.signal('SIGSTOP');
-      await sleep(8000);
+      await sleep(11_500);
       frozen.signal('SIGCONT');
       await world.witness(100);
 
       for (const { job_id } of jobs) expect(await world.statuses(job_id)).toEqual(['pending']);
+      const { value: gap } = await mesh.alerts().next();
+      expect([gap.kind, gap.duration_ms > 10_000]).toEqual(['gap', true]);
       await world.reaches(jobs[0].job_id, { status: 'timed_out', reason: 'idle' });
     },
   );
