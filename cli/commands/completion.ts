@@ -1,0 +1,21 @@
+import { Argument, type Command } from 'commander';
+import { print } from '../printing.ts';
+
+export function addCompletion(program: Command): void {
+  program
+    .command('completion')
+    .description('print a script that completes commands and flags in your shell')
+    .addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish']))
+    .addHelpText(
+      'after',
+      `
+  bash, in ~/.bashrc:                eval "$(jobwire completion bash)"
+  zsh, in ~/.zshrc after compinit:   eval "$(jobwire completion zsh)"
+  fish, in config.fish:              jobwire completion fish | source`,
+    )
+    .action(async (shell: 'bash' | 'zsh' | 'fish') => {
+      const { SCRIPTS } = await import('../completion/scripts.ts');
+      const { placesOf } = await import('../completion/places.ts');
+      print(SCRIPTS[shell](placesOf(program)));
+    });
+}

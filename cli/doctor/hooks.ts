@@ -1,0 +1,80 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { split } from 'shlex';
+import { listOf, textOf } from '../../agents-bridge/headless/decoders/fields.ts';
+import { AGENT_SETTINGS, HOOK_AGENTS } from '../../agents-bridge/hooks/agents.ts';
+import { isOurs } from '../../agents-bridge/hooks/entries.ts';
+import { type HookTarget, settingsPath } from '../../agents-bridge/hooks/settings.ts';
+import { SettingsFile } from '../../agents-bridge/hooks/settings-file.ts';
+import { formatDuration } from '../../protocol/durations.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { SELF } from '../self.ts';
+import { type Finding, finding, findingFrom } from './finding.ts';
+
+function ourCommands({ document }: SettingsFile, event: string): string[] {
+  return listOf(document.get(['hooks', event]))
+    .flatMap((group) => listOf(group.hooks).map((handler) => textOf(handler.command)))
+    .filter((command) => isOurs(command, 'hook'));
+}
+
+/** Installing again drops whatever it is not asked for, so the fix repeats the choices made. */
+function reinstall(file: SettingsFile, target: HookTarget, words: readonly string[]): string {
+  const list = AGENT_SETTINGS[target.agent].allowList;
+  const rules = typeof list === 'string' ? [] : [file.document.get(list.path)].flat().map(textOf);
+  const allows =
+    typeof list !== 'string' &&
+    rules.some((rule) => isOurs(rule.slice(list.before.length, -list.after.length), 'emit'));
+  const approvalsMs = Number(words[words.indexOf('hook') + 2]);
+  const flags = [
+    target.projectDir && '--project',
+    allows && '--allow-emit',
+    approvalsMs > 0 && `--approvals ${formatDuration(approvalsMs)}`,
+  ];
+  return ['jobwire hooks install', target.agent, ...flags].filter(Boolean).join(' ');
+}
+
+function judge(file: SettingsFile, target: HookTarget): Finding | undefined {
+  const { path, document } = file;
+  const perEvent = AGENT_SETTINGS[target.agent].events.map((event) => ourCommands(file, event));
+  const commands = perEvent.flat().map((command) => split(command));
+  if (!commands[0]) return undefined;
+  const fix = reinstall(file, target, commands[0]);
+  const programs = commands.flatMap((words) =>
+    words.slice(0, words.indexOf('hook')).filter((word) => word.startsWith('/')),
+  );
+  const moved = programs.find((program) => !existsSync(program));
+  if (moved) return finding('broken', `${path} runs ${moved}, which is no longer there.`, fix);
+  if (
+    document.get(['disableAllHooks']) === true ||
+    document.get(['hooksConfig', 'enabled']) === false
+  ) {
+    const switches = 'Remove "disableAllHooks" or "hooksConfig.enabled" from it.';
+    return finding('warning', `${path} switches all hooks off.`, switches);
+  }
+  const own = SELF.map((program) => realpathSync(program));
+  const other = programs.find((program) => !own.includes(realpathSync(program)));
+  if (other) return finding('warning', `${path} runs another jobwire or Node: ${other}.`, fix);
+  if (perEvent.some((ours) => ours.length === 0))
+    return finding('warning', `${path} lacks some of the hooks.`, fix);
+  return finding('ok', `${target.agent}, in ${path}`);
+}
+
+/** The user's settings of each agent, and those of the project in this folder. */
+export async function checkHooks(): Promise<Finding[]> {
+  const { env } = process;
+  const targets = new Map(
+    HOOK_AGENTS.flatMap((agent): HookTarget[] => [
+      { agent, env, projectDir: '.' },
+      { agent, env },
+    ]).map((target) => [settingsPath(target), target]),
+  );
+  const found: Finding[] = [];
+  for (const [path, target] of targets) {
+    const verdict = await SettingsFile.open(path).then(
+      (file) => judge(file, target),
+      (error) => findingFrom('warning', messageOf(error).replace(' was left untouched', '')),
+    );
+    if (verdict) found.push(verdict);
+  }
+  const add = 'To have agents report by themselves: jobwire hooks install AGENT --allow-emit';
+  return found.length > 0 ? found : [finding('unused', 'No agent has the hooks.', add)];
+}

@@ -1,0 +1,74 @@
+import type { Mesh } from '../../client/mesh.ts';
+import { JobwireError } from '../../protocol/errors.ts';
+import type { Approval, JobState } from '../../protocol/state.ts';
+import type { AgentInfo } from '../../protocol/team.ts';
+
+/** What stands around a job: the jobs that it depends on, and the agents. */
+export interface Fleet {
+  readonly jobs: ReadonlyMap<string, JobState>;
+  readonly agents: readonly AgentInfo[];
+  readonly nowMs: number;
+}
+
+function* legIds(loopId: string): Generator<string> {
+  for (let round = 1; ; round++) yield* [`${loopId}.w${round}`, `${loopId}.r${round}`];
+}
+
+/** The latest leg of a loop. Any other job has none. */
+export function legOf({ job_id }: JobState, { jobs }: Fleet): JobState | undefined {
+  let latest: JobState | undefined;
+  for (const id of legIds(job_id)) {
+    if (jobs.get(id)?.parent !== job_id) break;
+    latest = jobs.get(id);
+  }
+  return latest;
+}
+
+/** The jobs of `--after` that have not completed. */
+export function awaitedBy({ after }: JobState, { jobs }: Fleet): JobState[] {
+  return after.flatMap((id) => jobs.get(id) ?? []).filter(({ status }) => status !== 'completed');
+}
+
+export function agentOf({ job_id }: JobState, { agents }: Fleet): AgentInfo | undefined {
+  return agents.find((agent) => agent.job_id === job_id);
+}
+
+/** The job that has the pane that this one is queued for. */
+export function holderOf({ target, job_id }: JobState, { agents }: Fleet): string | undefined {
+  const holder = agents.find((agent) => agent.target === target)?.job_id;
+  return holder && holder !== job_id ? holder : undefined;
+}
+
+export function openRequestsOf({ approvals }: JobState): Approval[] {
+  return approvals.filter(({ status }) => status === 'open');
+}
+
+/** Only as much of the fleet as one job's explanation needs. */
+export async function fleetAround(mesh: Mesh, state: JobState): Promise<Fleet> {
+  const jobs = new Map<string, JobState>();
+  const load = async (id: string): Promise<boolean> => {
+    try {
+      jobs.set(id, await mesh.status(id));
+      return true;
+    } catch (error) {
+      // A leg's id may be too long to be an id at all.
+      if (error instanceof JobwireError && ['UNKNOWN_JOB', 'BAD_USAGE'].includes(error.code))
+        return false;
+      throw error;
+    }
+  };
+  await Promise.all(state.after.map(load));
+  for (const id of legIds(state.job_id)) if (!(await load(id))) break;
+  return { jobs, agents: await mesh.agents(), nowMs: Date.now() };
+}
+
+export async function wholeFleet(mesh: Mesh): Promise<Fleet> {
+  const jobs = new Map<string, JobState>();
+  for await (const state of mesh.list()) jobs.set(state.job_id, state);
+  return { jobs, agents: await mesh.agents(), nowMs: Date.now() };
+}
+
+/** It is not final, or it ended since then. */
+export function isCurrent(state: JobState, sinceMs: number): boolean {
+  return !state.final || Date.parse(state.ended_at ?? state.updated_at) >= sinceMs;
+}
