@@ -1,4 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { split } from 'shlex';
 import { listOf, textOf } from '../../agents-bridge/headless/decoders/fields.ts';
 import { AGENT_SETTINGS, HOOK_AGENTS } from '../../agents-bridge/hooks/agents.ts';
@@ -16,17 +17,20 @@ function ourCommands({ document }: SettingsFile, event: string): string[] {
     .filter((command) => isOurs(command, 'hook'));
 }
 
+function allowsEmit({ path, document }: SettingsFile, { agent }: HookTarget): boolean {
+  const list = AGENT_SETTINGS[agent].allowList;
+  if (typeof list === 'string') return false;
+  if ('policyFile' in list) return existsSync(resolve(dirname(path), list.policyFile));
+  const rules = [document.get(list.path)].flat().map(textOf);
+  return rules.some((rule) => isOurs(rule.slice(list.before.length, -list.after.length), 'emit'));
+}
+
 /** Installing again drops whatever it is not asked for, so the fix repeats the choices made. */
 function reinstall(file: SettingsFile, target: HookTarget, words: readonly string[]): string {
-  const list = AGENT_SETTINGS[target.agent].allowList;
-  const rules = typeof list === 'string' ? [] : [file.document.get(list.path)].flat().map(textOf);
-  const allows =
-    typeof list !== 'string' &&
-    rules.some((rule) => isOurs(rule.slice(list.before.length, -list.after.length), 'emit'));
   const approvalsMs = Number(words[words.indexOf('hook') + 2]);
   const flags = [
     target.projectDir && '--project',
-    allows && '--allow-emit',
+    allowsEmit(file, target) && '--allow-emit',
     approvalsMs > 0 && `--approvals ${formatDuration(approvalsMs)}`,
   ];
   return ['jobwire hooks install', target.agent, ...flags].filter(Boolean).join(' ');

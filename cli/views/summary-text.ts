@@ -10,7 +10,7 @@ const TONES: Record<Section, Tone> = {
   stopped: 'yellow',
   undelivered: 'yellow',
   failed: 'red',
-  in_progress: 'cyan',
+  still_open: 'cyan',
   finished_late: 'green',
   finished: 'green',
   cancelled: 'dim',

@@ -11,7 +11,7 @@ export const SECTIONS = {
   stopped: 'Stopped without reporting',
   undelivered: 'Not delivered',
   failed: 'Failed',
-  in_progress: 'In progress',
+  still_open: 'Still open',
   finished_late: 'Finished late',
   finished: 'Finished',
   cancelled: 'Cancelled',
@@ -22,7 +22,7 @@ export const SECTION_ORDER = Object.keys(SECTIONS) as Section[];
 export function sectionOf(state: JobState, nowMs: number): Section {
   const { status } = state;
   if (needsPerson(state, nowMs)) return 'waiting_on_you';
-  if (isOpen(status)) return 'in_progress';
+  if (isOpen(status)) return 'still_open';
   if (status === 'completed') return state.late ? 'finished_late' : 'finished';
   if (status === 'error') return 'failed';
   return status === 'cancelled' || status === 'undelivered' ? status : 'stopped';
