@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { join as shellLine } from 'shlex';
 import writeFileAtomic from 'write-file-atomic';
@@ -20,6 +21,8 @@ export interface ServiceFlags {
 }
 
 const CONTROL_MS = 100_000;
+const LEAVING_MS = 30_000;
+const POLL_MS = 250;
 const NOT_RUNNING = 3;
 
 function supervisorOf({ manager }: ServiceFlags): Supervisor {
@@ -48,8 +51,13 @@ function readOurs({ path }: Supervisor): string | undefined {
 
 async function stop(supervisor: Supervisor): Promise<void> {
   const { failure } = await control(supervisor.stop);
-  if (!failure || !(await isRunning(supervisor))) return;
-  const message = `The service did not stop (${failure}). Try "${shellLine([...supervisor.stop])}".`;
+  if (failure && !(await isRunning(supervisor))) return;
+  // launchctl may return while the service is still leaving, and cannot load it again until then.
+  for (let waitedMs = 0; !failure && waitedMs < LEAVING_MS; waitedMs += POLL_MS) {
+    if ((await control(supervisor.probe)).failure) return;
+    await sleep(POLL_MS);
+  }
+  const message = `The service did not stop (${failure ?? 'it is still loaded'}). Try "${shellLine([...supervisor.stop])}".`;
   throw new JobwireError('CANNOT_RUN', message);
 }
 

@@ -56,7 +56,7 @@ function outlookOf(state: JobState, limits: Limits): string | null {
   if (isOpen(state.status) || !isGuess(state)) return null;
   if (state.reason === 'not_found' || state.reason === 'not_ready') return 'That is final.';
   if (!isProvisional(state)) return `No result came within ${window}, so that is now final.`;
-  const reopens = state.target !== null && state.reason !== 'deadline';
+  const reopens = state.target !== null && state.status !== 'lost' && state.reason !== 'deadline';
   return sentences(
     `This is only a guess: a result within ${window} of the verdict still replaces it.`,
     reopens && 'New progress before its deadline reopens it.',

@@ -65,7 +65,7 @@ export function summaryLines(summary: Summary): string[] {
   if (rows.length === 0) return [`${since}: no jobs.`, ...gaps];
   return [
     paint('bold', paragraph(`${since}: ${tally((section) => summary[section].length)}.`)),
-    paragraph(`Spent: ${duration_ms > 0 ? span(duration_ms) : 'none'} of agents' time; ${tokens}.`),
+    paragraph(`Spent: ${duration_ms > 0 ? span(duration_ms) : '0s'} of agents' time; ${tokens}.`),
     ...gaps,
     ...SECTION_ORDER.flatMap((section) => sectionLines(section, summary[section])),
   ];

@@ -6,12 +6,12 @@ import { expect } from 'vitest';
 import { until } from '../support/processes.ts';
 import { test, type World } from '../support/world.ts';
 
-async function webhook(world: World, statusOf: (count: number) => number | null) {
+async function webhook(world: World, statusOf: (jobId: string) => number | null) {
   const got: any[] = [];
   const server = createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
     got.push({ ...JSON.parse(body), login: request.headers.authorization });
-    const status = statusOf(got.length);
+    const status = statusOf(got.at(-1).job_id);
     if (status) response.writeHead(status).end();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -67,26 +67,25 @@ test.concurrent('a failing outlet is tried three times, and the rest still go', 
   world,
 }) => {
   await world.up('--no-bridge');
-  for (const id of ['hangs', 'refused', 'fine']) await raise(world, id);
-  const { got, url } = await webhook(world, (count) => [null, 503, 503, 404, 200][count - 1]);
+  for (const id of ['first', 'second', 'third']) await raise(world, id);
+  const failing = await webhook(world, (id) => ({ first: 503, second: 404 })[id] ?? 200);
+  const hanging = await webhook(world, (id) => (id === 'first' ? null : 200));
   const exec =
-    'read -r alert; case $alert in *hangs*) sleep 60 | cat ;; *fine*) echo "$alert" >seen ;; esac';
-  const flags = ['--since', '1h', '--no-follow', '--timeout', '600ms'];
-  const { code, stdout, stderr } = await world.cli(
-    'alerts',
-    ...flags,
-    '--exec',
-    exec,
-    '--webhook',
-    url,
+    'read -r alert; case $alert in *first*) sleep 60 | cat ;; *) echo "$alert" >>seen ;; esac';
+  const flags = ['alerts', '--since', '1h', '--no-follow'];
+  const [failed, hung, bad] = await Promise.all([
+    world.cli(...flags, '--webhook', failing.url),
+    world.cli(...flags, '--webhook', hanging.url, '--exec', exec, '--timeout', '600ms'),
+    world.cli('alerts', '--webhook', 'hooks/SECRET'),
+  ]);
+  expect([failed.code, hung.code, bad.code]).toEqual([1, 1, 64]);
+  expect(failing.got.map((alert) => alert.job_id).join()).toBe('first,first,first,second,third');
+  expect(failed.stderr).toMatch(/HTTP 404\)\. Given up/);
+  expect(hung.stderr.match(/(command|webhook) failed on alert first.*no end within/g)).toHaveLength(
+    6,
   );
-  expect(code).toBe(1);
-  expect(got.map((alert) => alert.job_id).join()).toBe('hangs,hangs,hangs,refused,fine');
-  expect(stderr.match(/command failed on alert hangs.*no end within/g)).toHaveLength(3);
-  expect(stderr).toMatch(/HTTP 404\)\. Given up/);
-  expect(readFileSync(join(world.workdir, 'seen'), 'utf8')).toContain('"job_id":"fine"');
-
-  const bad = await world.cli('alerts', '--webhook', 'hooks/SECRET');
-  expect(bad.code).toBe(64);
-  expect(stdout + stderr + bad.stderr).not.toContain('SECRET');
+  expect(hanging.got.at(-1).job_id).toBe('third');
+  expect(readFileSync(join(world.workdir, 'seen'), 'utf8')).toContain('"job_id":"third"');
+  for (const { stdout, stderr } of [failed, hung, bad])
+    expect(stdout + stderr).not.toContain('SECRET');
 });

@@ -47,10 +47,11 @@ test('explain, report and top tell of the same night', async ({ world }) => {
   const script = `stty -g; ${jobwire} top; echo "exit $?"; stty -g; NO_COLOR=1 ${jobwire} report; ${jobwire} explain ${lost}; read`;
   await world.tmux('new-session', '-d', '-x', '80', '-y', '70', '-s', 'live', 'bash', '-c', script);
   const shows = (pattern: RegExp, ...flags: string[]) =>
-    until(
-      async () =>
-        pattern.exec(await world.tmux('capture-pane', '-p', '-t', 'live', ...flags))?.input,
-    );
+    until(async () => {
+      const screen = await world.tmux('capture-pane', '-p', '-t', 'live', ...flags);
+      expect(screen).toMatch(pattern);
+      return screen;
+    });
   await shows(new RegExp(`${blocked} +blocked.*…\n${lost} +lost`));
   await world.emit(blocked, 'completed');
   await shows(new RegExp(`${blocked} +completed`));
@@ -58,7 +59,7 @@ test('explain, report and top tell of the same night', async ({ world }) => {
   await shows(/does not answer/);
   up.signal('SIGCONT');
   await world.tmux('send-keys', '-t', 'live', 'q');
-  await shows(/^(.+)\nexit 0\n\1\nSince[\s\S]*Next/);
+  await shows(/^([^x]+)\nexit 0\n\1\nSince[\s\S]*Next/);
   const [plain, coloured] = (await shows(/Next/, '-e')).split(
     /^.* is .*lost\/agent_exited.*\n(?=.*Review)/m,
   );
