@@ -296,7 +296,9 @@ describe('other statuses', () => {
   ])('%s', ([, story, pattern, command, needsPerson]) => {
     const said = told(story());
     expect(said.text).toMatch(pattern);
-    expect(said.commands[0]).toMatch(command);
+    expect(said.commands[0]).toMatch(
+      typeof command === 'string' ? new RegExp(`^${command}$`) : command,
+    );
     expect(said.needs_person).toBe(needsPerson);
   });
 
