@@ -5,9 +5,12 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
-execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.lib.json'], {
-  stdio: 'inherit',
-});
+// The page has a browser's globals, so it is checked apart from the rest.
+for (const project of ['tsconfig.lib.json', 'dashboard/page']) {
+  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', project], {
+    stdio: 'inherit',
+  });
+}
 
 const common = {
   bundle: true,
@@ -32,10 +35,22 @@ const results = await Promise.all([
     format: 'esm',
     splitting: true,
     // These are native, read their own location, or are loaded only by the long-running roles.
-    external: ['aedes', 'ioredis', 'libsql', 'pino', 'ws', 'write-file-atomic'],
+    external: ['aedes', 'ioredis', 'libsql', 'pino', 'prom-client', 'ws', 'write-file-atomic'],
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },
+  }),
+  build({
+    ...common,
+    platform: 'browser',
+    target: 'es2022',
+    minify: true,
+    entryPoints: ['main.tsx', 'style.css', 'index.html', 'icon.svg'].map(
+      (name) => `dashboard/page/${name}`,
+    ),
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    outdir: 'dist/page',
+    format: 'esm',
   }),
 ]);
 copyFileSync('cli/bin.cjs', 'dist/jobwire.cjs');

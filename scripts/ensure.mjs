@@ -22,6 +22,7 @@ const PROGRAMS = [
     isThere: () =>
       !has('apt-get') || spawnSync('/usr/bin/python3', ['-c', 'import paho.mqtt']).status === 0,
   },
+  { name: 'chromium', apt: 'chromium', brew: 'chromium' },
   { name: 'git', apt: 'git', brew: 'git' },
 ];
 

@@ -1,16 +1,20 @@
+import { randomBytes } from 'node:crypto';
+import { topicsOf } from '../../client/settings.ts';
 import { DEFAULT_URL } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { print, tell } from '../printing.ts';
 import { BridgeChild } from './bridge-child.ts';
 import { createBroker, endpointsOf, listen } from './broker.ts';
-import type { BrokerFlags } from './broker-flags.ts';
+import { type DashboardFlags, startDashboard } from './dashboard.ts';
 import type { BridgeFlags } from './flags.ts';
+import { logStatusChanges } from './job-log.ts';
 import { Lifetime } from './lifetime.ts';
 import { startRegistry } from './registry.ts';
 import type { RegistryFlags } from './registry-flags.ts';
+import { removeRecord } from './run-record.ts';
 import { startStore, warnOf } from './store.ts';
 
-export interface UpFlags extends BrokerFlags, RegistryFlags, BridgeFlags {
+export interface UpFlags extends DashboardFlags, RegistryFlags, BridgeFlags {
   readonly bridge: boolean;
 }
 
@@ -40,14 +44,19 @@ async function startBridge(flags: UpFlags, url: string, life: Lifetime): Promise
 export function runUp(flags: UpFlags): Promise<void> {
   return Lifetime.run(flags, 'mesh', async (life) => {
     const endpoints = endpointsOf(flags);
+    const secret = randomBytes(32).toString('base64url');
+    // The last thing to go, so that `down` returns only when the store is free.
+    life.onClose(() => removeRecord(secret));
     const store = await startStore(flags, life);
     const broker = await createBroker(flags, store, life);
+    await logStatusChanges(broker.link(), topicsOf(flags), life.log);
     // First, so that the first subscriber finds every retained message.
     await startRegistry(flags, store, broker.link(), life);
     const { url, others } = await listen(broker, endpoints);
+    const dashboard = await startDashboard(flags, { url, secret }, life);
     warnOf(store, life);
     if (flags.bridge) await startBridge(flags, url, life);
-    print(`jobwire ready at ${url}, on ${store.description}${others}`);
+    print(`jobwire ready at ${url}, on ${store.description}${others}; dashboard at ${dashboard}`);
     if (url !== (process.env.JOBWIRE_URL || DEFAULT_URL)) tell(`Clients need JOBWIRE_URL=${url}`);
   });
 }
