@@ -1,7 +1,9 @@
+// Shared with the page, so it imports only types.
 import type { Approval, HistoryEntry, JobState } from '../protocol/state.ts';
 import type { AgentInfo } from '../protocol/team.ts';
 
-const GIST_LENGTH = 200;
+/** The page shows this many of a job's latest steps. */
+export const MAX_STEPS = 1000;
 
 /** What the page is told of every job. The rest of a state may be a megabyte long. */
 export interface JobRow
@@ -23,6 +25,7 @@ export interface JobRow
     | 'updated_at'
   > {
   readonly gist: string;
+  readonly tokens: number;
   /** The open requests, uncut: nobody should approve what they cannot read. */
   readonly approvals: Approval[];
 }
@@ -42,23 +45,4 @@ export interface JobView {
   readonly headless: boolean;
   readonly idle_ms: number;
   readonly stall_ms: number;
-}
-
-/** The page shows this many of a job's latest steps. */
-export const MAX_STEPS = 1000;
-
-export function rowOf(state: JobState): JobRow {
-  const { job_id, title, group, target, agent, status, reason, final, late, stalled } = state;
-  const { revision, usage, created_at, updated_at } = state;
-  const judged =
-    ['timed_out', 'undelivered', 'lost'].includes(status) ||
-    ['dialog', 'usage_limit', 'stalled'].includes(state.evidence.kind);
-  const gist = (judged ? state.evidence.detail : state.detail) ?? '';
-  return {
-    ...{ job_id, title, group, target, agent, status, reason, final, late, stalled },
-    ...{ revision, usage, created_at, updated_at },
-    // A copy, because a slice would keep the whole detail in memory.
-    gist: [...gist.slice(0, GIST_LENGTH)].join(''),
-    approvals: state.approvals.filter((request) => request.status === 'open'),
-  };
 }

@@ -16,8 +16,9 @@ interface ActionProps {
 export function Action({ label, path, body, question, primary }: ActionProps): VNode {
   const [busy, setBusy] = useState(false);
   const [failure, setFailure] = useState('');
-  const act = async (): Promise<void> => {
-    if (busy || (question && !confirm(question))) return;
+  const act = async ({ detail: clicks }: MouseEvent): Promise<void> => {
+    // By the second click of a double click, the next request may have taken this place.
+    if (busy || clicks > 1 || (question && !confirm(question))) return;
     setBusy(true);
     setFailure('');
     await call(path, { method: 'POST', body }).catch((error: Error) => setFailure(error.message));

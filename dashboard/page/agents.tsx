@@ -1,38 +1,64 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import type { AgentInfo } from '../../protocol/team.ts';
 import type { JobRow } from '../views.ts';
 import { JobLink, spoken } from './words.tsx';
 
-const TONES = { working: 'running', idle: '', blocked: 'blocked', gone: 'error', unknown: '' };
+/** In the order in which they are shown. */
+const TONES = { blocked: 'blocked', gone: 'error', unknown: '', working: 'running', idle: '' };
+/** More would push the jobs off the first screen. */
+const FEW = 10;
 
 interface Props {
   readonly agents: readonly AgentInfo[];
   readonly jobs: readonly JobRow[];
 }
 
+function nameOf(agent: AgentInfo): string {
+  return agent.name ?? agent.target ?? agent.agent_id;
+}
+
 export function Agents({ agents, jobs }: Props): VNode {
+  const [all, setAll] = useState(false);
+  const byName = agents.toSorted((a, b) =>
+    nameOf(a).localeCompare(nameOf(b), 'en', { numeric: true }),
+  );
+  const groups = Object.keys(TONES).map((status) =>
+    byName.filter((agent) => agent.status === status),
+  );
+  const counts = groups.flatMap((group) => (group[0] ? `${group.length} ${group[0].status}` : []));
   return (
     <section aria-label="Agents">
       <h2>
-        Agents <small>{agents.length || ''}</small>
+        Agents <small>{counts.join(' · ')}</small>
       </h2>
       {agents.length === 0 && <p class="empty">No agent is seen in tmux or herdr.</p>}
       <ul class="agents">
-        {agents.map((agent) => {
-          const { job_id, kind, role, held, presence } = agent;
-          const facts = [kind, role, held && 'held', presence !== 'active' && presence];
-          return (
-            <li key={agent.agent_id} class="card">
-              <div class="line">
-                <strong title={agent.target ?? ''}>{agent.name ?? agent.target}</strong>
-                <span class={`badge ${TONES[agent.status]}`}>{agent.status}</span>
-              </div>
-              <small>{[...facts, spoken(agent.evidence)].filter(Boolean).join(' · ')}</small>
-              {job_id && <JobLink job={jobs.find((job) => job.job_id === job_id) ?? { job_id }} />}
-            </li>
-          );
-        })}
+        {groups
+          .flat()
+          .slice(0, all ? undefined : FEW)
+          .map((agent) => {
+            const { job_id, kind, role, held, presence } = agent;
+            const facts = [kind, role, held && 'held', presence !== 'active' && presence];
+            return (
+              <li key={agent.agent_id} class="card">
+                <div class="line">
+                  <strong title={agent.target ?? ''}>{nameOf(agent)}</strong>
+                  <span class={`badge ${TONES[agent.status]}`}>{agent.status}</span>
+                </div>
+                <small>{[...facts, spoken(agent.evidence)].filter(Boolean).join(' · ')}</small>
+                {job_id && (
+                  <JobLink job={jobs.find((job) => job.job_id === job_id) ?? { job_id }} />
+                )}
+              </li>
+            );
+          })}
       </ul>
+      {agents.length > FEW && (
+        <button type="button" class="more" onClick={() => setAll(!all)}>
+          {all ? 'Show fewer' : `Show all ${agents.length}`}
+        </button>
+      )}
     </section>
   );
 }

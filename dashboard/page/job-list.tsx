@@ -1,7 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { isOpen, isProvisional } from '../../protocol/statuses.ts';
-import { tokensOf } from '../../protocol/usage.ts';
 import type { JobRow } from '../views.ts';
 import { Ago, compact, JobLink, StatusBadge, spoken } from './words.tsx';
 
@@ -49,7 +48,7 @@ function Table({ jobs }: { jobs: readonly JobRow[] }): VNode {
             </td>
             <td title={job.gist}>{job.gist || spoken(job.reason ?? '')}</td>
             <td>{job.target ?? job.agent}</td>
-            <td>{job.usage && compact(tokensOf(job.usage))}</td>
+            <td>{job.usage && compact(job.tokens)}</td>
             <td>
               <Ago at={job.updated_at} />
             </td>

@@ -25,6 +25,7 @@ function useJob(jobId: string, revision: number | undefined): { view?: JobView; 
           setTimeout(resolve, POLL_MS);
         });
         try {
+          if (document.hidden && history.length > 0) continue;
           const after = history.at(-1)?.revision ?? 0;
           const response = await call(`/api/jobs/${encodeURIComponent(jobId)}?after=${after}`);
           const view: JobView = await response.json();
@@ -32,8 +33,9 @@ function useJob(jobId: string, revision: number | undefined): { view?: JobView; 
           setJob({ view: { ...view, history } });
         } catch (error) {
           setJob((last) => ({ ...last, failure: (error as Error).message }));
+        } finally {
+          await woken;
         }
-        await woken;
       }
     };
     void follow();

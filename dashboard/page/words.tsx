@@ -43,7 +43,7 @@ export function JobLink({ job }: { job: { job_id: string; title?: string | null 
   return <a href={`#job=${job.job_id}`}>{job.title || job.job_id}</a>;
 }
 
-export function StatusBadge({ job }: { job: Omit<JobRow, 'gist'> }): VNode {
+export function StatusBadge({ job }: { job: Omit<JobRow, 'gist' | 'tokens'> }): VNode {
   const stalled = job.stalled && isOpen(job.status);
   return (
     <span class="badges">

@@ -155,6 +155,19 @@ test.concurrent('a busy port fails if it was asked for, and is passed over if no
   expect((await serve(world)).base).toBe(`http://127.0.0.1:${kept}`);
 });
 
+test.concurrent('open hands the browser a link without the token', async ({ world }) => {
+  const { base } = await serve(world, ...ANY_PORT);
+  const browser = join(world.dir, 'browser');
+  writeFileSync(browser, '#!/bin/sh\necho "$@" > "$0.args"\n', { mode: 0o755 });
+  const opened = await world.spawn([...world.bin, 'open', 'a'], { env: { BROWSER: browser } }).done;
+  expect(opened.stdout).toBe(`Opened ${base}\n`);
+  const link = await until(() => readFileSync(`${browser}.args`, 'utf8').trim());
+  expect(link).not.toContain(world.token);
+  const place = new URLSearchParams(new URL(link).hash.slice(1));
+  expect(place.get('job')).toBe('a');
+  expect(await statusOf(`${base}/sign-in`, bearer(place.get('link') ?? ''), 'POST')).toBe(200);
+});
+
 test.concurrent('down stops its own mesh, and nothing else', async ({ world }) => {
   const up = await world.up(...ANY_PORT);
   const path = join(world.home, 'running.json');

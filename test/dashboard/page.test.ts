@@ -75,7 +75,7 @@ test('a person approves, denies, cancels and retries, also by keyboard on a phon
   await page.getByRole('button', { name: 'Deny' }).click();
   await second.done;
   expect((await world.state(job_id)).approvals).toMatchObject([
-    { status: 'approved' },
+    { status: 'allowed' },
     { status: 'denied', reason: 'Keep it' },
   ]);
 
