@@ -4,6 +4,9 @@ import type { Link } from '../../protocol/link.ts';
 import type { JobState } from '../../protocol/state.ts';
 import type { Topics } from '../../protocol/topics.ts';
 
+/** With this much of the log unread, lines are left out. */
+const MAX_UNREAD_BYTES = 1024 * 1024;
+
 /** Logs each change of a job's status, and none of its text. Call it before the registry starts. */
 export async function logStatusChanges(link: Link, topics: Topics, log: Logger): Promise<void> {
   if (!log.isLevelEnabled('info')) return;
@@ -20,7 +23,8 @@ export async function logStatusChanges(link: Link, topics: Topics, log: Logger):
     const standing = `${attempt} ${status} ${reason} ${final}`;
     // Every state is published again at a start.
     const restored = !known.has(topic) && state.updated_at < startedAt;
-    if (!restored && known.get(topic) !== standing) {
+    const isRead = process.stderr.writableLength < MAX_UNREAD_BYTES;
+    if (isRead && !restored && known.get(topic) !== standing) {
       log.info({ job_id, attempt, status, reason, final, late }, 'job status');
     }
     known.set(topic, standing);

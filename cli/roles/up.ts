@@ -14,6 +14,8 @@ import type { RegistryFlags } from './registry-flags.ts';
 import { removeRecord } from './run-record.ts';
 import { startStore, warnOf } from './store.ts';
 
+const FLUSH_MS = 1000;
+
 export interface UpFlags extends DashboardFlags, RegistryFlags, BridgeFlags {
   readonly bridge: boolean;
 }
@@ -58,5 +60,8 @@ export function runUp(flags: UpFlags): Promise<void> {
     if (flags.bridge) await startBridge(flags, url, life);
     print(`jobwire ready at ${url}, on ${store.description}${others}; dashboard at ${dashboard}`);
     if (url !== (process.env.JOBWIRE_URL || DEFAULT_URL)) tell(`Clients need JOBWIRE_URL=${url}`);
+  }).finally(() => {
+    // A log that nobody reads would keep the process alive.
+    setTimeout(() => process.exit(), FLUSH_MS).unref();
   });
 }

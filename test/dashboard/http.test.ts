@@ -155,6 +155,19 @@ test.concurrent('a busy port fails if it was asked for, and is passed over if no
   expect((await serve(world)).base).toBe(`http://127.0.0.1:${kept}`);
 });
 
+test.concurrent('a log that nobody reads does not keep the mesh from ending', async ({ world }) => {
+  const { up } = await serve(world, ...ANY_PORT);
+  up.child.stderr?.pause();
+  const raw = await world.mqtt();
+  const report = (_: unknown, n: number) =>
+    raw.publishAsync(`jobwire/jobs/j${n}/events`, '{"event":"completed"}', { qos: 1 });
+  await Promise.all(Array.from({ length: 2000 }, report));
+  await world.state('j1999');
+  await world.cli('down');
+  await until(() => up.child.exitCode !== null);
+  expect(up.child.exitCode).toBe(0);
+});
+
 test.concurrent('open hands the browser a link without the token', async ({ world }) => {
   const { base } = await serve(world, ...ANY_PORT);
   const browser = join(world.dir, 'browser');
