@@ -1,28 +1,37 @@
 import manifest from '../package.json' with { type: 'json' };
 import { addAgent } from './commands/agent.ts';
+import { addAlerts } from './commands/alerts.ts';
 import { addApprovals } from './commands/approvals.ts';
 import { addAsk } from './commands/ask.ts';
 import { addBridge } from './commands/bridge.ts';
 import { addBroker } from './commands/broker.ts';
 import { addCancel } from './commands/cancel.ts';
+import { addCompletion } from './commands/completion.ts';
 import { addDemo } from './commands/demo.ts';
+import { addDoctor } from './commands/doctor.ts';
+import { addDown } from './commands/down.ts';
 import { addEmit } from './commands/emit.ts';
+import { addExplain } from './commands/explain.ts';
 import { addHold } from './commands/hold.ts';
 import { addHooks } from './commands/hooks.ts';
 import { addList } from './commands/list.ts';
 import { addLogs } from './commands/logs.ts';
 import { addMcp } from './commands/mcp.ts';
+import { addOpen } from './commands/open.ts';
 import { addOutput } from './commands/output.ts';
 import { addRegistry } from './commands/registry.ts';
+import { addReport } from './commands/report.ts';
 import { addReservations } from './commands/reservations.ts';
 import { addResolve } from './commands/resolve.ts';
 import { addRetry } from './commands/retry.ts';
 import { addRun } from './commands/run.ts';
 import { addSampleAgent } from './commands/sample-agent.ts';
+import { addService } from './commands/service.ts';
 import { addSignals } from './commands/signals.ts';
 import { addStatus } from './commands/status.ts';
 import { addSubmit } from './commands/submit.ts';
 import { addToken } from './commands/token.ts';
+import { addTop } from './commands/top.ts';
 import { addUp } from './commands/up.ts';
 import { addWait } from './commands/wait.ts';
 import { newProgram, runProgram } from './program.ts';
@@ -40,10 +49,21 @@ const GROUPS = {
     addRetry,
     addResolve,
   ],
+  'Watching:': [addOpen, addTop, addReport, addExplain, addAlerts],
   'Panes:': [addAgent, addHold],
   'Approvals:': [addApprovals],
   'For agents:': [addEmit, addAsk, addReservations, addSignals, addHooks, addMcp],
-  'The mesh:': [addUp, addBroker, addRegistry, addBridge, addToken],
+  'The mesh:': [
+    addUp,
+    addDown,
+    addBroker,
+    addRegistry,
+    addBridge,
+    addToken,
+    addService,
+    addDoctor,
+    addCompletion,
+  ],
   'Trying it out:': [addDemo, addSampleAgent],
 };
 

@@ -91,3 +91,8 @@ export function overlapOf(a: Scope, b: Scope): 'exact' | 'partial' | null {
   if (b.file) return coversFile(left, right, fold) ? 'partial' : null;
   return patternsMeet(left, right, fold) ? 'partial' : null;
 }
+
+/** As a person would write it: outside a repository, `repo` is the file system's root. */
+export function pathOf({ repo, path }: Scope): string {
+  return repo.endsWith('/') ? repo + path : path;
+}

@@ -1,5 +1,5 @@
 import type { CommandBody } from '../protocol/commands.ts';
-import { overlapOf } from '../protocol/scopes.ts';
+import { overlapOf, pathOf } from '../protocol/scopes.ts';
 import type { Reservation } from '../protocol/team.ts';
 import { presenceNow, seeMember } from './apply-member.ts';
 import { postSignal } from './apply-signal.ts';
@@ -66,7 +66,7 @@ export function reserve(ledger: Ledger, body: CommandBody<'reserve'>, now: Now):
   if (refused) return refused;
   const granted = hold(ledger, wish, [...ruling.renewed, ...ruling.displaced], body.ttl_ms, now);
   for (const { owner: to, scope } of ruling.displaced) {
-    const detail = `${owner} took over ${scope.path} from ${to}, who had gone quiet.`;
+    const detail = `${owner} took over ${pathOf(scope)} from ${to}, who had gone quiet.`;
     postSignal(
       ledger,
       { type: 'incursion', from: owner, to: to ?? '', detail, data: { scope } },
@@ -92,11 +92,11 @@ export function release(ledger: Ledger, { agent, scopes }: CommandBody<'release'
   for (const scope of scopes) {
     const held = all.find((other) => overlapOf(scope, other.scope) === 'exact');
     if (!held) {
-      const message = `${scope.path} is not reserved as such. "jobwire reservations" shows what is.`;
+      const message = `${pathOf(scope)} is not reserved as such. "jobwire reservations" shows what is.`;
       return { refusal: { code: 'RESERVATION_NOT_FOUND', message } };
     }
     if (held.owner !== agent) {
-      const message = `${scope.path} is not ${agent}'s to release. If its owner is stale, reserve it with --takeover-stale.`;
+      const message = `${pathOf(scope)} is not ${agent}'s to release. If its owner is stale, reserve it with --takeover-stale.`;
       return { refusal: { code: 'RELEASE_FORBIDDEN', message } };
     }
     own.add(held);

@@ -1,5 +1,6 @@
 import { JobwireError } from '../protocol/errors.ts';
 import type { QueryBody, QueryResults } from '../protocol/queries.ts';
+import { pathOf } from '../protocol/scopes.ts';
 import { isOpen } from '../protocol/statuses.ts';
 import { BRIDGE_CLIENT_PREFIX } from '../protocol/topics.ts';
 import type { Store } from '../store/store.ts';
@@ -43,6 +44,6 @@ export async function answerClaim(
   const input = body.input === undefined ? undefined : job.inputs[body.input];
   const text = input ? await textOf(store, input) : await promptOf(store, job);
   const [owner] = job.state.parent === null ? [job] : await store.get<Job>(JOB, [job.state.parent]);
-  const reserved = owner?.scopes.map(({ path }) => path) ?? [];
+  const reserved = owner?.scopes.map(pathOf) ?? [];
   return { text: text ?? '', inputs: job.inputs.map(({ label }) => label), reserved };
 }

@@ -32,10 +32,22 @@ const results = await Promise.all([
     format: 'esm',
     splitting: true,
     // These are native, read their own location, or are loaded only by the long-running roles.
-    external: ['aedes', 'ioredis', 'libsql', 'pino', 'ws', 'write-file-atomic'],
+    external: ['aedes', 'ioredis', 'libsql', 'pino', 'prom-client', 'ws', 'write-file-atomic'],
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },
+  }),
+  build({
+    ...common,
+    platform: 'browser',
+    target: 'es2022',
+    minify: true,
+    entryPoints: ['main.tsx', 'style.css', 'index.html', 'icon.svg'].map(
+      (name) => `dashboard/page/${name}`,
+    ),
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    outdir: 'dist/page',
+    format: 'esm',
   }),
 ]);
 copyFileSync('cli/bin.cjs', 'dist/jobwire.cjs');

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { scopesOf, stagedScopes } from '../../client/scopes.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { overlapOf } from '../../protocol/scopes.ts';
+import { overlapOf, pathOf } from '../../protocol/scopes.ts';
 import type { Reservation } from '../../protocol/team.ts';
 import { duration } from '../limit-flags.ts';
 import { printRows } from '../printing.ts';
@@ -23,7 +23,7 @@ interface CheckFlags extends ClientFlags {
 
 function show(reservations: readonly Reservation[], json: boolean | undefined): void {
   printRows(reservations, json, 'No reservations.', {
-    PATH: ({ scope }) => scope.path,
+    PATH: ({ scope }) => pathOf(scope),
     OWNER: ({ owner, job_id }) => owner ?? `job ${job_id}`,
     EXPIRES: ({ expires_at }) => expires_at,
     REPOSITORY: ({ scope }) => scope.repo,
@@ -50,7 +50,7 @@ async function check(paths: string[], _own: CheckFlags, command: Command): Promi
   const clashes = others.flatMap((held) => {
     const touched = scopes.find((scope) => overlapOf(scope, held.scope));
     return touched
-      ? `${touched.path} (${held.owner ?? `job ${held.job_id}`} has ${held.scope.path})`
+      ? `${pathOf(touched)} (${held.owner ?? `job ${held.job_id}`} has ${pathOf(held.scope)})`
       : [];
   });
   if (clashes.length === 0) return;

@@ -5,6 +5,7 @@ import { encode } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { checkReport } from '../../protocol/journal.ts';
 import { nameSchema, type Report } from '../../protocol/report.ts';
+import { pathOf } from '../../protocol/scopes.ts';
 import type { Approval, JobState } from '../../protocol/state.ts';
 import type { Reservation } from '../../protocol/team.ts';
 import { type Call, keyField, maxWaitField, type Tool, tool, waitAtMost } from './tool.ts';
@@ -105,7 +106,7 @@ const paths = z.array(z.string().min(1)).max(100);
 
 function listed(reservations: readonly Reservation[]): object[] {
   return reservations.map(({ scope, expires_at }) => ({
-    path: scope.path,
+    path: pathOf(scope),
     repo: scope.repo,
     expires_at,
   }));

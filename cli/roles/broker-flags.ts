@@ -14,7 +14,7 @@ export interface BrokerFlags extends StoreFlags {
   readonly requireAuth?: boolean;
 }
 
-function port(text: string): number {
+export function port(text: string): number {
   if (wholeNumber(text) <= 65535) return Number(text);
   throw new InvalidArgumentError('A port is at most 65535.');
 }

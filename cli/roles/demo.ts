@@ -53,7 +53,7 @@ export async function runDemo(): Promise<void> {
   const [node, bin] = SELF;
   const start = (...args: string[]): ChildProcess =>
     spawn(node, [bin, ...args], { env: { ...process.env, JOBWIRE_HOME: home }, stdio: 'pipe' });
-  const up = start('up', '--port', '0', '--no-bridge');
+  const up = start('up', '--port', '0', '--http-port', '0', '--no-bridge');
   const agent = start('sample-agent');
   const ended = Promise.all([once(up, 'close'), once(agent, 'close')]);
   try {

@@ -100,7 +100,7 @@ export function followLeg(
         draft,
         'error',
         'max_rounds',
-        `No pass in ${loop.round} rounds. The last review is job ${jobId}.`,
+        `No pass by round ${loop.round}. The last review is job ${jobId}.`,
       );
     }
     if (!isOpen(job.state.status)) draft.reopen();

@@ -1,5 +1,5 @@
 import type { Refusal } from '../../protocol/errors.ts';
-import { overlapOf, type Scope } from '../../protocol/scopes.ts';
+import { overlapOf, pathOf, type Scope } from '../../protocol/scopes.ts';
 import type { Presence, Reservation } from '../../protocol/team.ts';
 
 const MAX_RESERVATIONS = 5000;
@@ -30,7 +30,7 @@ export function isInForce(held: Held, meshMs: number): boolean {
 }
 
 export function describeHeld({ scope, owner, job_id, expires_at }: Reservation): string {
-  return `${scope.path} is reserved by ${owner ?? `job ${job_id}`}${expires_at ? ` until ${expires_at}` : ''}`;
+  return `${pathOf(scope)} is reserved by ${owner ?? `job ${job_id}`}${expires_at ? ` until ${expires_at}` : ''}`;
 }
 
 /** All or nothing. Exact and partial overlaps conflict, and an active owner is never displaced. */

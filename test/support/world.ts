@@ -49,6 +49,7 @@ export class World {
       JOBWIRE_HOME: this.home,
       JOBWIRE_URL: this.url,
       JOBWIRE_PORT: `${port}`,
+      JOBWIRE_HTTP_PORT: '0',
       JOBWIRE_TMUX_SOCKET: this.tmuxSocket,
       HERDR_SOCKET_PATH: join(this.dir, 'herdr.sock'),
       TMUX_TMPDIR: this.dir,
