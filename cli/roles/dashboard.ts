@@ -45,7 +45,7 @@ export async function startDashboard(
   const portPath = join(home, 'dashboard-port');
   const given = flags.httpPort;
   const port = await server.listen(
-    given === undefined ? [...keptPort(portPath), DEFAULT_PORT, 0] : [given],
+    given === undefined ? [keptPort(portPath)[0] ?? DEFAULT_PORT, 0] : [given],
   );
   try {
     makeHome();

@@ -85,7 +85,7 @@ test('mqtt.js does so over TLS and wss, with a token', async ({ world }) => {
   const { tlsCert, flags } = await certificate(world);
   const ports = ['--tls-port', '0', '--ws-port', '0'];
   const up = await world.up('--no-bridge', '--require-auth', ...flags, ...ports);
-  const urls = up.stdout.match(/(mqtts|wss):\S+/g);
+  const urls = up.stdout.match(/(mqtts|wss):[^\s;]+/g);
   expect(urls).toHaveLength(2);
   const ca = readFileSync(tlsCert);
   for (const url of urls) {

@@ -145,6 +145,7 @@ test.concurrent('a busy port fails if it was asked for, and is passed over if no
   expect(refused.code).toBe(8);
   expect(refused.stderr).toMatch(/^jobwire: .*--http-port.*\n$/);
 
+  world.env.JOBWIRE_HTTP_PORT = undefined;
   const portFile = join(world.home, 'dashboard-port');
   writeFileSync(portFile, `${busy}`);
   const moved = await serve(world);
