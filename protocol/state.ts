@@ -33,6 +33,8 @@ export const stateSchema = z.object({
   group: z.string().nullable(),
   target: z.string().nullable(),
   agent: z.string().nullable(),
+  /** A runner carries it out, and no pane. */
+  headless: z.boolean(),
   role: z.string().nullable(),
   /** The loop that this job is a leg of. */
   parent: z.string().nullable(),

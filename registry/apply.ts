@@ -107,7 +107,7 @@ export function applyEntry(ledger: Ledger, entry: JournalEntry, now: Now): void 
       break;
     case 'beat': {
       const job = ledger.jobs.get(entry.jobId);
-      if (job?.headless) ledger.take(applyBeat(job, entry.beat, now), now);
+      if (job?.state.headless) ledger.take(applyBeat(job, entry.beat, now), now);
       break;
     }
     case 'command': {

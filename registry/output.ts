@@ -41,7 +41,7 @@ export async function outputOf(
     store.blob(job_id, outputBlob(attempt)),
     ...indexes.map((index) => store.blob(job_id, checkpointBlob(attempt, index))),
   ]);
-  const detailIsAnswer = status === 'completed' || (status === 'error' && !job.headless);
+  const detailIsAnswer = status === 'completed' || (status === 'error' && !job.state.headless);
   const text = result ?? (detailIsAnswer ? (detail ?? '') : null);
   // The reply may have replaced its checkpoints since the record was read.
   const partial =

@@ -61,9 +61,10 @@ function afterGuess(state: JobState, fleet: Fleet): NextStep[] {
     const agents = step('see which agents are ready', 'agent', 'list');
     return [agents, step('once its agent is; nothing was typed', 'retry', id)];
   }
-  const look = target
-    ? step('see its last screen', 'logs', id, '--screens')
-    : step('see what it had written', 'output', id);
+  const written = state.headless
+    ? step('see what it had written', 'output', id)
+    : step('see what it reported', 'logs', id);
+  const look = target ? step('see its last screen', 'logs', id, '--screens') : written;
   const unless = reason === 'unconfirmed' ? 'only if the prompt never arrived' : 'run it again';
   const retry = step(unless, 'retry', id);
   if (final) return [look, retry];

@@ -58,7 +58,8 @@ function pending(state: JobState, fleet: Fleet): string {
     default:
       return sentences(
         `Nothing has been typed, because ${WAITS.get(reason) ?? `its pane is ${reason}`}.`,
-        detail,
+        // For any other reason the detail says the same again.
+        reason === 'obstructed' && detail,
       );
   }
 }

@@ -38,11 +38,11 @@ export function runningClocks(job: Job): ClockName[] {
   if (open && (stage === 'locating' || stage === 'waiting') && !job.typing) clocks.push('ready');
   // It runs on while the job is provisional, because it decides whether that can reopen (J3).
   clocks.push('deadline');
-  if (open && job.headless) clocks.push('heartbeat');
+  if (open && job.state.headless) clocks.push('heartbeat');
   if (!open || unwatched || blockerOf(job)) return clocks;
   if (stage === 'typed') clocks.push('grace');
   if (stage === 'handed' || stage === 'started') clocks.push('idle');
-  if (clocks.includes('idle') && !job.headless) clocks.push('stall');
+  if (clocks.includes('idle') && !job.state.headless) clocks.push('stall');
   return clocks;
 }
 

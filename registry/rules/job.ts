@@ -110,8 +110,6 @@ export interface Job {
   /** `answered`: it has had its one "continue". */
   usageLimit: { readonly resetAtMs: number | null; readonly answered: boolean } | null;
 
-  /** A runner carries it out, and no pane. */
-  readonly headless: boolean;
   lastBeat: number;
   checkpoints: Checkpoints;
   /** The attempts before this one, as they were when they were retried (J12). */

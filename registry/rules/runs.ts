@@ -13,7 +13,7 @@ import { change, conflict, type Decision, type Draft, type Step } from './step.t
 export function claimRun(job: Job, { attempt }: CommandBody<'start'>, now: Now): Decision {
   const { state } = job;
   if (
-    !job.headless ||
+    !job.state.headless ||
     job.stage !== 'handed' ||
     state.attempt !== attempt ||
     !isOpen(state.status)
