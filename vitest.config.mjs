@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 // The process tests mostly wait for the mesh's clocks, so a few share a core.
-const maxWorkers = Math.min(6, availableParallelism() + 1);
+const maxWorkers = Math.min(6, availableParallelism());
 const common = { testTimeout: 120_000, hookTimeout: 60_000, maxConcurrency: 3 };
 
 export default defineConfig({

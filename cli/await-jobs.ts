@@ -7,6 +7,7 @@ import type { JobState } from '../protocol/state.ts';
 import { exitStatusOf } from '../protocol/statuses.ts';
 import { printState } from './job-text.ts';
 import { duration } from './limit-flags.ts';
+import { tell } from './printing.ts';
 import { StatusLine } from './status-line.ts';
 import { executable, passesValidation } from './validation.ts';
 
@@ -56,6 +57,7 @@ export async function awaitJobs(
   mesh: Mesh,
   nextIds: () => Promise<readonly string[]>,
   flags: WaitFlags,
+  greeting?: string,
 ): Promise<void> {
   const ended = new Map<string, JobState | undefined>();
   const stop = new AbortController();
@@ -89,6 +91,8 @@ export async function awaitJobs(
     printState(state, flags.json);
   };
   process.once('SIGINT', interrupt);
+  // Only now, so that whoever has seen the job's id can count on Ctrl-C.
+  if (greeting) tell(greeting);
   try {
     while (!stop.signal.aborted || !any) {
       const ids = [...new Set(await nextIds())].filter((id) => !ended.has(id));

@@ -15,7 +15,7 @@ export type { Handler };
 
 const RECONNECT_MS = 200;
 /** How long the first connection is tried for, which covers a mesh that is just restarting. */
-const FIRST_CONNECT_MS = 2500;
+const FIRST_CONNECT_MS = 3000;
 const NEWS_ONLY: Terms = { qos: 1, nl: true, rh: 2 };
 
 export interface ConnectionOptions extends MeshOptions {

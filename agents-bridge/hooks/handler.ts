@@ -33,7 +33,8 @@ async function tell(
 async function stateOf(note: NoteParts): Promise<JobState | undefined> {
   const { withMesh } = await import('../../client/one-off.ts');
   const { url, prefix, jobId, attempt, workdir } = note;
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  // It takes a few more round trips than a report, and has no spool to fall back on.
+  const signal = AbortSignal.timeout(2 * PATIENCE_MS);
   const fallbackToken = workdir === null ? undefined : jobToken(workdir, jobId, attempt);
   const options = { url, prefix, signal, fallbackToken, hasty: true };
   return withMesh(options, (mesh) => mesh.status(jobId, { signal })).catch(() => undefined);

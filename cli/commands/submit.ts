@@ -4,7 +4,7 @@ import { MAX_PROMPT_BYTES } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { addWaitFlags, awaitJobs, type WaitFlags } from '../await-jobs.ts';
 import { addLimitFlags, type LimitFlags, limitOptionsOf } from '../limit-flags.ts';
-import { print, printJson, tell } from '../printing.ts';
+import { print, printJson } from '../printing.ts';
 import { type ClientFlags, clientCommand, repeated, wholeNumber } from '../program.ts';
 
 interface Flags extends ClientFlags, LimitFlags, WaitFlags {
@@ -47,12 +47,9 @@ async function run(flags: Flags): Promise<void> {
     const state = await mesh.submit({ ...flags, ...limitOptionsOf(flags), prompt });
     const id = state.job_id;
     if (flags.detach) return flags.json ? printJson(state) : print(id);
-    tell(
-      state.target === null && state.role === null && flags.type !== 'loop'
-        ? `job ${id} has no pane. It ends with "jobwire emit --job ${id} --event completed".`
-        : `job ${id}`,
-    );
-    await awaitJobs(mesh, async () => [id], flags);
+    const paneless = state.target === null && state.role === null && flags.type !== 'loop';
+    const hint = ` has no pane. It ends with "jobwire emit --job ${id} --event completed".`;
+    await awaitJobs(mesh, async () => [id], flags, `job ${id}${paneless ? hint : ''}`);
   });
 }
 

@@ -26,7 +26,8 @@ describe.concurrent('what the docs show', () => {
     ]);
   });
 
-  test("the README's main job runs", async ({ world }) => {
+  // By itself, because its `submit` gives the mesh before it only a few seconds to start.
+  test.sequential("the README's main job runs", async ({ world }) => {
     putOnPath(world);
     world.env.JOBWIRE_TMUX_SOCKET = '';
     const script = `set -e; trap 'kill $!; tmux kill-server' EXIT\n${blockOf('README.md', 'jobwire up')}`;

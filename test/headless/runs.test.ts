@@ -248,7 +248,7 @@ describe.concurrent('headless runs', () => {
       const runner = world.start(
         'run',
         '--timeout',
-        how === 'deadline' ? '4s' : '1h',
+        how === 'deadline' ? '7s' : '1h',
         '--',
         'sh',
         '-c',

@@ -31,7 +31,7 @@ describe.concurrent('hooks', () => {
   test('confirm delivery, tell of tools, permission and failures, and ask once for a report', async ({
     world,
   }) => {
-    await world.up('--no-bridge');
+    await world.up();
     const alerts = await world.watch('jobwire/alerts');
     const id = await world.submit();
     const hook = hookOf(world, 'claude', 's1');
@@ -39,10 +39,7 @@ describe.concurrent('hooks', () => {
 
     expect((await hook('UserPromptSubmit', { prompt: promptOf(world, id) })).stdout).toBe('');
     await hook('PermissionRequest', tool);
-    expect(await world.state(id)).toMatchObject({
-      status: 'blocked',
-      reason: 'permission_required',
-    });
+    await world.reaches(id, { status: 'blocked', reason: 'permission_required' });
     await hook('PostToolUse', tool);
     await hook('StopFailure', { error: 'rate_limit' });
     const asked = (await hook('Stop', { last_assistant_message: 'I think it is done.' })).json;
@@ -67,7 +64,7 @@ describe.concurrent('hooks', () => {
   test("incident 45: with the first pane's variables, each report still lands on its own job", async ({
     world,
   }) => {
-    await world.up('--no-bridge');
+    await world.up();
     const ids = await Promise.all([1, 2, 3].map(() => world.submit('--complete-on', 'turn-end')));
     const [first, second, takenOver] = ids.map((_, at) =>
       hookOf(world, 'codex', `s${at}`, { TMUX_PANE: '%0', JOBWIRE_JOB: ids[0] }),
@@ -89,6 +86,7 @@ describe.concurrent('hooks', () => {
 
     expect(stops.map((stop) => stop.stdout)).toEqual(['', '', '']);
     const mesh = await world.client();
+    await Promise.all([mesh.wait(ids[0]), mesh.wait(ids[1])]);
     expect(await Promise.all(ids.map(async (id) => (await mesh.output(id)).text))).toEqual([
       'One',
       'Two\nlines',

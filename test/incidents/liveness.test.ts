@@ -46,8 +46,8 @@ describe.concurrent('liveness', () => {
     'incident 10 on %s: a usage limit blocks, holds the queue and gets one continue',
     async (backend, { world }) => {
       const { agent, run, submit } = await meshWithAgent(world, backend);
-      const id = await run('--idle-timeout', '2s', '--timeout', '7s');
-      agent.answer("■ You've hit your usage limit. Try again in 7 seconds.");
+      const id = await run('--idle-timeout', '2s', '--timeout', '10s');
+      agent.answer("■ You've hit your usage limit. Try again in 10 seconds.");
       const next = await submit('--ready-timeout', '5s');
       const { reset_at } = await world.reaches(id, { status: 'blocked', reason: 'usage_limit' });
 

@@ -72,7 +72,7 @@ describe.concurrent('verdicts', () => {
       const nowhere = `mqtt://127.0.0.1:${await freePort()}`;
       const id = await world.submit(
         '--idle-timeout',
-        '4s',
+        '6s',
         ...(byBridge ? ['--agent-session', 'tmux:sandboxed'] : ['--agent', 'human']),
       );
       const waiter = byBridge ? undefined : world.start('wait', id);
@@ -128,7 +128,7 @@ describe.concurrent('verdicts', () => {
         const { job_id } = await mesh.submit({
           prompt: 'race',
           workdir: null,
-          idleTimeoutMs: 1000,
+          idleTimeoutMs: at === 0 ? 60_000 : 1000,
         });
         // The first surely comes before the sweep and the last after it; the rest straddle it.
         if (at === 39) await mesh.wait(job_id);

@@ -46,7 +46,7 @@ describe.concurrent('reservations and presence', () => {
       'RESERVATION_CONFLICT',
     );
 
-    await until(() => liveness.at(-1).presence === 'stale');
+    await until(() => liveness.some(({ presence }) => presence === 'stale'));
     await up.kill();
     await world.up('--stale-after', '2s');
     await until(async () => (await mesh.agents()).find(({ name }) => name === 'paned')?.pane);

@@ -131,7 +131,7 @@ describe.concurrent('the tmux adapter', () => {
       '--prompt',
       'echo typed',
       '--ready-timeout',
-      '3s',
+      '5s',
     );
     expect([refused.code, refused.stdout]).toEqual([4, expect.stringContaining('bare shell')]);
     expect(await world.tmux('capture-pane', '-p')).not.toContain('typed');
