@@ -59,16 +59,20 @@ if (process.argv[2] === 'tests') {
   installPrograms();
   if (has('micromamba') && !has('docker-compose') && !existsSync('.tools/compose/bin')) {
     console.log('Installing docker-compose into .tools/, to check compose.yaml.');
-    run(
+    // The one test that needs it says so if this fails.
+    spawnSync(
       'micromamba',
-      'create',
-      '-y',
-      '-q',
-      '-p',
-      resolve('.tools/compose'),
-      '-c',
-      'conda-forge',
-      'docker-compose',
+      [
+        'create',
+        '-y',
+        '-q',
+        '-p',
+        resolve('.tools/compose'),
+        '-c',
+        'conda-forge',
+        'docker-compose',
+      ],
+      { stdio: 'inherit' },
     );
   }
 }
