@@ -104,8 +104,8 @@ export async function submitJob(
   const state = await requests.command('submit', body, { ...options, origin });
   try {
     if (paneless && state.workdir && !state.final) {
-      // A job that this key made before has its credential already, and ours is not known.
       openSpool(state.workdir, state.job_id);
+      // A job that this key made before has its credential already, and ours is not known.
       if (state.job_id === jobId) writeJobFile(state.workdir, tokenFileName(jobId, 1), token);
     }
   } catch {

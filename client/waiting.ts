@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import type { JobState } from '../protocol/state.ts';
@@ -89,7 +90,8 @@ export class Waiting {
       if (!latest || !waiter.ends(latest)) return;
       if (!latest.final) {
         const collected = await this.#collector.collect().catch(() => undefined);
-        if (collected?.has(jobId) && !connection.hasToken) await pause(RETAINED_MS);
+        if (collected?.has(jobId) && !connection.hasToken)
+          await sleep(RETAINED_MS, undefined, { ref: false });
         await ask();
       }
       if (waiter.ends(latest)) waiter.resolve(latest);
@@ -104,7 +106,7 @@ export class Waiting {
     atEnd(connection.onReconnect(refresh));
     void connection.subscribe(topic, hear).then(async () => {
       if (connection.hasToken) return;
-      await pause(RETAINED_MS);
+      await sleep(RETAINED_MS, undefined, { ref: false });
       if (!latest) waiter.reject(notRetained(jobId));
     });
     refresh();
@@ -133,8 +135,4 @@ interface Waiter {
   readonly resolve: (state: JobState) => void;
   readonly reject: (reason: unknown) => void;
   readonly onState: WaitOptions['onState'];
-}
-
-function pause(ms: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, ms).unref());
 }

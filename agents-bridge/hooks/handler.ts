@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type EmitOptions, emit } from '../../client/emit.ts';
 import { jobToken } from '../../client/logins.ts';
 import { homeOf } from '../../client/settings.ts';
@@ -101,7 +102,7 @@ async function onTurnEnded(
   const { note } = binding;
   // A result from a sandbox may be a moment away from being collected.
   for (let tries = 0; tries < 5 && hasSpooledReports(note); tries++) {
-    await new Promise((resolve) => setTimeout(resolve, 100));
+    await sleep(100);
   }
   const undecided = hasSpooledReports(note);
   const state = await stateOf(note);

@@ -1,6 +1,6 @@
 import type { CommandBody } from '../../protocol/commands.ts';
 import { isOpen } from '../../protocol/statuses.ts';
-import { sumUsage, type Usage } from '../../protocol/usage.ts';
+import { sumUsage, tokensOf, type Usage } from '../../protocol/usage.ts';
 import { leavePane, stageAfter } from './gates.ts';
 import { type Job, type Now, zeroClocks } from './job.ts';
 import { change, conflict, type Decision, type Draft } from './step.ts';
@@ -16,8 +16,7 @@ export function recordUsage(
   const { state } = job;
   const known = state.attempt_usage[attempt - 1];
   if (!usage || known === undefined || JSON.stringify(known) === JSON.stringify(usage)) return;
-  if (known && usage.input_tokens + usage.output_tokens < known.input_tokens + known.output_tokens)
-    return;
+  if (known && tokensOf(usage) < tokensOf(known)) return;
   state.attempt_usage = state.attempt_usage.with(attempt - 1, usage);
   state.usage = sumUsage(state.attempt_usage);
 }
