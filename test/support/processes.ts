@@ -19,20 +19,36 @@ export async function until<T>(check: () => T | Promise<T>, timeoutMs = 30_000) 
   }
 }
 
+const BLOCK_PORTS = 200;
+let block: Promise<number> | undefined;
 let nextPort = 0;
+
+/** Gives a server that listens there, or nothing if the port is taken. */
+function occupy(port: number) {
+  const server = createServer().listen(port, '127.0.0.1');
+  return once(server, 'listening').then(
+    () => server,
+    () => undefined,
+  );
+}
+
+/** A block belongs to the process that listens on its first port, until that process ends. */
+async function claimBlock() {
+  for (let at = process.pid; ; at++) {
+    const first = 10_000 + (at % 100) * BLOCK_PORTS;
+    if ((await occupy(first))?.unref()) return first;
+  }
+}
 
 /** Below the range that the system hands out, and in a block of this worker's own. */
 export async function freePort() {
-  const base = 10_000 + (process.pid % 200) * 100;
+  block ??= claimBlock();
   for (;;) {
-    const port = base + (nextPort++ % 100);
-    const server = createServer().listen(port, '127.0.0.1');
-    const free = await once(server, 'listening').then(
-      () => true,
-      () => false,
-    );
+    const port = (await block) + 1 + (nextPort++ % (BLOCK_PORTS - 1));
+    const server = await occupy(port);
+    if (!server) continue;
     await new Promise((resolve) => server.close(resolve));
-    if (free) return port;
+    return port;
   }
 }
 
