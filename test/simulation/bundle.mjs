@@ -1,0 +1,58 @@
+import { readFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { build } from 'esbuild';
+
+const HERE = import.meta.dirname;
+const ROOT = resolve(HERE, '../..');
+
+/** All that the production code gets in place of the real thing, besides edges/globals.ts. */
+const EDGES = {
+  'node:fs': 'fs.ts',
+  'node:timers/promises': 'system.ts',
+  'node:crypto': 'system.ts',
+  'node:os': 'system.ts',
+  'node:net': 'system.ts',
+  'node:child_process': 'system.ts',
+  'client/dial.ts': 'sockets.ts',
+  'client/transport.ts': 'sockets.ts',
+  'client/greeting.ts': 'sockets.ts',
+  'client/publish-once.ts': 'sockets.ts',
+};
+/** Anything else could reach the real machine, or its clock. */
+const PURE = /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex|brace-expansion)$/;
+
+function replaceEdge({ path, importer }) {
+  if (!importer || importer.startsWith(HERE)) return undefined;
+  const local = path.startsWith('.');
+  const edge = EDGES[local ? relative(ROOT, resolve(dirname(importer), path)) : path];
+  if (edge) return { path: join(HERE, 'edges', edge) };
+  if (local || PURE.test(path)) return undefined;
+  return { errors: [{ text: `The simulation has no stand-in for ${path}. Add one to EDGES.` }] };
+}
+
+function planted({ file, find, put }) {
+  const source = readFileSync(join(ROOT, file), 'utf8');
+  const parts = source.split(find);
+  if (parts.length === 2) return parts.join(put);
+  throw new Error(`${file} has ${find} ${parts.length - 1} times, not once. Update plants.mjs.`);
+}
+
+/** The simulation and the production code that it runs, as one CommonJS text. */
+export async function bundle(plant) {
+  const changed = plant && { contents: planted(plant), loader: 'ts' };
+  const setup = (hooks) => {
+    hooks.onResolve({ filter: /./ }, replaceEdge);
+    if (plant) hooks.onLoad({ filter: RegExp(`/${plant.file}$`) }, () => changed);
+  };
+  const { outputFiles } = await build({
+    entryPoints: [join(HERE, 'run.ts')],
+    inject: [join(HERE, 'edges/globals.ts')],
+    plugins: [{ name: 'edges', setup }],
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    write: false,
+    logLevel: 'silent',
+  });
+  return outputFiles[0].text;
+}

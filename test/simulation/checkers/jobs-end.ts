@@ -1,0 +1,29 @@
+import type { JobState } from '../../../protocol/state.ts';
+import type { Supervisor } from '../supervisor.ts';
+import type { Checker } from './checker.ts';
+
+/** Once the faults stop, every job turns final, subscribers can see that, and every wait ends. */
+export function jobsEnd(
+  supervisor: Supervisor,
+  retained: (topic: string) => JobState | undefined,
+): Checker {
+  const jobs = new Map<string, { state: JobState; live: boolean }>();
+  return {
+    committed({ records }) {
+      for (const { kind, id, value, live } of records)
+        if (kind === 'job') jobs.set(id, { state: value.state, live });
+    },
+    awaited() {
+      for (const [id, { state }] of jobs)
+        if (!state.final) return `${id} is still ${state.status} (${state.reason})`;
+      for (const [id, { state, live }] of jobs) {
+        for (const topic of [`jobwire/jobs/${id}/state`, `jobwire/jobs/${id}/result`]) {
+          const [shown, right] = [retained(topic)?.revision, live ? state.revision : undefined];
+          if (shown !== right) return `${topic} holds revision ${shown}, and not ${right}`;
+        }
+      }
+      if (!supervisor.has('bridge')) return 'no bridge is left';
+      return supervisor.has('client') ? 'a client still waits' : undefined;
+    },
+  };
+}

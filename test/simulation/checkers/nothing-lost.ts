@@ -1,0 +1,47 @@
+import type { Report } from '../../../protocol/report.ts';
+import type { HistoryEntry } from '../../../protocol/state.ts';
+import type { Checker, Fail } from './checker.ts';
+
+/** An acknowledged report is in the journal, and then once in the history, where a result counts. */
+export function nothingLost(fail: Fail, isCollected: (jobId: string) => boolean): Checker {
+  const journalled = new Set<string>();
+  const kept = new Set<string>();
+  const owed = new Map<string, { report: Report; inSpool: boolean }>();
+  const latest = new Map<string, HistoryEntry>();
+  const owe = (report: Report, inSpool: boolean): void => {
+    if (!inSpool && !journalled.has(report.id))
+      fail(`${report.event} ${report.id} was acknowledged and is not in the journal`);
+    if (!kept.has(report.id) && owed.get(report.id)?.inSpool !== false)
+      owed.set(report.id, { report, inSpool });
+  };
+  const keep = (entry: HistoryEntry, { id, event, attempt }: Report): void => {
+    if (kept.has(id)) fail(`${event} ${id} was applied twice`);
+    kept.add(id);
+    owed.delete(id);
+    const before = latest.get(entry.job_id);
+    const decides = /completed|error/.test(event) && before?.attempt === attempt && !before.final;
+    if (decides && !(entry.final && entry.status === event))
+      fail(`${event} ${id} left ${entry.job_id} ${entry.status}`);
+  };
+  return {
+    journalled(entries) {
+      for (const entry of entries) if (entry.type === 'report') journalled.add(entry.report.id);
+    },
+    acknowledged: (report) => owe(report, false),
+    emitted: (report, via) => owe(report, via === 'spool'),
+    committed({ history }) {
+      for (const entry of history) {
+        if (entry.report) keep(entry, entry.report);
+        latest.set(entry.job_id, entry);
+      }
+    },
+    awaited() {
+      for (const { report, inSpool } of owed.values()) {
+        // Nobody collects for a job that has ended and that no bridge has an order for.
+        if (inSpool && latest.get(report.job_id)?.final && !isCollected(report.job_id)) continue;
+        return `${report.event} ${report.id} is not in the history of ${report.job_id}`;
+      }
+      return undefined;
+    },
+  };
+}

@@ -1,0 +1,49 @@
+// Stands in for node:timers/promises, node:crypto, node:os, node:net and node:child_process.
+import { world } from '../world.ts';
+import { clearTimeout, setImmediate as soon, setTimeout as startTimer } from './globals.ts';
+
+export { createHash, createHmac, hash } from 'node:crypto';
+export { isIPv6 } from 'node:net';
+
+export function setTimeout(delayMs: number, value?: unknown, options?: { signal?: AbortSignal }) {
+  const signal = options?.signal;
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = (): void => {
+      clearTimeout(timer);
+      reject(signal?.reason);
+    };
+    const timer = startTimer(() => {
+      signal?.removeEventListener('abort', abort);
+      resolve(value);
+    }, delayMs);
+    signal?.addEventListener('abort', abort);
+  });
+}
+
+export function setImmediate(): Promise<void> {
+  return new Promise((resolve) => soon(resolve));
+}
+
+export function randomBytes(length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  const { random } = world;
+  for (let at = 0; at < length; at++) bytes[at] = random.next() * 256;
+  return bytes;
+}
+
+export function randomUUID(): string {
+  return randomBytes(16).toString('hex');
+}
+
+export function hostname(): string {
+  return 'simulated';
+}
+
+export function homedir(): string {
+  return '/home';
+}
+
+export function spawnSync(): never {
+  throw new Error('A simulated process starts no other.');
+}

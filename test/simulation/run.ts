@@ -1,0 +1,103 @@
+import { atWork } from './agents.ts';
+import type { Checker, Fail } from './checkers/checker.ts';
+import { freshEvidence } from './checkers/fresh-evidence.ts';
+import { jobsEnd } from './checkers/jobs-end.ts';
+import { nothingLost } from './checkers/nothing-lost.ts';
+import { oneFinalStatus } from './checkers/one-final-status.ts';
+import { reservationsApart } from './checkers/reservations.ts';
+import { revisionsRise } from './checkers/revisions-rise.ts';
+import { typedOnce } from './checkers/typed-once.ts';
+import { port } from './edges/sockets.ts';
+import { TOPICS } from './fakes/broker.ts';
+import { FaultyStore } from './fakes/store.ts';
+import { Terminal } from './fakes/terminal.ts';
+import { scheduleFaults } from './faults.ts';
+import { narrate } from './narration.ts';
+import { countOutcomes } from './outcomes.ts';
+import { bridgeRole, brokerRole, meshRole, registryRole } from './roles.ts';
+import { Supervisor } from './supervisor.ts';
+import { planWork } from './workload.ts';
+import { World, world } from './world.ts';
+
+export { FAULTS, OUTCOMES } from './tally.ts';
+
+/** More than every job's limits, twice over and one after the other. */
+const GIVE_UP_AT_MS = 150_000;
+/** Against a loop in which no time passes. */
+const MAX_STEPS = 500_000;
+
+function retained(topic: string) {
+  const message = port.broker?.retained.get(topic);
+  return message && JSON.parse(message.payload.toString());
+}
+
+function checkersOf(supervisor: Supervisor): Map<string, Checker> {
+  const isCollected = (jobId: string): boolean => !!retained(TOPICS.of('order', 'local', jobId));
+  const makers: Record<string, (fail: Fail) => Checker> = {
+    'one-final-status': oneFinalStatus,
+    'nothing-lost': (fail) => nothingLost(fail, isCollected),
+    'typed-once': typedOnce,
+    'revisions-rise': revisionsRise,
+    'fresh-evidence': freshEvidence,
+    reservations: reservationsApart,
+    'jobs-end': () => jobsEnd(supervisor, retained),
+  };
+  return new Map(
+    Object.entries(makers).map(([name, make]) => [name, make((why) => world.violate(name, why))]),
+  );
+}
+
+function deploy(supervisor: Supervisor): void {
+  const { random } = world;
+  const apart = random.chance(0.5);
+  const store = new FaultyStore(apart);
+  port.broker = undefined;
+  atWork.clear();
+  if (random.chance(0.5)) world.workHost = { ...world.meshHost };
+  const roles = apart ? [brokerRole(store), registryRole(store)] : [meshRole(store)];
+  for (const role of roles) supervisor.start(role);
+  if (apart && random.chance(0.25)) supervisor.start(registryRole(store), 500);
+  const terminals = ['tmux:a', 'tmux:b', 'tmux:c']
+    .slice(0, random.pick([1, 1, 2, 2, 3]))
+    .map((target) => new Terminal(target));
+  supervisor.start(bridgeRole(terminals), random.between(10, 500));
+  planWork(supervisor, terminals);
+  scheduleFaults(supervisor, store);
+}
+
+/** For an exception that nothing caught, which would have ended a real process. */
+export function blame(error: unknown): void {
+  world.violate('no-exception', error instanceof Error ? String(error.stack) : String(error));
+}
+
+/** Runs one seed. Only one may run at a time. `print` gets the trace, a line at a time. */
+export async function runSeed(seed: number, print?: (line: string) => void) {
+  const { scheduler, checkers, violations, counts, random } = new World(seed);
+  const supervisor = new Supervisor();
+  const named = checkersOf(supervisor);
+  if (print) {
+    world.trace = (text) =>
+      print(`${String(world.nowMs).padStart(6)} ${world.process.name.padEnd(15)} ${text}`);
+    checkers.push(narrate(world.trace));
+  }
+  checkers.push(countOutcomes(), ...named.values());
+  deploy(supervisor);
+
+  let over = false;
+  const lookForEnd = (): void => {
+    const frozen = [...supervisor.running.keys()].some(({ state }) => state === 'frozen');
+    const settled = atWork.size === 0 && !frozen && !checkers.some((one) => one.awaited?.());
+    over = settled || world.nowMs >= GIVE_UP_AT_MS;
+    world.later(250, lookForEnd);
+  };
+  world.later(1000, lookForEnd);
+  await scheduler.run(() => over || scheduler.steps >= MAX_STEPS, blame);
+  if (!over) world.violate('jobs-end', `it was still busy after ${MAX_STEPS} steps`);
+  for (const [name, checker] of named) {
+    const awaited = checker.awaited?.();
+    if (awaited) world.violate(name, `after ${world.nowMs} ms, ${awaited}`);
+  }
+  // Two runs that differ in anything draw different numbers from then on.
+  const fingerprint = random.between(0, 2 ** 30) ^ scheduler.steps;
+  return { violations, counts, fingerprint, simulatedMs: world.nowMs };
+}
