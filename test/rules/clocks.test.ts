@@ -90,6 +90,15 @@ test.for([
   expect(pause(story, false).after(5 * MINUTE).state.reason).toBe('idle');
 });
 
+test('J6, J10: a job without a pane does not idle out while nobody collects its spool', () => {
+  const story = new Story()
+    .apply(setBridge, 'b', true)
+    .apply(setBridge, 'b', false)
+    .after(30 * MINUTE);
+  expect(story.state.status).toBe('pending');
+  expect(story.apply(setBridge, 'b', true).after(5 * MINUTE).state.reason).toBe('idle');
+});
+
 test('J10: the reset time is the first that was seen', () => {
   const story = Story.running().look({ condition: 'usage_limit', reset_at_ms: EPOCH + HOUR });
   story.after(MINUTE).look({ condition: 'usage_limit', reset_at_ms: EPOCH + HOUR + MINUTE });

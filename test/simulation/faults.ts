@@ -73,8 +73,8 @@ function freeze(supervisor: Supervisor, process: Process | undefined): void {
     world.trace?.(`${process.name} thaws`);
     scheduler.thaw(process);
   });
-  const registries = [...supervisor.running.values()].filter(({ kind }) => kind === 'registry');
-  const mayDouble = role.kind === 'bridge' || (role.kind === 'registry' && registries.length < 2);
+  const mayDouble =
+    role.kind === 'bridge' || (role.kind === 'registry' && supervisor.count(role.kind) < 2);
   if (mayDouble && random.chance(0.7)) supervisor.start(role, random.between(0, durationMs));
 }
 

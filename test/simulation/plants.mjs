@@ -15,11 +15,11 @@ export const PLANTS = {
     find: 'throw failure.cause',
     put: 'return undefined',
   },
-  'unspool-before-acknowledgement': {
+  'acknowledge-before-write': {
     checker: 'nothing-lost',
-    file: 'client/collector.ts',
-    find: 'await this.#sender.publish(topic, payload)',
-    put: 'this.#sender.publish(topic, payload).catch(() => undefined)',
+    file: 'store/intake.ts',
+    find: 'await this.#lastWrite',
+    put: 'undefined',
   },
   'ignore-marker': {
     checker: 'typed-once',
@@ -45,10 +45,10 @@ export const PLANTS = {
     find: '!isHeldBy(held, wish) && overlaps(held)',
     put: "!isHeldBy(held, wish) && overlaps(held, 'exact')",
   },
-  'no-republish': {
+  'no-republish-at-start': {
     checker: 'jobs-end',
-    file: 'registry/registry.ts',
-    find: 'this.#writer?.republish();',
-    put: '',
+    file: 'registry/writer.ts',
+    find: ' #mustRepublish = true',
+    put: ' #mustRepublish = false',
   },
 };

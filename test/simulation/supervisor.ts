@@ -22,8 +22,8 @@ export class Supervisor {
   readonly #unfinished: Role[] = [];
   readonly #starts = new Map<string, number>();
 
-  has(kind: RoleName): boolean {
-    return this.#unfinished.some((role) => role.kind === kind);
+  count(kind: RoleName): number {
+    return this.#unfinished.filter((role) => role.kind === kind).length;
   }
 
   start(role: Role, delayMs = 0): void {

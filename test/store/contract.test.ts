@@ -5,6 +5,7 @@ import { describe, expect } from 'vitest';
 import { openRedisStore } from '../../store/redis.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 import { FORMAT_VERSION } from '../../store/store.ts';
+import { Database as Simulated } from '../simulation/fakes/database.ts';
 import { until } from '../support/processes.ts';
 import { startRedis } from '../support/redis.ts';
 import { STORES, test as worldTest } from '../support/world.ts';
@@ -19,9 +20,14 @@ const report = (jobId: string): any => ({
 const record = (id: string, more = {}) => ({ kind: 'job', id, value: { id }, live: true, ...more });
 const entry = (seq: number, job_id: string, revision: number): any => ({ seq, job_id, revision });
 
-describe.for(STORES)('the %s store', (kind) => {
+describe.for([...STORES, 'simulated'])('the %s store', (kind) => {
   const test = worldTest.extend<{ open: () => Promise<any> }>({
     open: async ({ world }, use) => {
+      if (kind === 'simulated') {
+        const database = new Simulated({ leaseMs: Infinity, nowMs: Date.now });
+        const call = async (_name, work) => work();
+        return use(async () => database.connect({ call, notify: (work) => work() }));
+      }
       await world.useStore(kind);
       await use(async () => {
         const url = world.env.JOBWIRE_REDIS;
@@ -147,6 +153,7 @@ describe.for(STORES)('the %s store', (kind) => {
     expect(await store.live('job')).toHaveLength(10_000);
   });
 
+  if (kind === 'simulated') return;
   test('records its format version, and refuses a newer one', async ({ open, world }) => {
     await (await open()).close();
     if (kind === 'redis') {

@@ -2,7 +2,7 @@ import type { JobState } from '../../../protocol/state.ts';
 import type { Supervisor } from '../supervisor.ts';
 import type { Checker } from './checker.ts';
 
-/** Once the faults stop, every job turns final, subscribers can see that, and every wait ends. */
+/** After the faults every job turns final and is shown so, every wait ends, and one bridge runs. */
 export function jobsEnd(
   supervisor: Supervisor,
   retained: (topic: string) => JobState | undefined,
@@ -22,8 +22,8 @@ export function jobsEnd(
           if (shown !== right) return `${topic} holds revision ${shown}, and not ${right}`;
         }
       }
-      if (!supervisor.has('bridge')) return 'no bridge is left';
-      return supervisor.has('client') ? 'a client still waits' : undefined;
+      if (supervisor.count('bridge') !== 1) return `${supervisor.count('bridge')} bridges run`;
+      return supervisor.count('client') > 0 ? 'a client still waits' : undefined;
     },
   };
 }

@@ -1,0 +1,154 @@
+// Bugs that the simulation found. A seed means another run after any change, so each is retold here.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Markers } from '../../agents-bridge/markers.ts';
+import { Panes } from '../../agents-bridge/panes.ts';
+import { openPresence } from '../../agents-bridge/presence.ts';
+import { Connection } from '../../client/connection.ts';
+import { Waiting } from '../../client/waiting.ts';
+import { commandSchemas } from '../../protocol/commands.ts';
+import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
+import { Topics } from '../../protocol/topics.ts';
+import { applyEntry } from '../../registry/apply.ts';
+import { Ledger } from '../../registry/ledger.ts';
+import { openGates, sweepClocks } from '../../registry/sweep.ts';
+
+const topics = new Topics('jobwire');
+const nothing = () => undefined;
+
+/** A registry's memory, fed by hand. */
+async function ledgerOf() {
+  const policy: any = { defaults: DEFAULT_LIMITS };
+  const ledger = await Ledger.load({ live: async () => [] } as any, topics, policy);
+  const now = { meshMs: 0, wallMs: 0 };
+  let keys = 0;
+  const apply = (entry) => {
+    applyEntry(ledger, entry, now);
+    openGates(ledger, now);
+  };
+  const command = (name: string, job_id: string, given: object) => {
+    const body = commandSchemas[name].parse({ job_id, prompt: 'p', ...given });
+    const origin = { host: 'h', folder: null, job_id };
+    const key = `k${++keys}`;
+    apply({ type: 'command', command: { name, body, origin, key, request_id: key, client: 'c' } });
+  };
+  const pass = (ms: number) => {
+    now.meshMs += ms;
+    sweepClocks(ledger, now);
+  };
+  return { apply, command, pass, state: (id: string) => ledger.jobs.get(id)?.state };
+}
+
+/** A connection on which the test plays the broker. */
+function stubConnection() {
+  const handlers: any[] = [];
+  const connection: any = {
+    topics,
+    hasToken: true,
+    closed: new AbortController().signal,
+    subscribe: async (_filter, handler) => void handlers.push(handler),
+    publish: async () => undefined,
+    ...{ unsubscribe: nothing, close: nothing, onUnfit: nothing },
+    ...{ onReconnect: () => nothing, onClose: () => nothing },
+  };
+  const deliver = (message: object) => handlers[0]('', Buffer.from(JSON.stringify(message)));
+  return { connection, deliver };
+}
+
+test("D1: a revoked claim stays revoked after the job's end, for a run that thaws", () => {
+  const folder = mkdtempSync(join(tmpdir(), 'jobwire-markers-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const [frozen, successor] = [new Markers(folder, 'old'), new Markers(folder, 'new')];
+  const order: any = { job_id: 'j', rank: 1 };
+  const claim = { id: 1, kind: 'prompt', run: 'old' } as const;
+
+  expect(successor.revoke(order, claim)).toBe(true);
+  successor.remove(order, claim);
+  expect(frozen.create(order, claim, { typed: true, baseline: [] })).toBe(false);
+});
+
+test('J6: what a pane prints while it cannot be read is progress', async () => {
+  const pane = { id: 'tmux:a', foreground: 'program', cursorRow: null, commandLines: [] };
+  let shown: any[] = [];
+  const find = () => (shown[0] ? { result: 'found', pane: shown[0] } : { result: 'unsure' });
+  const panes = new Panes([{ scheme: 'tmux', look: async () => ({ panes: shown, find }) } as any]);
+  const holders = new Map<string, any>([['tmux:a', { job_id: 'j', agent: 'generic' }]]);
+
+  for (const screen of ['one', null, 'one\ntwo']) {
+    shown = screen ? [{ ...pane, screen }] : [];
+    await panes.look(holders, { detect: nothing } as any);
+  }
+  expect(panes.find('tmux:a')).toMatchObject({ watch: { progressCount: 1 } });
+});
+
+test('a retried job that still holds its paths goes ahead of one that waits for them', async () => {
+  const { command, pass, state } = await ledgerOf();
+  const reserve = [{ repo: '/r', path: 'src', fold: false }];
+  command('submit', 'first', { reserve });
+  command('submit', 'second', { reserve });
+  pass(DEFAULT_LIMITS.idle_timeout_ms);
+  command('retry', 'first', {});
+
+  expect(state('first')).toMatchObject({ attempt: 2, status: 'pending', reason: null });
+  expect(state('second')?.reason).toBe('reserving');
+});
+
+test('D2: the queue moves on when its holder is retried', async () => {
+  const { apply, command, pass, state } = await ledgerOf();
+  const see = (job_id: string, seen: object) => {
+    const items = [{ job_id, attempt: 1, revision: 0, ...seen }];
+    apply({ type: 'observations', bridge: 'b', run: 'r', items });
+  };
+  for (const id of ['first', 'second']) {
+    command('submit', id, { target: 'b/tmux:a' });
+    see(id, { kind: 'located', pane: 'p', workdir: null });
+  }
+  apply({ type: 'report', jobId: 'first', report: { event: 'started' } });
+  pass(DEFAULT_LIMITS.timeout_ms);
+  expect([state('first')?.reason, state('second')?.reason]).toEqual(['deadline', 'queued']);
+
+  command('retry', 'first', {});
+  expect(state('second')?.reason).toBe('checking');
+});
+
+test('P3: a wait does not end on an outcome that is retained from before a retry', async () => {
+  const { connection, deliver } = stubConnection();
+  const job = { job_id: 'j', workdir: null, approvals: [] };
+  const retried = { ...job, revision: 2, attempt: 2, status: 'pending', final: false };
+  const query = () => new Promise((resolve) => setImmediate(resolve, retried));
+  const heard: number[] = [];
+  const waiting = new Waiting(connection, { query } as any);
+  const outcome = waiting.until('j', (state) => state.final, {
+    onState({ revision }) {
+      heard.push(revision);
+      const done = { ...retried, revision: 3, status: 'completed', final: true };
+      if (revision === 2) setImmediate(deliver, done);
+    },
+  });
+
+  deliver({ ...job, revision: 1, attempt: 1, status: 'error', final: true });
+  expect([(await outcome).status, heard]).toEqual(['completed', [1, 2, 3]]);
+});
+
+test('a bridge gives way to a live later run, and not to a dead one whose clock was ahead', async () => {
+  const { connection, deliver } = stubConnection();
+  let connect;
+  const open = vi.spyOn(Connection, 'open').mockImplementation(async ({ will }) => {
+    connect = will;
+    connect();
+    return connection;
+  });
+  const { replaced, close } = await openPresence({}, 'b', 'mine');
+  onTestFinished(() => close().then(() => open.mockRestore()));
+  const other = { online: false, run: 'other', host: 'h' };
+  const aheadBy = (ms: number) => new Date(Date.now() + ms).toISOString();
+
+  deliver({ ...other, connection_id: 'c1', started_at: aheadBy(5000) });
+  connect();
+  deliver({ ...other, connection_id: 'c1', started_at: aheadBy(5000) });
+  expect(replaced.aborted).toBe(false);
+  deliver({ ...other, connection_id: 'c2', started_at: aheadBy(3_600_000) });
+  expect(replaced.aborted).toBe(true);
+});
