@@ -38,10 +38,12 @@ function sync(path: string, flags: string, text?: string): void {
 /** D1: the bridge's own record, a file per claim, that it has begun to type. */
 export class Markers {
   readonly #folder: string;
+  readonly #run: string;
 
   /** The run's folder is made now, so that later a missing marker in it proves something. */
   constructor(folder: string, run: string) {
     this.#folder = folder;
+    this.#run = run;
     mkdirSync(join(folder, run), { recursive: true, mode: 0o700 });
     sync(folder, 'r');
     for (const old of readdirSync(folder).map((name) => join(folder, name))) {
@@ -85,8 +87,9 @@ export class Markers {
     return this.read(order, typing)?.typed === false;
   }
 
+  /** Another run's marker stays as long as its folder: that run may be frozen, and thaw. */
   remove(order: Order, typing: Typing): void {
-    rmSync(this.#pathOf(order, typing), { force: true });
+    if (typing.run === this.#run) rmSync(this.#pathOf(order, typing), { force: true });
   }
 
   #pathOf(order: Order, typing: Typing): string {
