@@ -34,7 +34,8 @@ export function runningClocks(job: Job): ClockName[] {
   if (stage === 'looping') return job.loop?.waitsOnGuess ? [...clocks, 'deadline'] : clocks;
   if (state.held || job.usageLimit || ['after', 'reserving', 'queued'].includes(stage))
     return clocks;
-  const unwatched = job.seat !== null && !job.bridgeOnline;
+  // Without a pane the bridge still has the spool. Only a runner reports for itself.
+  const unwatched = job.bridge !== null && !job.bridgeOnline && !state.headless;
   if (open && (stage === 'locating' || stage === 'waiting') && !job.typing) clocks.push('ready');
   // It runs on while the job is provisional, because it decides whether that can reopen (J3).
   clocks.push('deadline');
