@@ -41,15 +41,18 @@ export async function openPresence(
   // Two bridges of one name would take the connection from each other for ever.
   const replaced = new AbortController();
   connection.onUnfit((error) => replaced.abort(error));
+  // A run that has ended may seem later, if the clock was set back. But a live one would have
+  // taken our connection, so what we hear of until we first lose that is past.
+  const past = new Set<string>();
+  let announcedOn: string | undefined;
   await connection.subscribe(topic, (_topic, payload) => {
     const other = decode(bridgeStatusSchema, payload);
     if (!('value' in other) || other.value.started_at <= started_at) return;
-    // The time of a run that ended may come from a clock that has since been set back.
-    if (Date.parse(other.value.started_at) > Date.now() + 60_000 || !announced) return;
+    if ((announcedOn ?? connection_id) === connection_id) past.add(other.value.connection_id);
+    if (past.has(other.value.connection_id)) return;
     const message = `Another bridge called ${name} has started. Give each its own --name.`;
     replaced.abort(new JobwireError('CONFLICT', message));
   });
-  let announced = false;
   const announce = (online: boolean): Promise<void> =>
     replaced.signal.aborted
       ? Promise.resolve()
@@ -59,7 +62,7 @@ export async function openPresence(
     await connection.close();
     throw error;
   });
-  announced = true;
+  announcedOn = connection_id;
   connection.onReconnect(() => void announce(true));
   const heartbeat = setInterval(() => void announce(true), HEARTBEAT_MS);
   return {
