@@ -1,4 +1,4 @@
-// Installs what a fresh clone lacks, and says so. `node scripts/ensure.mjs [tests]`
+// Installs what a fresh clone lacks, and says so. `node scripts/ensure.mjs [tests|bench]`
 import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -25,6 +25,10 @@ const PROGRAMS = [
   { name: 'chromium', apt: 'chromium', brew: 'chromium' },
   { name: 'git', apt: 'git', brew: 'git' },
 ];
+const FOR_BENCH = [
+  ...PROGRAMS.filter(({ name }) => ['redis-server', 'tmux', 'mosquitto'].includes(name)),
+  { name: 'nats-server', apt: 'nats-server', brew: 'nats-server' },
+];
 
 function run(command, ...args) {
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
@@ -33,16 +37,16 @@ function run(command, ...args) {
   process.exit(1);
 }
 
-function installPrograms() {
-  const missing = PROGRAMS.filter((program) => !(program.isThere?.() ?? has(program.name)));
+function installPrograms(programs) {
+  const missing = programs.filter((program) => !(program.isThere?.() ?? has(program.name)));
   if (missing.length === 0) return;
   const manager = has('apt-get') ? 'apt' : has('brew') ? 'brew' : undefined;
   const names = missing.map((program) => program.name).join(', ');
   if (!manager) {
-    console.error(`The tests need ${names}. Install that, and run this again.`);
+    console.error(`This needs ${names}. Install that, and run this again.`);
     process.exit(1);
   }
-  console.log(`The tests need ${names}: installing with ${manager}.`);
+  console.log(`This needs ${names}: installing with ${manager}.`);
   const packages = [...new Set(missing.flatMap((program) => program[manager] ?? []))];
   if (manager === 'brew') return run('brew', 'install', ...packages);
   const apt = process.getuid() === 0 ? ['apt-get'] : ['sudo', 'apt-get'];
@@ -55,8 +59,9 @@ if (!existsSync(installed) || statSync(installed).mtimeMs < statSync('package-lo
   console.log('Installing the npm dependencies.');
   run('npm', 'ci', '--include=dev', '--ignore-scripts');
 }
+if (process.argv[2] === 'bench') installPrograms(FOR_BENCH);
 if (process.argv[2] === 'tests') {
-  installPrograms();
+  installPrograms(PROGRAMS);
   if (has('micromamba') && !has('docker-compose') && !existsSync('.tools/compose/bin')) {
     console.log('Installing docker-compose into .tools/, to check compose.yaml.');
     // The one test that needs it says so if this fails.

@@ -1,0 +1,73 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { openBull } from './bullmq.ts';
+import { compare, inTurns, percentile, type Row, type Settings } from './figures.ts';
+import { openJob, paced } from './load.ts';
+import { type RedisServer, type Rig, type Site, STORES } from './rig.ts';
+
+const PER_SECOND = 200;
+const COUNT = 500;
+
+/** A job that is running and waited for. Calling it ends the job, and resolves as the waiter wakes. */
+type Finish = () => Promise<unknown>;
+type Round = () => Promise<number[]>;
+
+function timeEach(finishes: readonly Finish[]): Promise<number[]> {
+  return paced(PER_SECOND, COUNT, async (at) => {
+    const startMs = performance.now();
+    await finishes[at]?.();
+    return performance.now() - startMs;
+  });
+}
+
+async function jobwire(rig: Rig, site: Site): Promise<Round> {
+  await rig.up(site);
+  const [submitter, agent] = [await rig.client(site), await rig.client(site)];
+  const prepare = async (): Promise<Finish> => {
+    const jobId = await openJob(submitter);
+    const waiting = submitter.wait(jobId);
+    await agent.emit({ jobId, event: 'started' });
+    await submitter.status(jobId);
+    return () => {
+      void agent.emit({ jobId, event: 'completed', detail: 'done' });
+      return waiting;
+    };
+  };
+  return async () => timeEach(await Promise.all(Array.from({ length: COUNT }, prepare)));
+}
+
+/** Its clock starts when the worker's handler returns. */
+async function bull(rig: Rig, redis: RedisServer): Promise<Round> {
+  const returns = new Map<string | undefined, (result: string) => void>();
+  const { queue, events } = await openBull(
+    rig,
+    redis,
+    COUNT,
+    (job) => new Promise((resolve) => returns.set(job.id, resolve)),
+  );
+  const prepare = async (): Promise<Finish> => {
+    const job = await queue.add('job', { prompt: 'Review the last commit' });
+    const waiting = job.waitUntilFinished(events);
+    while (!returns.has(job.id)) await sleep(10);
+    return () => {
+      returns.get(job.id)?.('done');
+      return waiting;
+    };
+  };
+  return async () => timeEach(await Promise.all(Array.from({ length: COUNT }, prepare)));
+}
+
+export async function latency(rig: Rig, { rounds }: Settings): Promise<Row[]> {
+  const site = await rig.site('Redis');
+  const times = await inTurns(rounds, {
+    Redis: await jobwire(rig, site),
+    bull: await bull(rig, site.redis as RedisServer),
+    SQLite: await jobwire(rig, await rig.site('SQLite')),
+  });
+  return STORES.flatMap((store) =>
+    [50, 99].map((rank) => {
+      const pick = (round: number[]): number => percentile(round, rank / 100);
+      const work = `Result to waiter, p${rank} in ms, ${store}`;
+      return compare(work, times[store].map(pick), ['BullMQ', times.bull.map(pick)], { atMost: 2 });
+    }),
+  );
+}
