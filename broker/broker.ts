@@ -101,13 +101,18 @@ export class Broker {
 
   async #start(): Promise<void> {
     const { sessions } = this.#parts;
-    const aedes = await createOrderedAedes(
-      this.#hooks(),
-      (packet, sender) =>
+    const aedes = await createOrderedAedes(this.#hooks(), {
+      take: (packet, sender) =>
         !packet.retain || this.#publishing.retain(packet, sender ? Peer.of(sender) : undefined),
-    );
+      enqueue: (packet) =>
+        sessions.anyPersistent
+          ? this.#index
+              .subscriptionsByTopic(packet.topic)
+              .then((matches) => this.#delivery.enqueue(matches, packet))
+          : undefined,
+    });
     this.#aedes = aedes;
-    this.#index = replacePersistence(aedes, sessions, this.#delivery);
+    this.#index = replacePersistence(aedes, sessions);
     aedes.on('connackSent', (_connack, client) => this.#door.welcome(Peer.of(client)));
     aedes.on('subscribe', (subscriptions, client) => {
       for (const one of subscriptions) void this.#delivery.sendRetained(Peer.of(client), one);

@@ -32,7 +32,7 @@ export class Connection extends Duplex {
   #stuckTimer: NodeJS.Timeout | undefined;
 
   constructor(socket: Duplex, onDrop: (cause: DropCause) => void) {
-    super({ writableHighWaterMark: MAX_BACKLOG_BYTES });
+    super();
     this.#socket = socket;
     this.#onDrop = onDrop;
     socket.on('data', (chunk: Buffer) => this.#receive(chunk));
@@ -46,10 +46,13 @@ export class Connection extends Duplex {
     this.#socket.resume();
   }
 
-  override _write(chunk: Buffer, _encoding: string, done: () => void): void {
+  /** Aedes writes a packet in several pieces, and a stream's own buffering would cost more than all else. */
+  override write(piece: Buffer | string): boolean {
+    if (this.destroyed) return true;
+    const chunk = typeof piece === 'string' ? Buffer.from(piece) : piece;
     if (this.translator) this.translator.translate(chunk);
     else this.send(chunk);
-    done();
+    return true;
   }
 
   send(chunk: Buffer): void {
@@ -57,7 +60,8 @@ export class Connection extends Duplex {
     this.#backlogBytes += chunk.length;
     if (this.#backlogBytes > MAX_BACKLOG_BYTES) this.evict('not_reading');
     else if (this.#backlogBytes > LAGGING_BYTES) this.#watchProgress();
-    if (!this.#sending) process.nextTick(() => this.#flush());
+    // Aedes gives each packet a callback of its own, and this joins them in one system call.
+    if (!this.#sending) setImmediate(() => this.#flush());
     this.#sending = true;
   }
 

@@ -34,6 +34,10 @@ export class Allowance {
     this.#limit = limit;
   }
 
+  get isInUse(): boolean {
+    return this.#used.size > 0;
+  }
+
   fits(pool: string, amount: number = 1): boolean {
     return (this.#used.get(pool) ?? 0) + amount <= this.#limit;
   }

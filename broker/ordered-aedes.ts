@@ -1,51 +1,79 @@
-import { Aedes, type AedesOptions, type Client, type PublishPacket } from 'aedes';
+import {
+  Aedes,
+  type AedesOptions,
+  type AedesPublishPacket,
+  type Client,
+  type PublishPacket,
+} from 'aedes';
 
 type Done = (error?: Error) => void;
 
 /** The parts of Aedes that its type declarations leave out. */
 interface Internals {
+  counter: number;
   mq: {
-    emit(packet: unknown, done: Done): void;
+    emit(packet: AedesPublishPacket, done?: Done): void;
     removeListener(filter: string, listener: unknown, done?: Done): void;
     _matcher: { remove(filter: string, listener: unknown): void };
   };
-  publish(packet: PublishPacket, client: unknown, done?: Done): void;
+  publish(packet: PublishPacket, client: Client | Done, done?: Done): void;
+}
+
+/** What is done with a packet when its turn comes, before any subscriber gets it. */
+export interface Turn {
+  /** False keeps it from being published. */
+  take(packet: PublishPacket, sender: Client | undefined): boolean;
+  /** For persistent sessions. Gives nothing to wait for if there are none. */
+  enqueue(packet: AedesPublishPacket): Promise<void> | undefined;
+}
+
+interface Waiting {
+  readonly packet: PublishPacket;
+  readonly sender: Client | undefined;
+  readonly done: Done | undefined;
 }
 
 /**
  * Aedes numbers a packet when `publish` is called, and takes one that reaches a subscriber after a
  * higher number for a duplicate. Retained and QoS 1 packets take more steps to get there, so they
  * would be overtaken and dropped. Here a packet starts only when the one before has been emitted.
- * `onTurn` sees it then, and may keep it from being published.
  */
-export async function createOrderedAedes(
-  options: AedesOptions,
-  onTurn: (packet: PublishPacket, sender: Client | undefined) => boolean,
-): Promise<Aedes> {
-  const aedes = new Aedes(options);
+export async function createOrderedAedes(options: AedesOptions, turn: Turn): Promise<Aedes> {
+  const aedes = new Aedes({ ...options, concurrency: 0 });
   const internals = aedes as unknown as Internals;
-  const publish = internals.publish.bind(aedes);
-  const emit = internals.mq.emit.bind(internals.mq);
-  let markEmitted = (): void => undefined;
-  let lastEmitted: Promise<void> = Promise.resolve();
+  const line: Waiting[] = [];
 
-  internals.mq.emit = (packet, done): void => {
-    emit(packet, done);
-    markEmitted();
+  const serve = async (): Promise<void> => {
+    for (const { packet, sender, done } of line) {
+      // Aedes tells other brokers of every client and subscription, and nobody here may read that.
+      if (packet.topic.startsWith('$SYS/') || !turn.take(packet, sender)) {
+        done?.();
+        continue;
+      }
+      const { topic, payload, qos, retain } = packet;
+      const numbered = {
+        cmd: 'publish' as const,
+        dup: false,
+        topic,
+        payload,
+        qos,
+        retain,
+        clientId: sender?.id,
+        brokerId: aedes.id,
+        brokerCounter: ++internals.counter,
+      };
+      const enqueuing = qos > 0 && turn.enqueue(numbered);
+      if (enqueuing) await enqueuing;
+      internals.mq.emit(numbered, done);
+    }
+    line.length = 0;
   };
   internals.publish = (packet, client, done): void => {
-    const [sender, callback] =
-      typeof client === 'function' ? [undefined, client as Done] : [client as Client, done];
-    const start = (resolve: () => void): void => {
-      const finish: Done = (error) => {
-        resolve();
-        callback?.(error);
-      };
-      markEmitted = resolve;
-      if (onTurn(packet, sender)) publish(packet, sender, finish);
-      else finish();
-    };
-    lastEmitted = lastEmitted.then(() => new Promise(start));
+    const waiting: Waiting =
+      typeof client === 'function'
+        ? { packet, sender: undefined, done: client }
+        : { packet, sender: client, done };
+    if (line.push(waiting) === 1) void serve();
   };
   // Left to itself this takes a turn, and so undoes a SUBSCRIBE that came right after.
   internals.mq.removeListener = (filter, listener, done): void => {

@@ -1,6 +1,5 @@
 import { Readable } from 'node:stream';
-import type { Aedes, AedesPublishPacket, Client, Subscription } from 'aedes';
-import type { Delivery } from './delivery.ts';
+import type { Aedes, Client, Subscription } from 'aedes';
 import type { StoredSubscription } from './internals.ts';
 import { Peer } from './peer.ts';
 import type { Sessions } from './sessions.ts';
@@ -12,17 +11,14 @@ export interface SubscriptionIndex {
   addSubscriptions(client: { id: string }, subscriptions: Subscription[]): Promise<void>;
   removeSubscriptions(client: { id: string }, filters: string[]): Promise<void>;
   cleanSubscriptions(client: { id: string }): Promise<void>;
+  subscriptionsByTopic(topic: string): Promise<StoredSubscription[]>;
 }
 
 /**
  * Aedes' own persistence has no bounds, and searches its lists from end to end. This keeps its
  * index of subscriptions, which it gives, and puts our sessions in the place of the rest.
  */
-export function replacePersistence(
-  aedes: Aedes,
-  sessions: Sessions,
-  delivery: Delivery,
-): SubscriptionIndex {
+export function replacePersistence(aedes: Aedes, sessions: Sessions): SubscriptionIndex {
   const holder = aedes as unknown as { persistence: SubscriptionIndex };
   const index = holder.persistence;
   const nothing = async (): Promise<void> => undefined;
@@ -37,13 +33,11 @@ export function replacePersistence(
       sessions.unsubscribe(Peer.of(client).session, filters);
       return index.removeSubscriptions(client, filters);
     },
-    storeRetained: nothing,
-    createRetainedStreamCombi: empty,
+    // `Delivery` sends the retained messages. Piping is all that Aedes does with this.
+    createRetainedStreamCombi: () => ({ pipe: nothing }),
     // Stored wills are for clusters. After the host has slept, Aedes would fire those of the living.
     putWill: nothing,
     outgoingStream: empty,
-    outgoingEnqueueCombi: async (matches: StoredSubscription[], packet: AedesPublishPacket) =>
-      delivery.enqueue(matches, packet),
     outgoingUpdate: async (client: Client, { cmd, messageId = 0 }: Numbered) => {
       if (cmd === 'pubrel') Peer.of(client).session?.outbox?.markReceived(messageId);
     },

@@ -41,6 +41,10 @@ export class Sessions {
     return this.#sessions.get(clientId);
   }
 
+  get anyPersistent(): boolean {
+    return this.#persistent.isInUse;
+  }
+
   all(): Session[] {
     return [...this.#sessions.values()];
   }
