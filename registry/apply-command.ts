@@ -103,7 +103,8 @@ export function applyCommand(ledger: Ledger, command: Command, now: Now): Answer
   }
   const jobId = done.job.state.job_id;
   ledger.putKey({ id, digest, jobId }, now);
-  const job = ledger.take({ ...done, job: { ...done.job, keys: [...done.job.keys, id] } }, now);
+  done.job.keys = [...done.job.keys, id];
+  const job = ledger.take(done, now);
   if (command.name === 'submit' && command.origin.credential)
     issue(ledger, job, command.origin.credential, now);
   followUpAll(ledger, now);

@@ -16,6 +16,11 @@ export function finalAtMs(job: Job): number | undefined {
   return job.state.final ? Date.parse(job.state.updated_at) : undefined;
 }
 
+function include(ids: Set<string>, id: string, belongs: boolean): void {
+  if (belongs) ids.add(id);
+  else ids.delete(id);
+}
+
 /** The live jobs, indexed for the sweep and the queues, and archived ones that a batch needs. */
 export class JobTable {
   readonly #live = new Map<string, Job>();
@@ -151,14 +156,15 @@ export class JobTable {
         (this.#queues.get(job.seat.pane) ?? new Set<string>()).add(id),
       );
     }
-    for (const [gate, ids] of Object.entries(this.#gated))
-      ids[job.stage === gate && isOpen(job.state.status) ? 'add' : 'delete'](id);
+    const gate = isOpen(job.state.status) ? job.stage : undefined;
+    include(this.#gated.reserving, id, gate === 'reserving');
+    include(this.#gated.pooled, id, gate === 'pooled');
     const atMs = dueAtMs(job);
     if (atMs === Infinity) this.#dueAtMs.delete(id);
     else this.#dueAtMs.set(id, atMs);
     this.#nextDueAtMs = Math.min(this.#nextDueAtMs, atMs);
-    this.#final[job.state.final ? 'add' : 'delete'](id);
-    this.#adopted[job.adopted && !job.state.final ? 'add' : 'delete'](id);
+    include(this.#final, id, job.state.final);
+    include(this.#adopted, id, job.adopted && !job.state.final);
   }
 
   #leaveQueue({ seat, state }: Job): void {

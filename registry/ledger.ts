@@ -8,7 +8,7 @@ import type { Topics } from '../protocol/topics.ts';
 import type { Blob, Commit, Store, StoredRecord } from '../store/store.ts';
 import type { Listed } from './apply-member.ts';
 import { Fingerprints } from './fingerprints.ts';
-import { JOB, JobTable } from './job-table.ts';
+import { JOB, type JobChange, JobTable } from './job-table.ts';
 import { type Publication, retainedChanges } from './publications.ts';
 import { type Agent, type Counters, type Effects, type Hold, KINDS } from './records.ts';
 import type { Bridge } from './rules/bridges.ts';
@@ -36,6 +36,7 @@ export interface Policy extends PresenceLimits {
 /** What one turn of the registry has to commit, and then to publish. */
 export interface Outcome {
   readonly commit: Omit<Commit, 'epoch' | 'cursor'>;
+  readonly changes: readonly JobChange[];
   readonly retained: readonly Publication[];
   readonly effects: Effects | undefined;
   readonly replies: readonly Publication[];
@@ -199,7 +200,7 @@ export class Ledger {
       blobs: this.#blobs.splice(0),
     };
     this.keys.clear();
-    return { commit, retained, effects, replies: this.#replies.splice(0) };
+    return { commit, changes: jobs.changes, retained, effects, replies: this.#replies.splice(0) };
   }
 
   countersRecord(): StoredRecord {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
 import type { Link } from '../protocol/link.ts';
 import { Wakeup } from '../protocol/wakeup.ts';
@@ -8,6 +9,9 @@ import { Writer, type WriterParts } from './writer.ts';
 const TICK_MS = 100;
 /** Apart from the turns, so that a long load or a large batch does not cost the lease. */
 const LEASE_MS = 500;
+/** After a batch of this size the next is left to grow: a job changed twice in one is written once. */
+const FLOOD_ENTRIES = 64;
+const GATHER_MS = 10;
 
 export interface RegistryParts extends WriterParts {
   /** If another registry writes at the start, wait for its place instead of failing. */
@@ -87,6 +91,7 @@ export class Registry {
       const before = this.#state;
       try {
         if (!(await this.#turn())) this.#wakeup.ring();
+        else if ((this.#writer?.batchSize ?? 0) >= FLOOD_ENTRIES) await sleep(GATHER_MS);
         this.#state = 'writing';
         if (before === 'failing') log.info('the store is back');
         if (before === 'standby') log.info('took over as the writer');

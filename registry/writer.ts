@@ -13,6 +13,7 @@ import type { Publication } from './publications.ts';
 import type { Effects } from './records.ts';
 import type { RetainedAudit } from './retained-audit.ts';
 import type { Now } from './rules/job.ts';
+import { logStatusChanges } from './status-log.ts';
 import { archiveOldJobs, openGates, purgeOldJobs, sweepClocks } from './sweep.ts';
 
 const READ_BATCHES = 64;
@@ -47,6 +48,8 @@ export class Writer {
   #mustRepublish = true;
   #witnessedAtMs: number;
   #hadJobs: boolean;
+  /** How many journal entries the last turn applied. */
+  batchSize = 0;
 
   private constructor(parts: WriterParts, ledger: Ledger, epoch: number, cursor: Cursor) {
     this.#parts = parts;
@@ -85,6 +88,7 @@ export class Writer {
     const now = this.#clock.tick(link.isHealthy() || this.#ledger.jobs.unfinishedCount === 0);
     const batches = await store.read(this.#cursor, READ_BATCHES);
     const entries = batches.flatMap((batch) => batch.entries);
+    this.batchSize = entries.length;
     if (entries.length > 0) await prefetch(this.#ledger, store, entries);
     for (const entry of entries) this.#apply(entry, now);
     const caughtUp = batches.length < READ_BATCHES;
@@ -95,6 +99,7 @@ export class Writer {
     const outcome = this.#ledger.drain(now);
     await this.#commit(outcome, batches.at(-1)?.cursor ?? this.#cursor, now);
     this.#publish(outcome, republishing && caughtUp);
+    logStatusChanges(outcome.changes, this.#parts.log);
     return caughtUp;
   }
 

@@ -69,9 +69,11 @@ class RedisStore implements Store {
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
     const journal = this.#keys.of('journal');
-    await this.#redis.xadd(journal, '*', 'json', JSON.stringify(entries));
+    const added = this.#redis.xadd(journal, '*', 'json', JSON.stringify(entries));
+    // Redis takes one connection's commands in order, so the read need not wait for the answer.
     if (this.#listeners.length > 0) this.#notify();
     else this.#redis.publish(journal, '').catch(() => undefined);
+    await added;
   }
 
   async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {

@@ -31,6 +31,9 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS blobs (job_id TEXT, name TEXT, json TEXT, PRIMARY KEY (job_id, name));
   PRAGMA user_version = ${FORMAT_VERSION};`;
 
+/** A checkpoint holds everything up for milliseconds. At SQLite's 1,000 one report in 60 meets one. */
+const CHECKPOINT_PAGES = 4000;
+
 type Parameter = string | number | null;
 
 class SqliteStore implements Store {
@@ -52,6 +55,7 @@ class SqliteStore implements Store {
     const version = this.#rows<{ user_version: number }>('PRAGMA user_version')[0]?.user_version;
     checkFormat(version ?? 0, this.description);
     this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+    this.#db.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
     if (version === 0) this.#atomically(() => this.#db.exec(SCHEMA));
   }
 

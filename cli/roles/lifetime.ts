@@ -1,5 +1,6 @@
-import { type Logger, pino } from 'pino';
+import type { Logger } from 'pino';
 import type { RoleFlags } from './flags.ts';
+import { openLog } from './log.ts';
 
 /** What a long-running command has started, and what ends it. */
 export class Lifetime {
@@ -10,7 +11,7 @@ export class Lifetime {
   #fail!: (error: unknown) => void;
 
   private constructor(flags: RoleFlags, role: string) {
-    this.log = pino({ level: flags.logLevel, base: { role } }, process.stderr);
+    this.log = openLog(flags.logLevel, role);
     this.#ended = new Promise((resolve, reject) => {
       this.#end = resolve;
       this.#fail = reject;
@@ -25,8 +26,6 @@ export class Lifetime {
     start: (life: Lifetime) => Promise<void>,
   ): Promise<void> {
     const life = new Lifetime(flags, role);
-    // A log that nobody reads any more is no reason to stop.
-    process.stderr.on('error', () => undefined);
     for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP', 'disconnect'])
       process.once(event, life.#end);
     try {

@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { topicsOf } from '../../client/settings.ts';
 import { DEFAULT_URL } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { print, tell } from '../printing.ts';
@@ -7,7 +6,6 @@ import { BridgeChild } from './bridge-child.ts';
 import { createBroker, endpointsOf, listen } from './broker.ts';
 import { type DashboardFlags, startDashboard } from './dashboard.ts';
 import type { BridgeFlags } from './flags.ts';
-import { logStatusChanges } from './job-log.ts';
 import { Lifetime } from './lifetime.ts';
 import { startRegistry } from './registry.ts';
 import type { RegistryFlags } from './registry-flags.ts';
@@ -51,7 +49,6 @@ export function runUp(flags: UpFlags): Promise<void> {
     life.onClose(() => removeRecord(secret));
     const store = await startStore(flags, life);
     const broker = await createBroker(flags, store, life);
-    await logStatusChanges(broker.link(), topicsOf(flags), life.log);
     // First, so that the first subscriber finds every retained message.
     await startRegistry(flags, store, broker.link(), life);
     const { url, others } = await listen(broker, endpoints);

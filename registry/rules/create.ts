@@ -5,7 +5,7 @@ import type { JobState } from '../../protocol/state.ts';
 import { PROMPT_BLOB, RUN_BLOB } from './blobs.ts';
 import { stageAfter } from './gates.ts';
 import { type Job, type Loop, type Now, zeroClocks } from './job.ts';
-import { change, type Step } from './step.ts';
+import { change, type Step, timestampOf } from './step.ts';
 
 function blankState(jobId: string, at: string): JobState {
   return {
@@ -47,7 +47,7 @@ function blankState(jobId: string, at: string): JobState {
 
 function blankJob(jobId: string, rank: number, limits: Limits, now: Now): Job {
   return {
-    state: blankState(jobId, new Date(now.wallMs).toISOString()),
+    state: blankState(jobId, timestampOf(now)),
     rank,
     turn: rank,
     steps: 0,
@@ -121,7 +121,7 @@ function loopOf({ loop }: CommandBody<'submit'>): Loop | null {
 }
 
 export function submit({ body, origin, rank, defaults, bridge, leg }: Submission, now: Now): Step {
-  const blank = blankJob(origin.job_id, rank, { ...defaults, ...body.limits }, now);
+  const job = blankJob(origin.job_id, rank, { ...defaults, ...body.limits }, now);
   const {
     title = null,
     group = null,
@@ -135,22 +135,20 @@ export function submit({ body, origin, rank, defaults, bridge, leg }: Submission
   const workdir = body.loop ? null : (body.workdir ?? (hasPane ? null : origin.folder));
   const sealed = after.length > 0 || leg !== undefined;
   const asked = { fresh: body.fresh, nudge: body.nudge };
-  const job: Job = {
-    ...blank,
-    state: {
-      ...blank.state,
-      title,
-      group,
-      target,
-      agent,
-      role,
-      after,
-      complete_on,
-      workdir,
-      sealed,
-      headless: body.run !== undefined,
-      parent: leg?.parent ?? null,
-    },
+  Object.assign(job.state, {
+    title,
+    group,
+    target,
+    agent,
+    role,
+    after,
+    complete_on,
+    workdir,
+    sealed,
+    headless: body.run !== undefined,
+    parent: leg?.parent ?? null,
+  } satisfies Partial<JobState>);
+  Object.assign(job, {
     awaiting: after,
     inputs: leg?.inputs ?? [],
     promptOf: leg?.promptOf ?? null,
@@ -164,8 +162,9 @@ export function submit({ body, origin, rank, defaults, bridge, leg }: Submission
     bridgeOnline: bridge?.online ?? false,
     asked,
     owes: { ...asked, interrupt: false },
-  };
-  return change({ ...job, stage: stageAfter('start', job) }, now, (draft) => {
+  } satisfies Partial<Job>);
+  job.stage = stageAfter('start', job);
+  return change(job, now, (draft) => {
     draft.note = { kind: 'submitted' };
     if (job.promptOf === null) draft.blobs[PROMPT_BLOB] = body.prompt;
     if (body.run) draft.blobs[RUN_BLOB] = JSON.stringify(body.run);

@@ -2,6 +2,7 @@ import type { Refusal } from '../../protocol/errors.ts';
 import type { Alert, Approval, Evidence, HistoryEntry } from '../../protocol/state.ts';
 import { type ClosedStatus, isOpen } from '../../protocol/statuses.ts';
 import { decidingClocks, hasRunOut, needsProbe, runningClocks } from './clocks.ts';
+import { copyOf } from './copy.ts';
 import { blockerOf, isUnderway, type Job, type Now } from './job.ts';
 import { orderOf } from './order.ts';
 
@@ -25,6 +26,14 @@ export function conflict(message: string): Decision {
   return { refusal: { code: 'CONFLICT', message } };
 }
 
+let formatted = { wallMs: Number.NaN, text: '' };
+
+/** The steps of a batch share one time, and so its text. */
+export function timestampOf({ wallMs }: Now): string {
+  if (formatted.wallMs !== wallMs) formatted = { wallMs, text: new Date(wallMs).toISOString() };
+  return formatted.text;
+}
+
 /** A rule's working copy of a job, with its clocks brought up to now. */
 export class Draft {
   readonly job: Job;
@@ -35,11 +44,12 @@ export class Draft {
   note: Note | null = null;
 
   constructor(job: Job, now: Now) {
-    const elapsedMs = { ...job.elapsedMs };
-    for (const clock of runningClocks(job)) elapsedMs[clock] += now.meshMs - job.clockedAtMs;
-    this.job = { ...job, state: { ...job.state }, elapsedMs, clockedAtMs: now.meshMs };
+    this.job = copyOf(job);
+    for (const clock of runningClocks(job))
+      this.job.elapsedMs[clock] += now.meshMs - job.clockedAtMs;
+    this.job.clockedAtMs = now.meshMs;
     this.now = now;
-    this.at = new Date(now.wallMs).toISOString();
+    this.at = timestampOf(now);
   }
 
   restOn(kind: string, detail: string | null = null): void {
@@ -129,8 +139,28 @@ function leaveSeat(job: Job): void {
 
 function differs(before: object | null, after: object | null): boolean {
   if (!before || !after) return before !== after;
-  const old = before as Record<string, unknown>;
-  return Object.entries(after).some(([field, value]) => old[field] !== value);
+  for (const field in after) if (before[field as never] !== after[field as never]) return true;
+  return false;
+}
+
+function entryOf(note: Note, { job, at }: Draft, before: Job): Omit<HistoryEntry, 'seq'> {
+  const { state } = job;
+  return {
+    job_id: state.job_id,
+    revision: job.steps,
+    at,
+    kind: note.kind,
+    outcome: note.outcome,
+    note: note.note,
+    report: note.report,
+    screen: note.screen,
+    fingerprint: note.fingerprint,
+    evidence: state.evidence === before.state.evidence ? undefined : state.evidence,
+    attempt: state.attempt,
+    status: state.status,
+    reason: state.reason,
+    final: state.final,
+  };
 }
 
 function finish(draft: Draft, before: Job): Step {
@@ -152,15 +182,17 @@ function finish(draft: Draft, before: Job): Step {
   const note = draft.note ?? (moved || draft.alerts.length > 0 ? { kind: 'observation' } : null);
   const changed = job.steps === 0 || differs(before.state, state);
   if (note || changed) job.steps++;
-  if (changed) Object.assign(state, { revision: job.steps, updated_at: at });
-  else job.state = before.state;
+  if (changed) {
+    state.revision = job.steps;
+    state.updated_at = at;
+  } else {
+    job.state = before.state;
+  }
 
-  const { job_id, attempt, status, reason, final } = state;
-  const evidence = state.evidence === before.state.evidence ? {} : { evidence: state.evidence };
-  const after = { attempt, status, reason, final };
+  const { job_id } = state;
   return {
     job,
-    history: note && { job_id, revision: job.steps, at, ...note, ...evidence, ...after },
+    history: note && entryOf(note, draft, before),
     alerts: draft.alerts.map(({ kind, detail }) => {
       return { id: `${job_id}:${job.steps}:${kind}`, kind, job_id, detail, at };
     }),
