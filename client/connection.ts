@@ -1,4 +1,4 @@
-import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { MqttClient } from 'mqtt';
 import { JobwireError } from '../protocol/errors.ts';
@@ -6,6 +6,7 @@ import type { Topics } from '../protocol/topics.ts';
 import { NOT_AUTHORIZED } from './conversation.ts';
 import { type Dialled, dial } from './dial.ts';
 import { newId } from './ids.ts';
+import { Listeners } from './listeners.ts';
 import { acknowledgeWhenKept, type PersistentSession } from './persistent-session.ts';
 import { noReceipt, RECEIPT_MS, receiptTopicOf } from './receipts.ts';
 import { type Address, addressOf, type MeshOptions, topicsOf, unreachable } from './settings.ts';
@@ -46,7 +47,9 @@ export class Connection {
   readonly address: Address;
   readonly clientId: string;
   readonly #options: ConnectionOptions;
-  readonly #events = new EventEmitter().setMaxListeners(0);
+  readonly #events = new EventEmitter();
+  readonly #reconnected = new Listeners();
+  readonly #ended = new Listeners();
   readonly #subscriptions = new Subscriptions();
   readonly #unacknowledged = new Set<Outgoing>();
   readonly #closing = new AbortController();
@@ -61,7 +64,7 @@ export class Connection {
     this.address = addressOf(options);
     this.clientId = options.clientId ?? `client-${newId()}`;
     this.#options = options;
-    setMaxListeners(0, this.#closing.signal);
+    this.closed.addEventListener('abort', () => this.#ended.tell());
     void this.#keepConnected();
   }
 
@@ -126,8 +129,13 @@ export class Connection {
 
   /** Called after each later connection, once the subscriptions are back. Gives the undo. */
   onReconnect(listener: () => void): () => void {
-    this.#events.on('ready', listener);
-    return () => this.#events.off('ready', listener);
+    return this.#reconnected.add(listener);
+  }
+
+  /** Calls `listener` when the connection is closed for good, and throws if it is. Gives the undo. */
+  onClose(listener: (reason: unknown) => void): () => void {
+    this.closed.throwIfAborted();
+    return this.#ended.add(() => listener(this.closed.reason));
   }
 
   /** Called for each try to connect that fails. */
@@ -271,6 +279,7 @@ export class Connection {
       this.#ready = true;
       for (const outgoing of this.#unacknowledged) outgoing.send(client);
       this.#events.emit('ready');
+      this.#reconnected.tell();
       await ended;
     } finally {
       this.#ready = false;
@@ -299,9 +308,11 @@ export class Connection {
 }
 
 /** False if it was denied, or if the connection dropped first: the next one then asks again. */
-function ask({ client }: Dialled, filters: readonly [string, Terms][]): Promise<boolean> {
+function ask({ client, ours }: Dialled, filters: readonly [string, Terms][]): Promise<boolean> {
   if (!client.connected) return Promise.resolve(false);
-  return client.subscribeAsync(Object.fromEntries(filters)).then(
+  // Our broker drops a client sooner than a message, so acknowledging each would add nothing.
+  const wanted = filters.map(([filter, terms]) => [filter, ours ? { ...terms, qos: 0 } : terms]);
+  return client.subscribeAsync(Object.fromEntries(wanted)).then(
     () => true,
     () => false,
   );

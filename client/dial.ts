@@ -36,6 +36,20 @@ export interface DialOptions {
   prepare(client: MqttClient, ours: boolean): void;
 }
 
+/** mqtt.js would make a system call for each packet. Those of one turn of the event loop share one. */
+function shareWrites(client: MqttClient): void {
+  let corked = false;
+  client.on('packetsend', () => {
+    if (corked) return;
+    corked = true;
+    client.stream.cork();
+    setImmediate(() => {
+      corked = false;
+      client.stream.uncork();
+    });
+  });
+}
+
 async function connectAs(options: DialOptions, ours: boolean, login: Login): Promise<Dialled> {
   const { address, topics, clientId, will, signal } = options;
   const settings: IClientOptions = {
@@ -54,6 +68,7 @@ async function connectAs(options: DialOptions, ours: boolean, login: Login): Pro
   const client = new MqttClient(() => stream, settings);
   const abort = (): void => void stream.destroy();
   const ended = new Promise<void>((resolve) => client.once('close', resolve));
+  shareWrites(client);
   options.prepare(client, ours);
   signal.addEventListener('abort', abort);
   if (signal.aborted) abort();

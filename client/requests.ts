@@ -67,7 +67,7 @@ export class Requests {
     const { topics, clientId } = this.#connection;
     const request_id = newId();
     const key = options.key ?? request_id;
-    const origin = { host: hostname(), folder: null, job_id: newId(), ...options.origin };
+    const origin = { host: hostname(), folder: null, job_id: request_id, ...options.origin };
     const payload = checked(commandSchemas[name], body, commandEnvelopeSchema, {
       request_id,
       key,
@@ -172,7 +172,8 @@ export class Requests {
     };
     try {
       return await new Promise<Reply | undefined>((resolve, reject) => {
-        undo.push(...[signal, connection.closed].map((source) => onAbort(source, reject)));
+        undo.push(connection.onClose(reject));
+        undo.push(onAbort(signal, reject));
         // Counted in rounds, so that a host that sleeps through the limit still asks again.
         let roundsLeft = patient ? Infinity : ANSWER_MS / RESEND_MS;
         const timer = setInterval(

@@ -85,7 +85,7 @@ export async function submitJob(
   options: SubmitOptions,
   run?: Run,
 ): Promise<JobState> {
-  const { prompt, agentSession: target, agent, title, group, nudge, fresh } = options;
+  const { prompt, agentSession: target, agent, title, group, nudge, fresh, key, signal } = options;
   const workdir = options.workdir ? resolve(options.workdir) : undefined;
   checkSubmission(options, workdir);
   const folder = options.workdir === null ? null : process.cwd();
@@ -98,15 +98,17 @@ export async function submitJob(
   const body = { prompt, target, agent, workdir, title, group, nudge, fresh, ...more };
   const paneless =
     !target && !options.role && (workdir ?? folder) !== null && options.type !== 'loop';
-  const { token, ...credential } = newToken();
+  const issued = paneless ? newToken() : undefined;
   const jobId = newId();
-  const origin = { folder, job_id: jobId, credential: paneless ? credential : undefined };
-  const state = await requests.command('submit', body, { ...options, origin });
+  const credential = issued && { id: issued.id, digest: issued.digest };
+  const origin = { folder, job_id: jobId, credential };
+  const state = await requests.command('submit', body, { key, signal, origin });
   try {
-    if (paneless && state.workdir && !state.final) {
+    if (issued && state.workdir && !state.final) {
       openSpool(state.workdir, state.job_id);
       // A job that this key made before has its credential already, and ours is not known.
-      if (state.job_id === jobId) writeJobFile(state.workdir, tokenFileName(jobId, 1), token);
+      if (state.job_id === jobId)
+        writeJobFile(state.workdir, tokenFileName(jobId, 1), issued.token);
     }
   } catch {
     // The job exists and takes reports over the network. `emit` says so if it lacks a spool.

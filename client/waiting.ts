@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
 import { JobwireError } from '../protocol/errors.ts';
@@ -9,6 +10,8 @@ import type { Connection, Handler } from './connection.ts';
 import { notRetained, onAbort, parseTrusted, RETAINED_MS, type Requests } from './requests.ts';
 
 const COLLECT_MS = 200;
+/** A retained state follows the SUBACK at once. Without one the job is old, or unknown. */
+const ASK_AFTER_MS = 20;
 
 export interface WaitOptions {
   /** Sit out provisional statuses. */
@@ -40,8 +43,8 @@ export class Waiting {
   }
 
   /**
-   * P3: resolves with the first state that `ends`. It subscribes and then asks, and asks again
-   * after each reconnection, so no outcome can fall between the two.
+   * P3: resolves with the first state that `ends`. It subscribes, and asks if no state is retained,
+   * and again after each reconnection, so no outcome can fall between the two.
    */
   async until(
     jobId: string,
@@ -49,41 +52,41 @@ export class Waiting {
     options: WaitOptions,
   ): Promise<JobState> {
     if (!NAME_PATTERN.test(jobId)) throw new JobwireError('BAD_USAGE', `A job id is ${NAME_RULE}.`);
-    const over = new AbortController();
+    const span: Span = { over: false, undo: [] };
     try {
       return await new Promise<JobState>((resolve, reject) => {
-        for (const signal of [options.signal, this.#connection.closed]) {
-          over.signal.addEventListener('abort', onAbort(signal, reject));
-        }
-        this.#follow(jobId, { ends, resolve, reject, onState: options.onState }, over.signal);
+        span.undo.push(this.#connection.onClose(reject));
+        span.undo.push(onAbort(options.signal, reject));
+        this.#follow(jobId, { ends, resolve, reject, onState: options.onState }, span);
       });
     } finally {
-      over.abort();
+      span.over = true;
+      for (const step of span.undo) step();
     }
   }
 
-  #follow(jobId: string, waiter: Waiter, over: AbortSignal): void {
+  #follow(jobId: string, waiter: Waiter, span: Span): void {
     const connection = this.#connection;
-    const atEnd = (undo: () => void): void => over.addEventListener('abort', undo);
     let latest: JobState | undefined;
     let workdir: string | null = null;
+    // The broker may still retain the outcome of an attempt that has been retried since.
+    let current = false;
     const note = (state: JobState | undefined): void => {
-      if (over.aborted || !state || state.revision <= (latest?.revision ?? 0)) return;
+      if (span.over || !state || state.revision <= (latest?.revision ?? 0)) return;
       latest = state;
+      current ||= !state.final;
       // A sealed job would refuse what a nameless collector sends, and the file would be gone.
       const trusted = connection.hasToken || !state.sealed;
       if (workdir === null && state.workdir !== null && !state.final && trusted) {
         workdir = state.workdir;
-        atEnd(this.#collectFor(workdir, jobId));
+        span.undo.push(this.#collectFor(workdir, jobId));
       }
       if (workdir !== null && state.approvals.length > 0) postAnswers(workdir, jobId, state);
       waiter.onState?.(state);
     };
     const ask = async (): Promise<void> => {
-      if (!connection.hasToken) return;
-      note(
-        await this.#requests.query('status', { job_id: jobId }, { signal: over, patient: true }),
-      );
+      note(await this.#ask(jobId, span));
+      current = true;
     };
     // A guess is not passed on while a fact may lie in the spool or the journal.
     const judge = async (): Promise<void> => {
@@ -93,23 +96,41 @@ export class Waiting {
         if (collected?.has(jobId) && !connection.hasToken)
           await sleep(RETAINED_MS, undefined, { ref: false });
         await ask();
+      } else if (!current) {
+        await ask();
       }
       if (waiter.ends(latest)) waiter.resolve(latest);
     };
+    const refresh = (): void => void ask().then(judge).catch(waiter.reject);
     const hear: Handler = (_topic, payload) => {
       note(parseTrusted<JobState>(payload));
-      judge().catch(waiter.reject);
+      if (payload.length > 0) judge().catch(waiter.reject);
+      else refresh();
     };
-    const refresh = (): void => void ask().then(judge).catch(waiter.reject);
     const topic = connection.topics.of('state', jobId);
-    atEnd(() => connection.unsubscribe(topic, hear));
-    atEnd(connection.onReconnect(refresh));
-    void connection.subscribe(topic, hear).then(async () => {
-      if (connection.hasToken) return;
-      await sleep(RETAINED_MS, undefined, { ref: false });
-      if (!latest) waiter.reject(notRetained(jobId));
+    span.undo.push(() => connection.unsubscribe(topic, hear), connection.onReconnect(refresh));
+    void connection.subscribe(topic, hear).then(() => {
+      if (span.over) return;
+      const { hasToken } = connection;
+      const missing = hasToken ? refresh : () => waiter.reject(notRetained(jobId));
+      const timer = setTimeout(() => latest || missing(), hasToken ? ASK_AFTER_MS : RETAINED_MS);
+      span.undo.push(() => clearTimeout(timer));
     });
-    refresh();
+  }
+
+  async #ask(jobId: string, span: Span): Promise<JobState | undefined> {
+    if (span.over || !this.#connection.hasToken) return undefined;
+    if (!span.asking) {
+      const asking = new AbortController();
+      setMaxListeners(0, asking.signal);
+      span.asking = asking.signal;
+      span.undo.push(() => asking.abort());
+    }
+    return this.#requests.query(
+      'status',
+      { job_id: jobId },
+      { signal: span.asking, patient: true },
+    );
   }
 
   #collectFor(workdir: string, jobId: string): () => void {
@@ -135,4 +156,11 @@ interface Waiter {
   readonly resolve: (state: JobState) => void;
   readonly reject: (reason: unknown) => void;
   readonly onState: WaitOptions['onState'];
+}
+
+/** How long one wait lasts, and what is to be undone at its end. */
+interface Span {
+  over: boolean;
+  readonly undo: (() => void)[];
+  asking?: AbortSignal;
 }

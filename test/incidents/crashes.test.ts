@@ -2,6 +2,7 @@ import { describe, expect } from 'vitest';
 import { until } from '../support/processes.ts';
 import { startRedis, startRedisServer } from '../support/redis.ts';
 import { STORES, test } from '../support/world.ts';
+import { waitersProxy } from './waiters.ts';
 
 describe.concurrent('crashes', () => {
   test('incident 24: a bridge killed after the paste does not type again', async ({ world }) => {
@@ -126,12 +127,9 @@ describe.concurrent('crashes', () => {
       await world.useStore(store);
       let up = await world.up('--no-bridge');
       const id = await world.submit('--agent', 'human');
-      const asked = await world.watch('jobwire/queries/status/+', {
-        username: 'x',
-        password: world.token,
-      });
-      const waiter = world.start('wait', id, '--json');
-      await until(() => asked.length > 0);
+      const proxy = await waitersProxy(world);
+      const waiter = world.start('wait', id, '--json', ...proxy.via);
+      await until(() => proxy.following > 0);
       const acknowledged = new Set<string>();
       let sent = 0;
 

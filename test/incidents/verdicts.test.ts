@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { freePort, until } from '../support/processes.ts';
 import { STORES, test } from '../support/world.ts';
+import { waitersProxy } from './waiters.ts';
 
 describe.concurrent('verdicts', () => {
   test.for(STORES)(
@@ -158,19 +159,16 @@ describe.concurrent('verdicts', () => {
     world,
   }) => {
     await world.up('--no-bridge');
-    const proxy = await world.proxy();
+    const [steady, proxy] = [await waitersProxy(world), await waitersProxy(world)];
     const id = await world.submit('--agent', 'human');
-    const asked = await world.watch('jobwire/queries/status/+', {
-      username: 'x',
-      password: world.token,
-    });
-    const before = world.start('wait', id);
-    const cutOff = world.start('wait', id, '--url', `mqtt://127.0.0.1:${proxy.port}`);
-    await until(() => new Set(asked.map((query) => query.$topic)).size === 2);
+
+    const before = world.start('wait', id, ...steady.via);
+    const cutOff = world.start('wait', id, ...proxy.via);
+    await until(() => steady.following > 0 && proxy.following > 0);
     proxy.cut();
 
-    const during = [0, 1, 2].map(() => world.start('wait', id));
-    await until(() => new Set(asked.map((query) => query.$topic)).size > 2);
+    const during = [0, 1, 2].map(() => world.start('wait', id, ...steady.via));
+    await until(() => steady.following > 1);
     await world.emit(id, 'error');
     await before.done;
     const after = world.start('wait', id);
