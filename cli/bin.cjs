@@ -1,4 +1,6 @@
 #!/usr/bin/env node
-// Agents call `emit` all day, so it has a bundle of its own, and skips the ES module loader.
-if (process.argv[2] === 'emit') require('./emit.cjs');
-else void import(process.argv[2] === 'hook' ? './hook.js' : './main.js');
+const { load } = require('./chunks.cjs');
+
+// Agents call `emit` and `hook` all day, so each has an entry of its own.
+const [, , command] = process.argv;
+load(`./${command === 'emit' || command === 'hook' ? command : 'main'}.cjs`);

@@ -1,70 +1,61 @@
+import type { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
-import { addAgent } from './commands/agent.ts';
-import { addAlerts } from './commands/alerts.ts';
-import { addApprovals } from './commands/approvals.ts';
-import { addAsk } from './commands/ask.ts';
-import { addBridge } from './commands/bridge.ts';
-import { addBroker } from './commands/broker.ts';
-import { addCancel } from './commands/cancel.ts';
-import { addCompletion } from './commands/completion.ts';
-import { addDemo } from './commands/demo.ts';
-import { addDoctor } from './commands/doctor.ts';
-import { addDown } from './commands/down.ts';
-import { addEmit } from './commands/emit.ts';
-import { addExplain } from './commands/explain.ts';
-import { addHold } from './commands/hold.ts';
-import { addHooks } from './commands/hooks.ts';
-import { addList } from './commands/list.ts';
-import { addLogs } from './commands/logs.ts';
-import { addMcp } from './commands/mcp.ts';
-import { addOpen } from './commands/open.ts';
-import { addOutput } from './commands/output.ts';
-import { addRegistry } from './commands/registry.ts';
-import { addReport } from './commands/report.ts';
-import { addReservations } from './commands/reservations.ts';
-import { addResolve } from './commands/resolve.ts';
-import { addRetry } from './commands/retry.ts';
-import { addRun } from './commands/run.ts';
-import { addSampleAgent } from './commands/sample-agent.ts';
-import { addService } from './commands/service.ts';
-import { addSignals } from './commands/signals.ts';
-import { addStatus } from './commands/status.ts';
-import { addSubmit } from './commands/submit.ts';
-import { addToken } from './commands/token.ts';
-import { addTop } from './commands/top.ts';
-import { addUp } from './commands/up.ts';
-import { addWait } from './commands/wait.ts';
 import { newProgram, runProgram } from './program.ts';
 
-const GROUPS = {
-  'Jobs:': [
-    addSubmit,
-    addRun,
-    addWait,
-    addStatus,
-    addList,
-    addLogs,
-    addOutput,
-    addCancel,
-    addRetry,
-    addResolve,
-  ],
-  'Watching:': [addOpen, addTop, addReport, addExplain, addAlerts],
-  'Panes:': [addAgent, addHold],
-  'Approvals:': [addApprovals],
-  'For agents:': [addEmit, addAsk, addReservations, addSignals, addHooks, addMcp],
-  'The mesh:': [
-    addUp,
-    addDown,
-    addBroker,
-    addRegistry,
-    addBridge,
-    addToken,
-    addService,
-    addDoctor,
-    addCompletion,
-  ],
-  'Trying it out:': [addDemo, addSampleAgent],
+type Load = () => Promise<(program: Command) => void>;
+
+/** Under each heading of the help: the commands that a file adds, and how to load it. */
+const GROUPS: Record<string, Record<string, Load>> = {
+  'Jobs:': {
+    submit: async () => (await import('./commands/submit.ts')).addSubmit,
+    run: async () => (await import('./commands/run.ts')).addRun,
+    wait: async () => (await import('./commands/wait.ts')).addWait,
+    status: async () => (await import('./commands/status.ts')).addStatus,
+    list: async () => (await import('./commands/list.ts')).addList,
+    logs: async () => (await import('./commands/logs.ts')).addLogs,
+    output: async () => (await import('./commands/output.ts')).addOutput,
+    cancel: async () => (await import('./commands/cancel.ts')).addCancel,
+    retry: async () => (await import('./commands/retry.ts')).addRetry,
+    resolve: async () => (await import('./commands/resolve.ts')).addResolve,
+  },
+  'Watching:': {
+    open: async () => (await import('./commands/open.ts')).addOpen,
+    top: async () => (await import('./commands/top.ts')).addTop,
+    report: async () => (await import('./commands/report.ts')).addReport,
+    explain: async () => (await import('./commands/explain.ts')).addExplain,
+    alerts: async () => (await import('./commands/alerts.ts')).addAlerts,
+  },
+  'Panes:': {
+    agent: async () => (await import('./commands/agent.ts')).addAgent,
+    'hold resume': async () => (await import('./commands/hold.ts')).addHold,
+  },
+  'Approvals:': {
+    'approvals approve deny': async () => (await import('./commands/approvals.ts')).addApprovals,
+  },
+  'For agents:': {
+    emit: async () => (await import('./commands/emit.ts')).addEmit,
+    ask: async () => (await import('./commands/ask.ts')).addAsk,
+    'reserve release reservations': async () =>
+      (await import('./commands/reservations.ts')).addReservations,
+    'send inbox ack': async () => (await import('./commands/signals.ts')).addSignals,
+    hooks: async () => (await import('./commands/hooks.ts')).addHooks,
+    mcp: async () => (await import('./commands/mcp.ts')).addMcp,
+  },
+  'The mesh:': {
+    up: async () => (await import('./commands/up.ts')).addUp,
+    down: async () => (await import('./commands/down.ts')).addDown,
+    broker: async () => (await import('./commands/broker.ts')).addBroker,
+    registry: async () => (await import('./commands/registry.ts')).addRegistry,
+    bridge: async () => (await import('./commands/bridge.ts')).addBridge,
+    token: async () => (await import('./commands/token.ts')).addToken,
+    service: async () => (await import('./commands/service.ts')).addService,
+    doctor: async () => (await import('./commands/doctor.ts')).addDoctor,
+    completion: async () => (await import('./commands/completion.ts')).addCompletion,
+  },
+  'Trying it out:': {
+    demo: async () => (await import('./commands/demo.ts')).addDemo,
+    'sample-agent': async () => (await import('./commands/sample-agent.ts')).addSampleAgent,
+  },
 };
 
 const program = newProgram()
@@ -81,8 +72,16 @@ Example:
 Durations are 500ms, 90s, 5m, 1h30m, 7d, or a number of seconds.
 JOBWIRE_URL names the mesh, and JOBWIRE_HOME the folder with its data and token.`,
   );
-for (const [heading, commands] of Object.entries(GROUPS)) {
-  program.commandsGroup(heading);
-  for (const add of commands) add(program);
+
+/** Loading every command takes longer than running one. Help, hints and completion need them all. */
+async function addCommands(asked: string): Promise<void> {
+  const files = Object.entries(GROUPS).flatMap(([heading, group]) =>
+    Object.entries(group).map(([names, load]) => ({ heading, names: names.split(' '), load })),
+  );
+  const own = files.find(({ names }) => asked !== 'completion' && names.includes(asked));
+  for (const { heading, load } of own ? [own] : files) {
+    (await load())(program.commandsGroup(heading));
+  }
 }
-await runProgram(program);
+
+void addCommands(process.argv[2] ?? '').then(() => runProgram(program));

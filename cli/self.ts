@@ -8,5 +8,5 @@ export const SELF: readonly [string, string] = [
 
 export const WATCHDOG: readonly string[] = [
   process.execPath,
-  fileURLToPath(new URL('watchdog.js', import.meta.url)),
+  fileURLToPath(new URL('watchdog.cjs', import.meta.url)),
 ];

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { unlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
 import {
   EVENTS,
@@ -11,14 +11,14 @@ import {
   NAME_RULE,
   type ReportEvent,
 } from '../protocol/basics.ts';
-import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import type { Report } from '../protocol/report.ts';
 import type { Usage } from '../protocol/usage.ts';
 import { greet } from './greeting.ts';
 import { newId } from './ids.ts';
 import { givenLogin, jobToken } from './logins.ts';
 import { publishOnce } from './publish-once.ts';
-import { receiptTopicOf } from './receipts.ts';
+import { isResult, receiptTopicOf } from './receipts.ts';
 import { addressOf, type MeshOptions, topicsOf } from './settings.ts';
 import { findWorkdir, isCollected, writeToSpool } from './spool.ts';
 
@@ -103,6 +103,15 @@ function spool(
   }
 }
 
+function unspool(path: string): void {
+  try {
+    unlinkSync(path);
+  } catch (error) {
+    // A collector may have been quicker.
+    if (errnoOf(error) !== 'ENOENT') throw error;
+  }
+}
+
 /** Whether the mesh knows who sent a report. */
 export type Sent = 'known' | 'nameless';
 
@@ -127,7 +136,7 @@ export async function spoolAndSend(
   // A job that passes its answer on takes a nameless report only from its spool.
   const keep =
     'path' in spooled && sent === 'nameless' && isCollected(spooled.workdir, options.jobId);
-  if ('path' in spooled && !keep) rmSync(spooled.path, { force: true });
+  if ('path' in spooled && !keep) unspool(spooled.path);
   return { id, via: 'mesh' };
 }
 
@@ -144,15 +153,16 @@ async function sendOnce(
   const workdir = options.workdir ?? findWorkdir(process.cwd(), jobId);
   const ofJob = workdir ? jobToken(workdir, jobId, options.attempt ?? 1) : undefined;
   const given = givenLogin(options, address);
-  const receipt = spooledIn === undefined ? undefined : receiptTopicOf(topics, topic, payload);
+  const safeguard = spooledIn !== undefined && isResult(payload);
   // Whose broker it is matters only with a secret to show or a result to safeguard.
-  if (!(ofJob || given || receipt) || (await greet(address, signal)).ours) {
+  if (!(ofJob || given || safeguard) || (await greet(address, signal)).ours) {
     const token = ofJob ?? given?.password;
     await publishOnce({ ...message, token, protocolVersion: token ? 5 : 4 });
     return token ? 'known' : 'nameless';
   }
   const username = given?.username;
   const token = username && given?.password;
+  const receipt = safeguard ? receiptTopicOf(topics, topic, payload) : undefined;
   await publishOnce({ ...message, username, token, receipt, protocolVersion: 5 });
   return 'known';
 }

@@ -4,7 +4,7 @@ import type { Topics } from '../protocol/topics.ts';
 
 export const RECEIPT_MS = 3000;
 
-function isResult(payload: string | Buffer): boolean {
+export function isResult(payload: string | Buffer): boolean {
   try {
     return ['completed', 'error'].includes(JSON.parse(payload.toString()).event);
   } catch {

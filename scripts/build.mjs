@@ -1,8 +1,10 @@
 // Builds dist/: the library with its types by tsc, and the command by esbuild.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build } from 'esbuild';
+import { build, transform } from 'esbuild';
+import { lighten } from './lighten.mjs';
+import { precompile } from './precompile.mjs';
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.lib.json'], {
@@ -19,24 +21,44 @@ const common = {
   metafile: true,
   logLevel: 'warning',
 };
-const results = await Promise.all([
-  build({ ...common, entryPoints: ['cli/emit-main.ts'], outfile: 'dist/emit.cjs', format: 'cjs' }),
-  build({
+const OWN_URL = 'const __url=require("node:url").pathToFileURL(__filename).href;';
+
+/**
+ * Node loads CommonJS much faster than ES modules, but esbuild splits only those into chunks.
+ * So they are split first, and each chunk is then turned into CommonJS.
+ */
+async function buildCommand(entryPoints) {
+  const result = await build({
     ...common,
-    entryPoints: {
-      main: 'cli/main.ts',
-      hook: 'cli/hook-main.ts',
-      watchdog: 'agents-bridge/headless/process/watchdog.ts',
-    },
-    outdir: 'dist',
-    format: 'esm',
+    entryPoints,
     splitting: true,
-    // These are native, read their own location, or are loaded only by the long-running roles.
-    external: ['aedes', 'ioredis', 'libsql', 'pino', 'prom-client', 'ws', 'write-file-atomic'],
-    banner: {
-      js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-    },
-  }),
+    outdir: 'dist',
+    outExtension: { '.js': '.cjs' },
+    format: 'esm',
+    external: ['libsql'],
+    plugins: [lighten],
+    write: false,
+  });
+  for (const { path, text } of result.outputFiles) {
+    const { code } = await transform(text, {
+      format: 'cjs',
+      target: common.target,
+      minifyWhitespace: true,
+      supported: { 'dynamic-import': false },
+      define: { 'import.meta.url': '__url' },
+      banner: `"use strict";${text.includes('import.meta.url') ? OWN_URL : ''}`,
+    });
+    writeFileSync(path, code);
+  }
+  return result;
+}
+
+const results = await Promise.all([
+  build({ ...common, entryPoints: ['cli/bin.cjs'], outfile: 'dist/jobwire.cjs' }),
+  // Apart from the rest, it shares no chunk with them and loads as one file.
+  buildCommand({ emit: 'cli/emit-main.ts' }),
+  buildCommand({ watchdog: 'agents-bridge/headless/process/watchdog.ts' }),
+  buildCommand({ main: 'cli/main.ts', hook: 'cli/hook-main.ts' }),
   build({
     ...common,
     platform: 'browser',
@@ -50,7 +72,7 @@ const results = await Promise.all([
     format: 'esm',
   }),
 ]);
-copyFileSync('cli/bin.cjs', 'dist/jobwire.cjs');
+precompile(Object.assign({}, ...results.map(({ metafile }) => metafile.outputs)));
 chmodSync('dist/jobwire.cjs', 0o755);
 
 const inputs = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));

@@ -1,4 +1,6 @@
 import { type Command, Option } from 'commander';
+import { newProgram } from '../program.ts';
+import { addUp } from './up.ts';
 
 export function addService(program: Command): void {
   const service = program
@@ -24,7 +26,12 @@ export function addService(program: Command): void {
       'after',
       '\nAny other flag, and any of their JOBWIRE_ variables, is for "jobwire up".',
     )
-    .action(async (words, flags) => (await load()).install(program, words, flags));
+    .action(async (words, flags) => {
+      // It checks the flags of `up`, which `program` does not have when only this was asked for.
+      const withUp = newProgram();
+      addUp(withUp);
+      await (await load()).install(withUp, words, flags);
+    });
   command('status', 'say whether it is installed and running; exit 3 if it is not running').action(
     async (flags) => (await load()).status(flags),
   );
