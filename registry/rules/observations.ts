@@ -113,6 +113,8 @@ export function setBridge(job: Job, bridge: string, online: boolean, now: Now): 
     draft.bridge = bridge;
     draft.bridgeOnline = online;
     draft.probe = 'none';
+    // J6: a new run cannot tell what the pane showed while nobody looked, so silence begins anew.
+    if (online && job.seat?.holds) draft.elapsedMs.idle = 0;
     if (online) return;
     // By the time the bridge is back, the pane may be doing anything.
     draft.owes = { ...job.owes, interrupt: false };

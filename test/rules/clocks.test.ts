@@ -99,6 +99,13 @@ test('J6, J10: a job without a pane does not idle out while nobody collects its 
   expect(story.apply(setBridge, 'b', true).after(5 * MINUTE).state.reason).toBe('idle');
 });
 
+test('J6: a bridge that comes back watches for a whole window before a job idles out', () => {
+  const story = Story.running().after(4 * MINUTE);
+  story.apply(setBridge, 'b', false).apply(setBridge, 'b', true);
+  expect(story.after(4 * MINUTE).state.status).toBe('running');
+  expect(story.after(MINUTE).state.reason).toBe('idle');
+});
+
 test('J10: the reset time is the first that was seen', () => {
   const story = Story.running().look({ condition: 'usage_limit', reset_at_ms: EPOCH + HOUR });
   story.after(MINUTE).look({ condition: 'usage_limit', reset_at_ms: EPOCH + HOUR + MINUTE });
