@@ -26,7 +26,16 @@ export function scheduleFaults(supervisor: Supervisor, store: FaultyStore): void
     for (let left = random.between(1, most); left > 0; left--)
       world.later(random.between(300, CALM_AT_MS), work);
   };
-  for (const blow of blows) sometimes(2, () => blow(supervisor, victimOf(supervisor, store)));
+  const strike = (blow: typeof crash): void => {
+    if (world.nowMs < CALM_AT_MS) blow(supervisor, victimOf(supervisor, store));
+  };
+  for (const blow of blows) {
+    sometimes(1, () => strike(blow));
+    // Most of a run is waiting for a pane. The clocks that matter run after the prompt is typed.
+    world.checkers.push({
+      typed: () => world.later(random.between(300, 2000), () => strike(blow)),
+    });
+  }
   if (kinds.includes('clock jump')) sometimes(2, jumpClock);
   if (kinds.includes('failed write') && random.chance(0.3)) sometimes(1, () => fillUp(store));
 

@@ -36,8 +36,8 @@ export const PLANTS = {
   'count-unwitnessed-time': {
     checker: 'fresh-evidence',
     file: 'registry/mesh-clock.ts',
-    find: ' || passedMs > GAP_MS',
-    put: '',
+    find: 'meshMs: this.#meshMs',
+    put: 'meshMs: wallMs',
   },
   'allow-partial-overlap': {
     checker: 'reservations',

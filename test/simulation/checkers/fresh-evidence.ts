@@ -45,7 +45,7 @@ export function freshEvidence(fail: Fail): Checker {
   };
   return {
     journalRead(writer) {
-      watchedMs += Math.min(world.nowMs - lastReadMs, LONGEST_PAUSE_MS);
+      if (world.nowMs - lastReadMs <= LONGEST_PAUSE_MS) watchedMs += world.nowMs - lastReadMs;
       lastReadMs = world.nowMs;
       readAtMs.set(writer, world.nowMs);
     },
