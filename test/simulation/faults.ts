@@ -13,10 +13,10 @@ const JUMPS_MS = [1500, 5000, 90_000, 8 * 3_600_000];
 const MAX_TEMPTED = 3;
 
 /** Each seed gets some kinds of fault and none of the others, so that no kind hides another. */
-export function scheduleFaults(supervisor: Supervisor, store: FaultyStore): void {
+export function scheduleFaults(supervisor: Supervisor, store: FaultyStore, only?: string[]): void {
   const { random } = world;
   const share = random.pick([0.2, 0.4, 0.7]);
-  const kinds = KINDS.filter(() => random.chance(share));
+  const kinds = only ?? KINDS.filter(() => random.chance(share));
   world.trace?.(`faults: ${kinds.join(', ') || 'none'}`);
   for (const fault of FAULTS) {
     if (kinds.includes(fault.split(':')[0])) world.rates.set(fault, random.pick(RATES));

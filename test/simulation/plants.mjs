@@ -1,6 +1,7 @@
 /**
  * Bugs to put into the production source while it is bundled, each with the checker that must
- * catch it. `find` must occur exactly once in its file.
+ * catch it. `find` must occur exactly once in its file. `faults` narrows the search for a bug that
+ * takes many seeds.
  */
 export const PLANTS = {
   'result-replaces-final': {
@@ -11,6 +12,7 @@ export const PLANTS = {
   },
   'acknowledge-failed-write': {
     checker: 'nothing-lost',
+    faults: ['failed write'],
     file: 'store/intake.ts',
     find: 'throw failure.cause',
     put: 'return undefined',
@@ -35,9 +37,17 @@ export const PLANTS = {
   },
   'count-unwitnessed-time': {
     checker: 'fresh-evidence',
+    faults: ['freeze'],
     file: 'registry/mesh-clock.ts',
-    find: 'meshMs: this.#meshMs',
-    put: 'meshMs: wallMs',
+    find: '!connected || passedMs > GAP_MS',
+    put: 'false',
+  },
+  'verdict-without-a-look': {
+    checker: 'fresh-evidence',
+    faults: ['freeze'],
+    file: 'registry/rules/clocks.ts',
+    find: 'return job.bridgeOnline &&',
+    put: 'return false &&',
   },
   'allow-partial-overlap': {
     checker: 'reservations',
@@ -47,6 +57,7 @@ export const PLANTS = {
   },
   'no-republish-at-start': {
     checker: 'jobs-end',
+    faults: ['crash', 'lost reply'],
     file: 'registry/writer.ts',
     find: ' #mustRepublish = true',
     put: ' #mustRepublish = false',

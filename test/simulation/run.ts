@@ -47,7 +47,7 @@ function checkersOf(supervisor: Supervisor): Map<string, Checker> {
   );
 }
 
-function deploy(supervisor: Supervisor): void {
+function deploy(supervisor: Supervisor, faults?: string[]): void {
   const { random } = world;
   const apart = random.chance(0.5);
   const store = new FaultyStore(apart);
@@ -62,7 +62,7 @@ function deploy(supervisor: Supervisor): void {
     .map((target) => new Terminal(target));
   supervisor.start(bridgeRole(terminals), random.between(10, 500));
   planWork(supervisor, terminals);
-  scheduleFaults(supervisor, store);
+  scheduleFaults(supervisor, store, faults);
 }
 
 /** For an exception that nothing caught, which would have ended a real process. */
@@ -70,8 +70,8 @@ export function blame(error: unknown): void {
   world.violate('no-exception', error instanceof Error ? String(error.stack) : String(error));
 }
 
-/** Runs one seed. Only one may run at a time. `print` gets the trace, a line at a time. */
-export async function runSeed(seed: number, print?: (line: string) => void) {
+/** Runs one seed. Only one may run at a time. `faults` names kinds in place of the seed's own. */
+export async function runSeed(seed: number, print?: (line: string) => void, faults?: string[]) {
   const { scheduler, checkers, violations, counts, random } = new World(seed);
   const supervisor = new Supervisor();
   const named = checkersOf(supervisor);
@@ -81,7 +81,7 @@ export async function runSeed(seed: number, print?: (line: string) => void) {
     checkers.push(narrate(world.trace));
   }
   checkers.push(countOutcomes(), ...named.values());
-  deploy(supervisor);
+  deploy(supervisor, faults);
 
   let over = false;
   const lookForEnd = (): void => {

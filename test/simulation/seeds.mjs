@@ -10,8 +10,8 @@ export function load(code) {
   return module.exports;
 }
 
-/** Runs every `stride`th seed of a range. With `until` it stops when that checker fails. */
-export async function runSeeds({ code, from, to, stride, until }, print) {
+/** Runs every `stride`th seed of a range. It stops when a planted bug is caught. */
+export async function runSeeds({ code, from, to, stride, plant }, print) {
   const { runSeed, FAULTS, OUTCOMES } = load(code);
   const zeros = (names) => Object.fromEntries(names.map((name) => [name, 0]));
   const totals = { seeds: 0, simulatedMs: 0, fingerprint: 0 };
@@ -19,14 +19,18 @@ export async function runSeeds({ code, from, to, stride, until }, print) {
   // Stacks of expected errors would cost much of the time, and a replay has them.
   if (!print) Error.stackTraceLimit = 0;
   for (let seed = from; seed <= to; seed += stride) {
-    const { violations, counts, fingerprint, simulatedMs } = await runSeed(seed, print);
+    const { violations, counts, fingerprint, simulatedMs } = await runSeed(
+      seed,
+      print,
+      plant?.faults,
+    );
     // Node tells of unhandled rejections only when it gets a turn.
     await setImmediate();
     addTo(totals, { seeds: 1, simulatedMs, fingerprint });
     addTo(summary.faults, counts);
     addTo(summary.outcomes, counts);
     for (const [checker, message] of violations) summary.failures.push({ seed, checker, message });
-    if (violations.has(until)) break;
+    if (violations.has(plant?.checker)) break;
   }
   return summary;
 }

@@ -70,7 +70,7 @@ const work = {
   ...range,
   stride: 1,
   code: await bundle(PLANTS[plant]),
-  until: PLANTS[plant]?.checker,
+  plant: PLANTS[plant],
 };
 const summary = await (jobs > 1 ? runInThreads(work, jobs) : runSeeds(work, seed && console.log));
 for (const failure of summary.failures)

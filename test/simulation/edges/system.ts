@@ -33,7 +33,9 @@ export function randomBytes(length: number): Buffer {
 }
 
 export function randomUUID(): string {
-  return randomBytes(16).toString('hex');
+  return randomBytes(16)
+    .toString('hex')
+    .replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 }
 
 export function hostname(): string {
