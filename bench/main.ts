@@ -6,6 +6,7 @@ import { HEADER, lineOf, type Row, type Settings } from './figures.ts';
 import { jobs } from './jobs.ts';
 import { latency } from './latency.ts';
 import { openJobs } from './open-jobs.ts';
+import { panes } from './panes.ts';
 import { reports } from './reports.ts';
 import { restart } from './restart.ts';
 import { Rig } from './rig.ts';
@@ -17,6 +18,7 @@ const BENCHMARKS: Record<string, (rig: Rig, settings: Settings) => Promise<Row[]
   jobs,
   latency,
   'start-up': startUp,
+  panes,
   'open-jobs': openJobs,
   restart,
   soak,
