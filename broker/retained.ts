@@ -9,6 +9,25 @@ export interface RetainedMessage {
   readonly pool: string | undefined;
 }
 
+/** A character for each byte. A small Buffer would keep the 8 KiB that it was cut from alive. */
+class Kept implements RetainedMessage {
+  readonly topic: string;
+  readonly qos: RetainedMessage['qos'];
+  readonly pool: string | undefined;
+  readonly #bytes: string;
+
+  constructor({ topic, payload, qos, pool }: RetainedMessage) {
+    this.topic = topic;
+    this.qos = qos;
+    this.pool = pool;
+    this.#bytes = payload.toString('latin1');
+  }
+
+  get payload(): Buffer {
+    return Buffer.from(this.#bytes, 'latin1');
+  }
+}
+
 /** The retained messages, by topic. */
 export class Retained {
   readonly #messages = new Map<string, RetainedMessage>();
@@ -41,15 +60,15 @@ export class Retained {
       this.#messages.delete(topic);
       return payload.length === 0;
     }
-    // A copy, since a slice would keep all that was read with it alive.
-    this.#messages.set(topic, { ...message, payload: Buffer.from(payload) });
+    this.#messages.set(topic, new Kept(message));
     this.#charge(message, 1);
     return true;
   }
 
-  #charge({ pool, topic, payload }: RetainedMessage, sign: 1 | -1): void {
+  #charge(message: RetainedMessage, sign: 1 | -1): void {
+    const { pool, topic } = message;
     if (pool === undefined) return;
     this.#count.add(pool, sign);
-    this.#bytes.add(pool, sign * (topic.length + payload.length));
+    this.#bytes.add(pool, sign * (topic.length + message.payload.length));
   }
 }

@@ -1,12 +1,14 @@
-import { randomBytes } from 'node:crypto';
+import { randomInt } from 'node:crypto';
 
 const ALPHABET = '0123456789abcdefghjkmnpqrstvwxyz';
 
-let draw = (count: number): Iterable<number> => randomBytes(count);
+let draw = (below: number): number => randomInt(below);
 
 /** 60 random bits that are easy to read out and safe in a topic, a shell and a file name. */
 export function newId(): string {
-  return Array.from(draw(12), (byte) => ALPHABET[byte % 32]).join('');
+  let id = '';
+  while (id.length < 12) id += ALPHABET[draw(ALPHABET.length)];
+  return id;
 }
 
 /**
@@ -14,5 +16,5 @@ export function newId(): string {
  * guessed, but later ones can from that. Only for a process that sends one report and ends.
  */
 export function drawIdsCheaply(): void {
-  draw = (count) => Array.from({ length: count }, () => Math.floor(Math.random() * 256));
+  draw = (below) => Math.floor(Math.random() * below);
 }

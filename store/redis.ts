@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import type { Redis } from 'ioredis';
+import { Command, type Redis } from 'ioredis';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { COMMIT_SCRIPT, commandsOf, type RedisCommand, RedisKeys } from './redis-commit.ts';
@@ -195,9 +195,11 @@ class RedisStore implements Store {
   }
 
   async #asWriter(epoch: number, commands: RedisCommand[]): Promise<void> {
-    const flat = commands.flatMap((command) => [command.length, ...command]);
-    const head = [COMMIT_SCRIPT, 1, this.#keys.of('meta'), epoch];
-    const done = await this.#redis.call('EVAL', head.concat(flat));
+    const flat = [COMMIT_SCRIPT, 1, this.#keys.of('meta'), epoch];
+    for (const command of commands) flat.push(command.length, ...command);
+    // Given to the constructor, thousands of arguments would be flattened again, and slowly.
+    const call = Object.assign(new Command('eval'), { args: flat.map(String) });
+    const done = await this.#redis.sendCommand(call);
     if (done !== 1) throw staleEpoch(this.description);
   }
 

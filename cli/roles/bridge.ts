@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { type Logger, pino } from 'pino';
 import { Bridge } from '../../agents-bridge/bridge.ts';
 import { createHerdr, herdrSocketPath } from '../../agents-bridge/herdr/index.ts';
@@ -36,6 +37,8 @@ function profilesOf(log: Logger): () => Readers {
 
 export function runBridge(flags: BridgeFlags & { broker?: string }): Promise<void> {
   return Lifetime.run(flags, 'bridge', async (life) => {
+    // One burst of orders would leave V8 with 32 MB for new objects, which a bridge has no use for.
+    setFlagsFromString('--semi-space-growth-factor=1');
     const { log } = life;
     const { name, prefix, broker } = flags;
     const parts = { multiplexers: multiplexersOf(flags, log), readers: profilesOf(log) };
