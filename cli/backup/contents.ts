@@ -1,0 +1,83 @@
+import { CREDENTIAL } from '../../protocol/credentials.ts';
+import { JOB } from '../../registry/job-table.ts';
+import { type Counters, KINDS } from '../../registry/records.ts';
+import type { Job } from '../../registry/rules/job.ts';
+import type { Bulk, Snapshot } from '../../store/bulk.ts';
+import type { Blob, Store, StoredRecord } from '../../store/store.ts';
+import type { Item } from './format.ts';
+
+const PAGE_ENTRIES = 200;
+
+export function snapshotOf(bulk: Bulk): Promise<Snapshot> {
+  return bulk.snapshot(JOB, [JOB, CREDENTIAL, ...Object.values(KINDS)]);
+}
+
+async function lastSeqOf(snapshot: Snapshot): Promise<number> {
+  for await (const [counters] of snapshot.records(KINDS.counters)) {
+    if (counters) return (counters.value as Counters).historySeq;
+  }
+  return 0;
+}
+
+async function* historyOf(store: Store, lastSeq: number): AsyncGenerator<Item[]> {
+  for (let after = 0; after < lastSeq; ) {
+    const entries = await store.history(after, PAGE_ENTRIES);
+    yield entries.filter(({ seq }) => seq <= lastSeq).map((entry) => ({ type: 'history', entry }));
+    after = entries.at(-1)?.seq ?? lastSeq;
+  }
+}
+
+/** The second part of a blob's name is its attempt, if it has one. */
+function isOfLaterAttempt({ name }: Blob, job: Job | undefined): boolean {
+  return job?.state.final === true && Number(name.split('/')[1]) > job.state.attempt;
+}
+
+/**
+ * History, and on Redis a final job's blobs, are read from the running store, where `--keep` may
+ * delete them. It deletes the job in the same step, so a job that is still there afterwards is
+ * whole. One that is not is left out, and the records that went with it are added to `gone`.
+ */
+async function jobItems(
+  store: Store,
+  snapshot: Snapshot,
+  page: StoredRecord<Job>[],
+  gone: Set<string>,
+): Promise<Item[]> {
+  const ids = page.map(({ id }) => id);
+  const blobs = await snapshot.blobs(ids);
+  const stillThere = await store.get<Job>(JOB, ids);
+  const whole = new Map<string, Job>();
+  const items = page.map((record, at): Item => {
+    const { id, value: job } = record;
+    if (stillThere[at]?.rank === job.rank) {
+      whole.set(id, job);
+      return { type: 'record', ...record };
+    }
+    for (const key of job.keys) gone.add(`${KINDS.key} ${key}`);
+    for (const credential of job.credentials) gone.add(`${CREDENTIAL} ${credential}`);
+    return { type: 'purged', jobId: id };
+  });
+  const theirs = blobs.filter(
+    (blob) => whole.has(blob.jobId) && !isOfLaterAttempt(blob, whole.get(blob.jobId)),
+  );
+  return [...items, ...theirs.map((blob): Item => ({ type: 'blob', ...blob }))];
+}
+
+/** Everything in the store at the snapshot's moment, a page at a time. */
+export async function* contentsOf(store: Store, snapshot: Snapshot): AsyncGenerator<Item[]> {
+  yield* historyOf(store, await lastSeqOf(snapshot));
+  const gone = new Set<string>();
+  for await (const page of snapshot.records(JOB)) {
+    yield await jobItems(store, snapshot, page as StoredRecord<Job>[], gone);
+  }
+  for (const kind of snapshot.kinds.filter((other) => other !== JOB)) {
+    for await (const page of snapshot.records(kind)) {
+      const kept = page.filter(({ id }) => !gone.has(`${kind} ${id}`));
+      yield kept.map((record) => ({ type: 'record', ...record }));
+    }
+  }
+  for await (const entries of snapshot.journal()) {
+    yield entries.map((entry) => ({ type: 'journal', entry }));
+  }
+  await snapshot.verify();
+}

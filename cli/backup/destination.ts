@@ -1,0 +1,64 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, fchmodSync, fstatSync, realpathSync, statSync } from 'node:fs';
+import { open, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+
+export type Destination = (texts: AsyncIterable<string>, signal: AbortSignal) => Promise<void>;
+
+function refusal(message: string): JobwireError {
+  return new JobwireError('BAD_USAGE', message);
+}
+
+function cannotWrite(error: unknown, name: string): unknown {
+  if (error instanceof JobwireError) return error;
+  const why = errnoOf(error);
+  return refusal(
+    `Cannot write ${name} (${why}). Check that its folder exists, is yours and has room.`,
+  );
+}
+
+const toStdout: Destination = async (texts, signal) => {
+  try {
+    if (fstatSync(1).isFile()) fchmodSync(1, 0o600);
+  } catch {
+    // Someone else's file, or a file system without modes. The shell chose it.
+  }
+  // A reader that leaves early ends the process there and then, which must not pass for success.
+  process.exitCode = 1;
+  await pipeline(texts, process.stdout, { signal, end: false });
+  await new Promise((flushed) => process.stdout.write('', flushed));
+  process.exitCode = 0;
+};
+
+async function replaceFile(path: string, texts: AsyncIterable<string>): Promise<void> {
+  const draft = `${path}.${randomUUID().slice(0, 8)}.part`;
+  try {
+    await writeFile(draft, texts, { flag: 'wx', mode: 0o600, flush: true });
+    await rename(draft, path);
+  } finally {
+    await rm(draft, { force: true });
+  }
+  const folder = await open(dirname(path));
+  await folder.sync().finally(() => folder.close());
+}
+
+/** A file appears whole or not at all. `storePath` is the SQLite file that is being read. */
+export function destinationOf(file: string, storePath: string | undefined): Destination {
+  if (file === '-') {
+    if (!process.stdout.isTTY) return toStdout;
+    throw refusal('Name a file, as in "jobwire export mesh.jsonl", or pipe the export on.');
+  }
+  const exists = existsSync(file);
+  if (exists && !statSync(file).isFile()) {
+    throw refusal(`${file} is not a plain file. Name a file, or "-" for standard output.`);
+  }
+  const path = exists ? realpathSync(file) : resolve(file);
+  const ownFiles = ['', '-wal', '-shm', '.lock'];
+  if (storePath && ownFiles.some((end) => path === realpathSync(storePath) + end)) {
+    throw refusal(`${file} is part of the store itself. Name another file.`);
+  }
+  return (texts) =>
+    replaceFile(path, texts).catch((error: unknown) => Promise.reject(cannotWrite(error, file)));
+}

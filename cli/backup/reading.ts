@@ -1,0 +1,141 @@
+import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
+import { JobwireError } from '../../protocol/errors.ts';
+import { checkFormat } from '../../store/store.ts';
+import {
+  type Counts,
+  EXPORT_VERSION,
+  type Header,
+  headerSchema,
+  type Item,
+  lineSchema,
+  MAX_LINE_LENGTH,
+  MAX_LINE_MIB,
+  Tally,
+  type Trailer,
+  versionsSchema,
+} from './format.ts';
+
+const MAX_HEADER_LENGTH = 4096;
+const BOM_BYTES = 3;
+
+export interface Reader {
+  header?(header: Header): void;
+  /** `length` is that of the item's line. */
+  item?(item: Item, length: number): Promise<void> | undefined;
+}
+
+async function* textsOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
+  let head = Buffer.alloc(0);
+  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  for await (const chunk of chunks) {
+    if (!decoder) head = Buffer.concat([head, chunk]);
+    if (head.length < BOM_BYTES) continue;
+    const bytes = decoder ? chunk : head;
+    decoder ??= new TextDecoder(getBOMEncoding(head) ?? 'utf-8');
+    yield decoder.decode(bytes, { stream: true });
+  }
+  yield decoder?.decode() ?? '';
+}
+
+function jsonOf(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** One pass over an export. What it hands on can be trusted only once it has resolved. */
+export class ExportReading {
+  readonly #name: string;
+  readonly #reader: Reader;
+  readonly #tally = new Tally();
+  #lineNumber = 1;
+  #header: Header | undefined;
+  #trailer: Trailer | undefined;
+
+  constructor(name: string, reader: Reader) {
+    this.#name = name;
+    this.#reader = reader;
+  }
+
+  async read(chunks: AsyncIterable<Buffer>): Promise<{ header: Header; counts: Counts }> {
+    let line = '';
+    for await (const text of textsOf(chunks)) {
+      for (const [at, piece] of text.split(/\r\n?|\n/).entries()) {
+        if (at > 0) {
+          await this.#take(line, false);
+          this.#lineNumber++;
+          line = '';
+        }
+        line += piece;
+        this.#checkLength(line);
+      }
+    }
+    await this.#take(line, true);
+    if (!this.#header) throw this.#refusal('is empty. Check that the export succeeded.');
+    if (!this.#trailer) throw this.#cutShort();
+    return { header: this.#header, counts: this.#tally.counts };
+  }
+
+  #checkLength({ length }: string): void {
+    if (!this.#header && length > MAX_HEADER_LENGTH) throw this.#foreign();
+    if (length <= MAX_LINE_LENGTH) return;
+    throw this.#damaged(`line ${this.#lineNumber} is over the limit of ${MAX_LINE_MIB} MiB`);
+  }
+
+  #take(text: string, isLast: boolean): Promise<void> | undefined {
+    if (text.trim() === '') return undefined;
+    const value = jsonOf(text);
+    if (!this.#header) return void this.#takeHeader(value);
+    if (this.#trailer) throw this.#damaged(`line ${this.#lineNumber} comes after its end`);
+    if (!lineSchema.safeParse(value).success) {
+      throw isLast ? this.#cutShort() : this.#damaged(`line ${this.#lineNumber} cannot be read`);
+    }
+    // As it was written: the schema would drop the fields that it does not name.
+    const line = value as Item | Trailer;
+    if (line.type !== 'end') {
+      this.#tally.add(line);
+      return this.#reader.item?.(line, text.length);
+    }
+    this.#trailer = this.#tally.trailer();
+    if (line.sha256 !== this.#trailer.sha256) throw this.#damaged('its checksum does not match');
+    return undefined;
+  }
+
+  #takeHeader(value: unknown): void {
+    const versions = versionsSchema.safeParse(value).data;
+    if (!versions) throw this.#foreign();
+    if (versions.jobwire_export > EXPORT_VERSION) {
+      throw new JobwireError(
+        'STORE_TOO_NEW',
+        `${this.#name} has export version ${versions.jobwire_export}, and this jobwire reads up to ${EXPORT_VERSION}. Upgrade jobwire.`,
+      );
+    }
+    checkFormat(versions.store_format, this.#name);
+    if (!headerSchema.safeParse(value).success) throw this.#damaged('its header cannot be read');
+    this.#header = value as Header;
+    this.#tally.add(this.#header);
+    this.#reader.header?.(this.#header);
+  }
+
+  #foreign(): JobwireError {
+    return this.#refusal(
+      'is not a jobwire export. Give a file that "jobwire export" wrote, and unpack it if it is compressed.',
+    );
+  }
+
+  #cutShort(): JobwireError {
+    return this.#refusal(
+      `is cut short at line ${this.#lineNumber}. Copy it again, or make a new export.`,
+    );
+  }
+
+  #damaged(why: string): JobwireError {
+    return this.#refusal(`is damaged: ${why}. Use an unedited copy, or make a new export.`);
+  }
+
+  #refusal(what: string): JobwireError {
+    return new JobwireError('BAD_USAGE', `${this.#name} ${what}`);
+  }
+}

@@ -1,0 +1,37 @@
+import type { JournalEntry } from '../protocol/journal.ts';
+import type { Blob, StoredRecord } from './store.ts';
+
+/** How many records are read at a time. */
+export const PAGE_RECORDS = 100;
+
+/**
+ * The records, blobs and journal as they stood at one moment. History is not here: it only
+ * grows, so the counters of that moment bound it.
+ */
+export interface Snapshot {
+  /** Whether a registry was writing at that moment. */
+  readonly running: boolean;
+  readonly identity: string | null;
+  readonly kinds: readonly string[];
+  records(kind: string): AsyncIterable<StoredRecord[]>;
+  /** For a job that was final, this may also give what a later attempt has added. */
+  blobs(jobIds: readonly string[]): Promise<Blob[]>;
+  /** What was acknowledged and not yet applied. */
+  journal(): AsyncIterable<readonly JournalEntry[]>;
+  /** Call it after the last read. Rejects if the reads cannot be trusted to be of one moment. */
+  verify(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** What export and import need of a store as a whole, and a mesh never does. */
+export interface Bulk {
+  isInUse(): Promise<boolean>;
+  /** No record and nothing in the journal. */
+  isEmpty(): Promise<boolean>;
+  /** A record of `jobKind` owns blobs. `likelyKinds` are those that a mesh may add at any time. */
+  snapshot(jobKind: string, likelyKinds: readonly string[]): Promise<Snapshot>;
+  /** Deletes all but the import mark and the writer's epoch. */
+  clear(): Promise<void>;
+  setIdentity(identity: string): Promise<void>;
+  close(): Promise<void>;
+}
