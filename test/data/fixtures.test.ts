@@ -1,0 +1,66 @@
+import { copyFileSync, mkdirSync, readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { connect as connectMesh } from '../../index.ts';
+import { CREDENTIAL } from '../../protocol/credentials.ts';
+import { KINDS } from '../../registry/records.ts';
+import { test, type World } from '../support/world.ts';
+import { SAMPLE_STATUSES, SAMPLE_TOKEN } from './sample-night.ts';
+import { all, shownBy, UP } from './showing.ts';
+import { FIXTURES, linesOf, redisOf, SAMPLE_EXPORT } from './stores.ts';
+
+const RECORDED = JSON.parse(readFileSync(join(FIXTURES, 'shown.json'), 'utf8'));
+
+const LOADERS = {
+  'jobwire.db': async (world: World) => {
+    mkdirSync(world.home);
+    copyFileSync(join(FIXTURES, 'jobwire.db'), join(world.home, 'jobwire.db'));
+  },
+  'redis.resp': async (world: World) => {
+    const { url } = await redisOf(world);
+    const socket = connect(Number(new URL(url).port), '127.0.0.1');
+    socket.write(readFileSync(join(FIXTURES, 'redis.resp')));
+    socket.write('QUIT\r\n');
+    expect(Buffer.concat(await socket.toArray()).toString()).not.toMatch(/^-/m);
+    world.env.JOBWIRE_REDIS = url;
+  },
+  'export.jsonl': async (world: World) => {
+    expect((await world.cli('import', SAMPLE_EXPORT, '--move')).stderr).toBe('');
+  },
+};
+
+test.for(Object.keys(LOADERS))(
+  '%s of format 1 shows what it did, and its open jobs can be finished',
+  async (name, { world }) => {
+    await LOADERS[name](world);
+    await world.up(...UP);
+    // A later release may show more, and never less.
+    const shown = await shownBy(world);
+    expect(shown).toMatchObject(RECORDED);
+    const statuses = Object.fromEntries(shown.list.map((job) => [job.job_id, job.status]));
+    expect(statuses).toMatchObject(SAMPLE_STATUSES);
+
+    const mesh = await connectMesh({ url: world.url, token: SAMPLE_TOKEN });
+    world.defer(() => mesh.close());
+    await mesh.approve(shown.approvals[0].request_id);
+    const again = JSON.stringify({ event: 'progress', id: 'adopted-1' });
+    await (await world.mqtt()).publishAsync('jobwire/jobs/adopted/events', again, { qos: 1 });
+    const open = ['asking', 'follower', 'retried', 'overdue', 'in-pane', 'adopted', 'headless'];
+    for (const jobId of open) {
+      await mesh.emit({ jobId, event: 'completed', attempt: jobId === 'retried' ? 2 : 1 });
+      expect(await mesh.wait(jobId, { final: true })).toMatchObject({ status: 'completed' });
+    }
+    expect((await world.history('adopted')).at(-2).outcome).toBe('duplicate');
+    expect((await mesh.status('queued')).reason).not.toBe('queued');
+    const { job_id } = await mesh.submit({ prompt: 'A new job', workdir: null });
+    expect((await all(mesh.list())).at(-1).job_id).toBe(job_id);
+  },
+);
+
+test('the fixtures hold every kind of record, and jobs out of memory', () => {
+  const records = linesOf(readFileSync(SAMPLE_EXPORT, 'utf8')).filter(({ kind }) => kind);
+  const kinds = new Set(records.map(({ kind }) => kind));
+  expect(kinds).toEqual(new Set(['job', CREDENTIAL, ...Object.values(KINDS)]));
+  expect(records.find(({ id }) => id === 'archived').live).toBe(false);
+});
