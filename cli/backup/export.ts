@@ -17,6 +17,7 @@ import {
 } from './format.ts';
 import { chosenStore, openWhole, storeExists, storeFailure } from './stores.ts';
 
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 const AGAIN = 'The export is incomplete. Run it again once the store is well.';
 
 /** In ASCII, which survives a shell that decodes its pipes by a code page, as PowerShell does. */
@@ -57,14 +58,16 @@ function noStore(address: StoreAddress): JobwireError {
   return new JobwireError('STORE_UNREACHABLE', message);
 }
 
-/** So that the draft file and Redis's copies are removed. */
-function interruption(): AbortSignal {
+/** Caught, so that the draft file and Redis's copies are removed. */
+function interruption(): { signal: AbortSignal; release(): void } {
   const interrupted = new AbortController();
-  const reason = new JobwireError('INTERRUPTED', 'The export was interrupted. Run it again.');
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
-    process.once(name, () => interrupted.abort(reason));
-  }
-  return interrupted.signal;
+  const message = 'The export was interrupted. Run it again.';
+  const abort = (): void => interrupted.abort(new JobwireError('INTERRUPTED', message));
+  for (const name of SIGNALS) process.once(name, abort);
+  const release = (): void => {
+    for (const name of SIGNALS) process.off(name, abort);
+  };
+  return { signal: interrupted.signal, release };
 }
 
 export async function runExport(file: string, flags: BackupFlags): Promise<void> {
@@ -72,7 +75,7 @@ export async function runExport(file: string, flags: BackupFlags): Promise<void>
   if (!(await storeExists(address))) throw noStore(address);
   const write = destinationOf(file, 'path' in address ? address.path : undefined);
   const { store, bulk, close } = await openWhole(address);
-  const signal = interruption();
+  const { signal, release } = interruption();
   const tally = new Tally();
   const exported_at = new Date().toISOString();
   let snapshot: Snapshot | undefined;
@@ -86,6 +89,7 @@ export async function runExport(file: string, flags: BackupFlags): Promise<void>
   } catch (error) {
     throw signal.reason ?? storeFailure(error, store, AGAIN);
   } finally {
+    release();
     await snapshot?.close();
     await close();
   }

@@ -7,8 +7,8 @@ import { CREDENTIAL } from '../../protocol/credentials.ts';
 import { KINDS } from '../../registry/records.ts';
 import { test, type World } from '../support/world.ts';
 import { SAMPLE_STATUSES, SAMPLE_TOKEN } from './sample-night.ts';
-import { all, shownBy, UP } from './showing.ts';
-import { FIXTURES, linesOf, redisOf, SAMPLE_EXPORT } from './stores.ts';
+import { all, printedBy, shownBy, UP } from './showing.ts';
+import { FIXTURES, importInto, linesOf, redisOf, SAMPLE_EXPORT } from './stores.ts';
 
 const RECORDED = JSON.parse(readFileSync(join(FIXTURES, 'shown.json'), 'utf8'));
 
@@ -26,18 +26,25 @@ const LOADERS = {
     world.env.JOBWIRE_REDIS = url;
   },
   'export.jsonl': async (world: World) => {
-    expect((await world.cli('import', SAMPLE_EXPORT, '--move')).stderr).toBe('');
+    await importInto(world, SAMPLE_EXPORT, { move: true });
   },
 };
 
-test.for(Object.keys(LOADERS))(
+// The library asks each fixture everything. A command costs a process, so they share those out.
+test.for([
+  ['jobwire.db', 'list', 'approvals'],
+  ['redis.resp', 'status archived', 'reservations'],
+  ['export.jsonl', 'logs retried', 'output done'],
+])(
   '%s of format 1 shows what it did, and its open jobs can be finished',
-  async (name, { world }) => {
+  async ([name, ...commands], { world }) => {
     await LOADERS[name](world);
     await world.up(...UP);
     // A later release may show more, and never less.
     const shown = await shownBy(world);
     expect(shown).toMatchObject(RECORDED);
+    for (const command of commands)
+      expect(await printedBy(world, command)).toMatchObject(RECORDED[command]);
     const statuses = Object.fromEntries(shown.list.map((job) => [job.job_id, job.status]));
     expect(statuses).toMatchObject(SAMPLE_STATUSES);
 

@@ -5,7 +5,7 @@ import { IMPORT_MARK } from '../../store/import-mark.ts';
 import { until } from '../support/processes.ts';
 import { test } from '../support/world.ts';
 import { SAMPLE_STATUSES, Stage } from './sample-night.ts';
-import { linesOf, SAMPLE_EXPORT, storeOf } from './stores.ts';
+import { exportOf, importInto, linesOf, SAMPLE_EXPORT, storeOf } from './stores.ts';
 
 test('an old backup types nothing twice, and is heard by a waiter and a bridge that saw more', async ({
   world,
@@ -22,7 +22,7 @@ test('an old backup types nothing twice, and is heard by a waiter and a bridge t
   const [second, third] = [await submit('bravo'), await submit('charlie')];
   await world.reaches(third, { reason: 'queued' });
   const file = join(world.dir, 'mesh.jsonl');
-  await world.cli('export', file);
+  await exportOf(world, file);
 
   await world.emit(first, 'completed');
   agent.answer('Done.');
@@ -50,7 +50,7 @@ test('an old backup types nothing twice, and is heard by a waiter and a bridge t
 test('a restore gives up every prompt that waits, at any stage, and nothing else', async ({
   world,
 }) => {
-  await world.cli('import', SAMPLE_EXPORT);
+  await importInto(world, SAMPLE_EXPORT);
   const store = await storeOf(world);
   world.defer(() => store.close());
   const stage = new Stage(store);

@@ -20,24 +20,23 @@ export async function all(items: AsyncIterable<any>) {
   return found;
 }
 
-const COMMANDS = [
-  'status archived',
-  'list',
-  'logs retried',
-  'output done',
-  'approvals',
-  'reservations',
-];
+export async function printedBy(world: World, command: string) {
+  const { code, stderr, jsonLines } = await world.cli(...command.split(' '), '--json');
+  if (code !== 0) throw new Error(`${command}: ${stderr}`);
+  return jsonLines.map(steady);
+}
 
-/** What the mesh shows of the sample night: by the command, and the rest by the cheaper library. */
+/** What the mesh shows of the sample night. The first few are what those commands print. */
 export async function shownBy(world: World) {
-  const shown: Record<string, any> = {};
-  for (const command of COMMANDS) {
-    const { code, stderr, jsonLines } = await world.cli(...command.split(' '), '--json');
-    if (code !== 0) throw new Error(`${command}: ${stderr}`);
-    shown[command] = jsonLines.map(steady);
-  }
   const mesh = await world.client();
+  const shown: Record<string, any> = {
+    list: await all(mesh.list()),
+    'status archived': [await mesh.status('archived')],
+    'logs retried': await all(mesh.logs('retried')),
+    'output done': [await mesh.output('done')],
+    approvals: await mesh.approvals(),
+    reservations: await mesh.reservations.list(),
+  };
   for (const { job_id } of shown.list) {
     const { text, partial } = await mesh.output(job_id);
     const { prompt, run } = await mesh.task(job_id);

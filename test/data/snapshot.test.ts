@@ -1,3 +1,6 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { contentsOf, snapshotOf } from '../../cli/backup/contents.ts';
 import { Loading } from '../../cli/backup/loading.ts';
@@ -5,7 +8,7 @@ import { openWhole } from '../../cli/backup/stores.ts';
 import { until } from '../support/processes.ts';
 import { STORES, test, type World } from '../support/world.ts';
 import { Stage } from './sample-night.ts';
-import { redisOf } from './stores.ts';
+import { importInto, linesOf, redisOf, SAMPLE_EXPORT } from './stores.ts';
 
 async function opener(world: World, kind: string) {
   process.env.JOBWIRE_HOME = world.dir;
@@ -108,4 +111,54 @@ test('Redis: an export that could be wrong, or would crowd the mesh out, fails',
 
   await redis.config('SET', 'maxmemory', '300000');
   await expect(snapshotOf(bulk)).rejects.toThrow('stop the mesh first');
+});
+
+test.for(STORES)('%s: an export under load is of one moment', async (kind, { world }) => {
+  if (kind === 'redis') world.env.JOBWIRE_REDIS = (await redisOf(world)).url;
+  await world.up('--no-bridge');
+  const mesh = await world.client();
+  const acknowledged = [];
+  let exporting = true;
+  const work = async () => {
+    while (exporting) {
+      const { job_id: jobId } = await mesh.submit({ prompt: 'Work', workdir: null });
+      await mesh.emit({ jobId, event: 'started' });
+      await mesh.emit({ jobId, event: 'completed', result: 'Done' });
+      acknowledged.push(jobId);
+      // Paced, or a busy machine would make this test longer and costlier at once.
+      await sleep(20);
+    }
+  };
+  const workers = Promise.all([work(), work()]);
+  await until(() => acknowledged.length > 20);
+  const before = [...acknowledged];
+  const exported = await world.cli('export');
+  exporting = false;
+  await workers;
+  expect(acknowledged.length).toBeGreaterThan(before.length);
+
+  const lines = linesOf(exported.stdout);
+  const values = (of: string) => lines.filter((line) => line.kind === of).map(({ value }) => value);
+  const entries = (of: string) => lines.filter(({ type }) => type === of).map(({ entry }) => entry);
+  const [{ historySeq, rank }] = values('counters');
+  const [jobs, history] = [values('job'), entries('history')];
+  expect(history.map(({ seq }) => seq)).toEqual(
+    Array.from({ length: historySeq }, (_, at) => at + 1),
+  );
+  expect([jobs.length, values('key').length]).toEqual([rank, rank]);
+  const last = new Map(history.map((entry) => [entry.job_id, entry.revision]));
+  expect(new Map(jobs.map(({ state }) => [state.job_id, state.revision]))).toEqual(last);
+  const completed = jobs.filter(({ state }) => state.final).map(({ state }) => state.job_id);
+  const answered = lines.filter(({ name }) => name === 'output/1').map(({ jobId }) => jobId);
+  expect(answered.sort()).toEqual(completed.sort());
+  const journalled = entries('journal').filter(({ report }) => report?.event === 'completed');
+  const results = [...completed, ...journalled.map(({ jobId }) => jobId)];
+  expect(results).toEqual(expect.arrayContaining(before));
+  expect(new Set(results).size).toBe(results.length);
+
+  await expect(importInto(world, SAMPLE_EXPORT)).rejects.toThrow('is running on');
+  const file = join(world.dir, 'running.jsonl');
+  writeFileSync(file, exported.stdout);
+  Object.assign(world.env, { JOBWIRE_HOME: join(world.dir, 'new'), JOBWIRE_REDIS: undefined });
+  await expect(importInto(world, file, { move: true })).rejects.toThrow('of a running mesh');
 });

@@ -1,8 +1,11 @@
-import { mkdirSync, mkdtempSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Redis } from 'ioredis';
+import { vi } from 'vitest';
+import { runExport } from '../../cli/backup/export.ts';
 import { Tally } from '../../cli/backup/format.ts';
+import { type ImportFlags, runImport } from '../../cli/backup/import.ts';
 import { openRedisStore } from '../../store/redis.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 import { startRedisServer } from '../support/redis.ts';
@@ -25,14 +28,32 @@ export async function storeOf(world: World) {
   return url ? openRedisStore(url, 'jobwire') : openSqliteStore(join(world.home, 'jobwire.db'));
 }
 
-/** The command with its own environment or input. */
-export function jobwire(world: World, args: string[], env = {}, input?: string | Buffer) {
-  return world.spawn([...world.bin, ...args], { env, input });
+/** A command's action in this process, where starting the built command would prove no more. */
+async function inProcess(world: World, run: () => Promise<void>) {
+  for (const name of ['JOBWIRE_HOME', 'JOBWIRE_REDIS', 'JOBWIRE_PREFIX'])
+    vi.stubEnv(name, world.env[name]);
+  const muted = [process.stdout, process.stderr].map((to) =>
+    vi.spyOn(to, 'write').mockReturnValue(true),
+  );
+  await run().finally(() => {
+    for (const spy of muted) spy.mockRestore();
+    vi.unstubAllEnvs();
+  });
 }
 
-/** The variables that choose a new SQLite store. */
-export function elsewhere(world: World, name = 'elsewhere') {
-  return { JOBWIRE_HOME: join(world.dir, name), JOBWIRE_REDIS: undefined };
+export function importInto(world: World, file: string, flags: ImportFlags = {}) {
+  return inProcess(world, () => runImport(file, flags));
+}
+
+export async function exportOf(world: World, file = join(world.workdir, 'mesh.jsonl')) {
+  await inProcess(world, () => runExport(file, {}));
+  return readFileSync(file, 'utf8');
+}
+
+/** The built command, which can write no file past this size. */
+export function withFileLimit(world: World, kib: number, ...args: string[]) {
+  return world.spawn(['bash', '-c', `ulimit -f ${kib}; exec "$@"`, 'bash', ...world.bin, ...args])
+    .done;
 }
 
 export function linesOf(text: string) {
