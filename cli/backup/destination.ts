@@ -2,8 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, fchmodSync, fstatSync, realpathSync, statSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { pipeline } from 'node:stream/promises';
+import { onAbort } from '../../client/requests.ts';
 import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+
+const TIDY_MS = 2000;
 
 export type Destination = (texts: AsyncIterable<string>, signal: AbortSignal) => Promise<void>;
 
@@ -19,17 +21,34 @@ function cannotWrite(error: unknown, name: string): unknown {
   );
 }
 
+function stdoutFailure(error: Error): JobwireError {
+  return refusal(
+    `Cannot write to standard output (${errnoOf(error)}), so the export is incomplete. Check where it leads.`,
+  );
+}
+
 const toStdout: Destination = async (texts, signal) => {
   try {
     if (fstatSync(1).isFile()) fchmodSync(1, 0o600);
   } catch {
     // Someone else's file, or a file system without modes. The shell chose it.
   }
-  // A reader that leaves early ends the process there and then, which must not pass for success.
-  process.exitCode = 1;
-  await pipeline(texts, process.stdout, { signal, end: false });
-  await new Promise((flushed) => process.stdout.write('', flushed));
-  process.exitCode = 0;
+  // Other commands end quietly when their reader leaves. Here that must be a failure.
+  process.stdout.removeAllListeners('error').on('error', () => undefined);
+  for await (const text of texts) {
+    await new Promise<void>((written, fail) => {
+      const undo = onAbort(signal, (reason) => {
+        // A write that nobody reads would keep the process alive.
+        setTimeout(() => process.exit(), TIDY_MS).unref();
+        fail(reason);
+      });
+      process.stdout.write(text, (error) => {
+        undo();
+        if (error) fail(stdoutFailure(error));
+        else written();
+      });
+    });
+  }
 };
 
 async function replaceFile(path: string, texts: AsyncIterable<string>): Promise<void> {

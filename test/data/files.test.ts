@@ -57,6 +57,13 @@ test('everything goes from a file to Redis, through a pipe to SQLite, and back',
     exported,
   ]);
 
+  const unread = world.start('export');
+  unread.child.stdout.destroy();
+  expect(await unread.done).toMatchObject({
+    code: 64,
+    stderr: expect.stringContaining('incomplete'),
+  });
+
   await expect(importInto(world, file)).rejects.toThrow('is not empty. Move');
   await expect(importInto(world, file, { redis: url })).rejects.toThrow('is not empty. Choose');
   await expect(exportOf(world, join(world.home, 'jobwire.db'))).rejects.toThrow('the store itself');
