@@ -32,6 +32,8 @@ export interface Bulk {
   snapshot(jobKind: string, likelyKinds: readonly string[]): Promise<Snapshot>;
   /** Deletes all but the import mark and the writer's epoch. */
   clear(): Promise<void>;
+  /** Rejects if the store is past its limit, which a writer's commits may not be held to. */
+  checkRoom(): Promise<void>;
   setIdentity(identity: string): Promise<void>;
   close(): Promise<void>;
 }

@@ -4,6 +4,7 @@ import { IMPORT_MARK } from './import-mark.ts';
 import { RedisKeys } from './redis-commit.ts';
 import { connectRedis, describeRedis } from './redis-connection.ts';
 import { hasWriter, type RedisPlace, scanKeys, takeRedisSnapshot } from './redis-snapshot.ts';
+import { FORMAT_VERSION } from './store.ts';
 
 class RedisBulk implements Bulk {
   readonly #place: RedisPlace;
@@ -36,6 +37,11 @@ class RedisBulk implements Bulk {
       const doomed = found.filter((key) => !kept.includes(key));
       if (doomed.length > 0) await this.#redis.unlink(doomed);
     }
+  }
+
+  /** A write that changes nothing, and that a full Redis refuses. */
+  async checkRoom(): Promise<void> {
+    await this.#redis.hsetnx(this.#keys.of('meta'), 'format', FORMAT_VERSION);
   }
 
   async setIdentity(identity: string): Promise<void> {

@@ -94,6 +94,9 @@ class SqliteBulk implements Bulk {
     this.#db.prepare('DELETE FROM records WHERE kind <> ?').run([IMPORT_MARK.kind]);
   }
 
+  /** A full disk fails the commit itself. */
+  async checkRoom(): Promise<void> {}
+
   async setIdentity(identity: string): Promise<void> {
     this.#db
       .prepare(`REPLACE INTO records (kind, id, live, json) VALUES (?, 'identity', 0, ?)`)

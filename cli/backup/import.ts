@@ -58,7 +58,7 @@ async function load(
   if (!writer) throw inUse(store);
   // Again, now that no mesh can come between the check and the writing.
   if (await checkVacant(target, address)) await bulk.clear();
-  const loading = new Loading(store, writer);
+  const loading = new Loading(target, writer);
   await loading.begin();
   const reading = new ExportReading(source.name, {
     header: (header) => checkMove(header, flags),

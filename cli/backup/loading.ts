@@ -1,8 +1,10 @@
 import type { JournalEntry } from '../../protocol/journal.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
+import type { Bulk } from '../../store/bulk.ts';
 import { IMPORT_MARK } from '../../store/import-mark.ts';
 import type { Blob, Commit, Store, StoredRecord } from '../../store/store.ts';
 import type { Item } from './format.ts';
+import type { OpenStore } from './stores.ts';
 
 const BATCH_LENGTH = 1024 * 1024;
 const NOTHING = { purgedJobs: [], deletions: [], records: [], history: [], blobs: [] };
@@ -10,6 +12,7 @@ const NOTHING = { purgedJobs: [], deletions: [], records: [], history: [], blobs
 /** Writes an export's items as the store's writer, between setting the import mark and lifting it. */
 export class Loading {
   readonly #store: Store;
+  readonly #bulk: Bulk;
   readonly #writer: Pick<Commit, 'epoch' | 'cursor'>;
   readonly #records: StoredRecord[] = [];
   readonly #history: HistoryEntry[] = [];
@@ -18,8 +21,9 @@ export class Loading {
   readonly #journal: JournalEntry[] = [];
   #length = 0;
 
-  constructor(store: Store, writer: Pick<Commit, 'epoch' | 'cursor'>) {
+  constructor({ store, bulk }: OpenStore, writer: Pick<Commit, 'epoch' | 'cursor'>) {
     this.#store = store;
+    this.#bulk = bulk;
     this.#writer = writer;
   }
 
@@ -50,6 +54,7 @@ export class Loading {
       history: this.#history.splice(0),
       blobs: this.#blobs.splice(0),
     });
+    await this.#bulk.checkRoom();
     // Apart, because a commit purges before it writes.
     if (this.#purgedJobs.length > 0) await this.#commit({ purgedJobs: this.#purgedJobs.splice(0) });
     if (this.#journal.length > 0) await this.#store.append(this.#journal.splice(0));

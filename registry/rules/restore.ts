@@ -27,7 +27,7 @@ export function restore(job: Job, exportedAtMs: number, now: Now): Step {
     ...job,
     state: { ...job.state, revision: job.steps + leap },
     steps: job.steps + leap,
-    skippedSteps: (job.skippedSteps ?? 0) + leap,
+    skippedSteps: job.skippedSteps + leap,
     orderRevision: job.orderRevision + leap,
     typings: job.typings + leap,
   };

@@ -99,7 +99,9 @@ test.for(STORES)(
       const { url, redis } = await redisOf(world);
       world.env.JOBWIRE_REDIS = url;
       await redis.config('SET', 'maxmemory', '5mb');
-      await expect(importInto(world, file)).rejects.toThrow(/OOM.*run the import again/);
+      await expect(importInto(world, file, { move: true })).rejects.toThrow(
+        /OOM.*run the import again/,
+      );
       expect(await redis.keys('*:records:job')).toHaveLength(1);
       await redis.config('SET', 'maxmemory', '0');
     } else {

@@ -80,7 +80,7 @@ test.for(STORES)(
       stage.tickMs = 400;
       await until(async () => !(await store.get('job', ['old']))[0]);
     });
-    const loading = new Loading(target.store, await target.store.acquire());
+    const loading = new Loading(target, await target.store.acquire());
     for (const item of items) await loading.add(item, 1);
     await loading.finish();
     const loaded = JSON.stringify(await itemsOf(target.store, await snapshotOf(target.bulk)));
