@@ -12,9 +12,9 @@ export interface Snapshot {
   /** Whether a registry was writing at that moment. */
   readonly running: boolean;
   readonly identity: string | null;
-  readonly kinds: readonly string[];
+  kinds(): Promise<string[]>;
   records(kind: string): AsyncIterable<StoredRecord[]>;
-  /** For a job that was final, this may also give what a later attempt has added. */
+  /** Those of a job that `--keep` has deleted since may be missing, and so may its tag. */
   blobs(jobIds: readonly string[]): Promise<Blob[]>;
   /** What was acknowledged and not yet applied. */
   journal(): AsyncIterable<readonly JournalEntry[]>;
@@ -28,8 +28,7 @@ export interface Bulk {
   isInUse(): Promise<boolean>;
   /** No record and nothing in the journal. */
   isEmpty(): Promise<boolean>;
-  /** A record of `jobKind` owns blobs. `likelyKinds` are those that a mesh may add at any time. */
-  snapshot(jobKind: string, likelyKinds: readonly string[]): Promise<Snapshot>;
+  snapshot(): Promise<Snapshot>;
   /** Deletes all but the import mark and the writer's epoch. */
   clear(): Promise<void>;
   /** Rejects if the store is past its limit, which a writer's commits may not be held to. */

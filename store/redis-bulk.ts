@@ -26,8 +26,8 @@ class RedisBulk implements Bulk {
     return (await this.#redis.xlen(this.#keys.of('journal'))) === 0;
   }
 
-  snapshot(jobKind: string, likelyKinds: readonly string[]): Promise<Snapshot> {
-    return takeRedisSnapshot(this.#place, jobKind, likelyKinds);
+  snapshot(): Promise<Snapshot> {
+    return takeRedisSnapshot(this.#place);
   }
 
   async clear(): Promise<void> {

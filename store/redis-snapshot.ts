@@ -4,25 +4,19 @@ import { JobwireError } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import { PAGE_RECORDS, type Snapshot } from './bulk.ts';
 import type { RedisKeys } from './redis-commit.ts';
+import { type OldRecord, UNDO_LOGS } from './redis-undo.ts';
 import type { Blob, StoredRecord } from './store.ts';
 
-/** How long the copies outlive an export that was killed. */
-const COPY_TTL_MS = 60_000;
-/** A copy may take this share of the memory that Redis has left. The rest is the mesh's. */
-const ROOM_SHARE = 0.8;
+/** How long an undo log outlives an export that was killed. */
+const UNDO_TTL_MS = 60_000;
 
-// Copies the given keys, and the blobs of the jobs that have not ended. Gives what it copied.
-const COPY_SCRIPT = `
-  local copied = {}
-  local function copy(key)
-    if redis.call('COPY', key, ARGV[1] .. key) == 0 then return end
-    redis.call('PEXPIRE', ARGV[1] .. key, ARGV[2])
-    copied[#copied + 1] = key
-  end
-  for _, key in ipairs(KEYS) do copy(key) end
-  local unfinished = redis.call('ZDIFF', 2, ARGV[3], ARGV[4])
-  for _, id in ipairs(unfinished) do copy(ARGV[5] .. id) end
-  return {copied, unfinished}`;
+// The snapshot's moment: it opens the undo log and copies the journal, which is short.
+const BEGIN_SCRIPT = `
+  redis.call('HSET', KEYS[1], 'open', 1)
+  redis.call('PEXPIRE', KEYS[1], ARGV[1])
+  redis.call('SADD', KEYS[2], KEYS[1])
+  redis.call('COPY', KEYS[3], KEYS[4])
+  return 1 + redis.call('PEXPIRE', KEYS[4], ARGV[1])`;
 
 export interface RedisPlace {
   readonly redis: Redis;
@@ -31,10 +25,11 @@ export interface RedisPlace {
   readonly description: string;
 }
 
-/** Where the keys of the snapshot's moment are read. */
+/** What makes reads at different times reads of one moment. */
 interface View {
-  keyOf(key: string): string;
-  blobsKeyOf(jobId: string): string;
+  /** A key that need not exist. */
+  readonly undoLog: string;
+  readonly journal: string;
   /** Why what was read may not be of one moment, if so. */
   doubt(): Promise<string | undefined>;
   close(): Promise<void>;
@@ -66,11 +61,11 @@ async function writerPlace({ redis, keys }: RedisPlace): Promise<string> {
   return String(await redis.hmget(keys.of('meta'), 'epoch', 'cursor'));
 }
 
-/** With no writer nothing changes, so nothing is copied, and even a full Redis can be read. */
-function viewInPlace(place: RedisPlace, writerBefore: string): View {
+/** With no writer nothing changes, so nothing is written, and even a full Redis can be read. */
+function viewInPlace(place: RedisPlace, undoLog: string, writerBefore: string): View {
   return {
-    keyOf: (key) => key,
-    blobsKeyOf: (jobId) => place.keys.ofJob('blobs', jobId),
+    undoLog,
+    journal: place.keys.of('journal'),
     doubt: async () =>
       (await hasWriter(place)) || (await writerPlace(place)) !== writerBefore
         ? 'A mesh was started on it meanwhile'
@@ -79,53 +74,30 @@ function viewInPlace(place: RedisPlace, writerBefore: string): View {
   };
 }
 
-/** Redis checks its limit only as a script begins, and past the limit it refuses the mesh's writes. */
-async function checkRoom({ redis, description }: RedisPlace, keys: string[]): Promise<void> {
-  const info = await redis.info('memory');
-  const bytesOf = (field: string): number =>
-    Number(new RegExp(`^${field}:(\\d+)`, 'm').exec(info)?.[1] ?? 0);
-  if (bytesOf('maxmemory') === 0) return;
-  const sizes = await Promise.all(keys.map((key) => redis.memory('USAGE', key, 'SAMPLES', 200)));
-  const neededBytes = sizes.reduce<number>((sum, bytes) => sum + (bytes ?? 0), 0) / ROOM_SHARE;
-  if (bytesOf('used_memory') + neededBytes < bytesOf('maxmemory')) return;
-  throw new JobwireError(
-    'STORE_UNSAFE',
-    `${description} needs ${Math.ceil(neededBytes / 2 ** 20)} MiB free under its maxmemory to export a running mesh. Raise maxmemory, or stop the mesh first: then it needs none.`,
-  );
-}
-
-async function viewOfCopies(place: RedisPlace, jobKind: string, kinds: string[]): Promise<View> {
-  const { redis, keys } = place;
-  const changing = kinds.flatMap((kind) => [
-    ...(['records', 'live', 'ended'] as const).map((name) => keys.ofKind(name, kind)),
-    keys.ranks(kind, null),
-  ]);
-  changing.push(keys.of('journal'));
-  const ofJobs = [keys.ofKind('live', jobKind), keys.ofKind('ended', jobKind)];
-  const blobsKeyOf = (jobId: string): string => keys.ofJob('blobs', jobId);
-  await checkRoom(place, [...changing, ...(await redis.zdiff(2, ofJobs)).map(blobsKeyOf)]);
-  const start = `${place.namespace}:export:${randomUUID()}:`;
-  const settings = [start, COPY_TTL_MS, ...ofJobs, blobsKeyOf('')];
-  const made = await redis.eval(COPY_SCRIPT, changing.length, ...changing, ...settings);
-  const [copied, unfinishedIds] = made as [string[], string[]];
-  const copies = copied.map((key) => start + key);
-  const unfinished = new Set(unfinishedIds);
+async function viewWithUndo(
+  { redis, keys, namespace }: RedisPlace,
+  undoLog: string,
+): Promise<View> {
+  const [logs, journal] = [`${namespace}:${UNDO_LOGS}`, `${undoLog}:journal`];
+  const names = [undoLog, logs, keys.of('journal'), journal];
+  const madeCount = await redis.eval(BEGIN_SCRIPT, names.length, ...names, UNDO_TTL_MS);
+  const made = [undoLog, journal].slice(0, Number(madeCount));
   const keepAll = (): Promise<number[]> =>
-    Promise.all(copies.map((key) => redis.pexpire(key, COPY_TTL_MS)));
-  const keeping = setInterval(() => keepAll().catch(() => undefined), COPY_TTL_MS / 4).unref();
+    Promise.all(made.map((key) => redis.pexpire(key, UNDO_TTL_MS)));
+  const keeping = setInterval(() => keepAll().catch(() => undefined), UNDO_TTL_MS / 4).unref();
   return {
-    keyOf: (key) => start + key,
-    blobsKeyOf: (jobId) => (unfinished.has(jobId) ? start : '') + blobsKeyOf(jobId),
+    undoLog,
+    journal,
     doubt: async () =>
       (await keepAll()).includes(0) ? 'Its snapshot was gone before it had been read' : undefined,
     close: async () => {
       clearInterval(keeping);
-      if (copies.length > 0) await redis.unlink(copies).catch(() => undefined);
+      await Promise.allSettled([redis.unlink(made), redis.srem(logs, undoLog)]);
     },
   };
 }
 
-/** A record's tag is kept only in the name of an index. It never changes, so it is not copied. */
+/** A record's tag is kept only in the name of an index. It never changes. */
 async function tagsOf({ redis, keys }: RedisPlace, kind: string): Promise<Map<string, string>> {
   const tags = new Map<string, string>();
   for (const json of await suffixesOf(redis, `${keys.ranks(kind, null)}:`)) {
@@ -137,39 +109,92 @@ async function tagsOf({ redis, keys }: RedisPlace, kind: string): Promise<Map<st
   return tags;
 }
 
-async function* recordsOf(
-  place: RedisPlace,
-  { keyOf }: View,
-  kind: string,
-): AsyncGenerator<StoredRecord[]> {
-  const { redis, keys } = place;
-  const ranksKey = keyOf(keys.ranks(kind, null));
-  const tags = (await redis.exists(ranksKey)) ? await tagsOf(place, kind) : undefined;
-  const recordsKey = keyOf(keys.ofKind('records', kind));
-  // A scan repeats a field only if the hash shrinks, and this one no longer changes.
-  for await (const pairs of redis.hscanStream(recordsKey, { count: PAGE_RECORDS })) {
-    const ids = (pairs as string[]).filter((_, at) => at % 2 === 0);
-    if (ids.length === 0) continue;
-    const [live, ended, ranks] = await Promise.all([
-      redis.smismember(keyOf(keys.ofKind('live', kind)), ids),
-      redis.zmscore(keyOf(keys.ofKind('ended', kind)), ids),
-      redis.zmscore(ranksKey, ids),
-    ]);
-    yield ids.map((id, at) => ({
-      kind,
-      id,
-      live: live[at] === 1,
-      index:
-        ranks[at] == null ? undefined : { rank: Number(ranks[at]), tag: tags?.get(id) ?? null },
-      endedAtMs: ended[at] == null ? undefined : Number(ended[at]),
-      value: JSON.parse(pairs[2 * at + 1]),
-    }));
+async function* fieldsOf(
+  redis: Redis,
+  key: string,
+  match: string,
+): AsyncGenerator<[field: string, value: string][]> {
+  // A pattern passes over most of an undo log, which grows while it is read.
+  const count = match === '*' ? PAGE_RECORDS : 10 * PAGE_RECORDS;
+  for await (const flat of redis.hscanStream(key, { match, count })) {
+    if (flat.length > 0) yield pairsOf(flat);
   }
 }
 
-async function blobsOf(redis: Redis, view: View, jobId: string): Promise<Blob[]> {
-  const texts = await redis.hgetall(view.blobsKeyOf(jobId));
-  return Object.entries(texts).map(([name, json]) => ({ jobId, name, text: JSON.parse(json) }));
+function pairsOf(flat: string[]): [string, string][] {
+  return flat.flatMap((first, at) => (at % 2 === 0 ? [[first, flat[at + 1] ?? '']] : []));
+}
+
+/** Every record that there was at the moment, some more than once, and some that came later. */
+async function* versionsOf(
+  { redis, keys }: RedisPlace,
+  { undoLog }: View,
+  kind: string,
+): AsyncGenerator<[id: string, OldRecord][]> {
+  const start = `records:${kind}:`;
+  for await (const page of fieldsOf(redis, keys.ofKind('records', kind), '*')) {
+    const ids = page.map(([id]) => id);
+    const [live, ended, ranks, old] = await Promise.all([
+      redis.smismember(keys.ofKind('live', kind), ids),
+      redis.zmscore(keys.ofKind('ended', kind), ids),
+      redis.zmscore(keys.ranks(kind, null), ids),
+      // Last: what is not in the log by now was unchanged through all the reads before.
+      redis.hmget(undoLog, ...ids.map((id) => start + id)),
+    ]);
+    yield page.map(([id, json], at) => [
+      id,
+      old[at] ? JSON.parse(old[at]) : [json, live[at], ended[at] ?? false, ranks[at] ?? false],
+    ]);
+  }
+  // The scan may have missed one that was deleted.
+  for await (const page of fieldsOf(redis, undoLog, `${start}*`)) {
+    yield page.map(([field, old]) => [field.slice(start.length), JSON.parse(old)]);
+  }
+}
+
+async function* recordsOf(
+  place: RedisPlace,
+  view: View,
+  kind: string,
+): AsyncGenerator<StoredRecord[]> {
+  const ranked = await place.redis.exists(place.keys.ranks(kind, null));
+  const tags = ranked ? await tagsOf(place, kind) : new Map<string, string>();
+  const seen = new Set<string>();
+  for await (const page of versionsOf(place, view, kind)) {
+    const records: StoredRecord[] = [];
+    for (const [id, [json, live, endedAtMs, rank]] of page) {
+      if (json === false || seen.has(id)) continue;
+      seen.add(id);
+      records.push({
+        kind,
+        id,
+        live: live === 1,
+        index: rank === false ? undefined : { rank: Number(rank), tag: tags.get(id) ?? null },
+        endedAtMs: endedAtMs === false ? undefined : Number(endedAtMs),
+        value: JSON.parse(json),
+      });
+    }
+    if (records.length > 0) yield records;
+  }
+}
+
+async function blobsOf({ redis, keys }: RedisPlace, view: View, jobId: string): Promise<Blob[]> {
+  const [texts, old] = await Promise.all([
+    redis.hgetall(keys.ofJob('blobs', jobId)),
+    redis.hget(view.undoLog, `blobs:${jobId}`),
+  ]);
+  // Lua writes an empty list as an object.
+  const pairs = old === null ? Object.entries(texts) : pairsOf(Object.values(JSON.parse(old)));
+  return pairs.map(([name, json]) => ({ jobId, name, text: JSON.parse(json) }));
+}
+
+async function kindsOf({ redis, keys }: RedisPlace, { undoLog }: View): Promise<string[]> {
+  const kinds = new Set(await suffixesOf(redis, keys.ofKind('records', '')));
+  // A kind's key goes with its last record.
+  for await (const page of fieldsOf(redis, undoLog, 'records:*')) {
+    for (const [field] of page) kinds.add(field.split(':')[1] ?? '');
+  }
+  return [...kinds].sort();
 }
 
 /** A commit trims what it has applied, so all that is left is still to be. */
@@ -181,29 +206,23 @@ async function* journalOf(redis: Redis, key: string): AsyncGenerator<JournalEntr
   }
 }
 
-export async function takeRedisSnapshot(
-  place: RedisPlace,
-  jobKind: string,
-  likelyKinds: readonly string[],
-): Promise<Snapshot> {
-  const { redis, keys, description } = place;
+export async function takeRedisSnapshot(place: RedisPlace): Promise<Snapshot> {
+  const { redis, keys, namespace, description } = place;
   const writerBefore = await writerPlace(place);
   const running = await hasWriter(place);
-  // The first record of a kind may be written between the scan and the copy.
-  const found = await suffixesOf(redis, keys.ofKind('records', ''));
-  const kinds = [...new Set([...found, ...likelyKinds])].sort();
   const identity = await redis.hget(keys.of('meta'), 'identity');
+  const undoLog = `${namespace}:export:${randomUUID()}`;
   const view = running
-    ? await viewOfCopies(place, jobKind, kinds)
-    : viewInPlace(place, writerBefore);
+    ? await viewWithUndo(place, undoLog)
+    : viewInPlace(place, undoLog, writerBefore);
   return {
     running,
     identity,
-    kinds,
+    kinds: () => kindsOf(place, view),
     records: (kind) => recordsOf(place, view, kind),
     blobs: async (jobIds) =>
-      (await Promise.all(jobIds.map((id) => blobsOf(redis, view, id)))).flat(),
-    journal: () => journalOf(redis, view.keyOf(keys.of('journal'))),
+      (await Promise.all(jobIds.map((id) => blobsOf(place, view, id)))).flat(),
+    journal: () => journalOf(redis, view.journal),
     verify: async () => {
       const doubt = await view.doubt();
       if (!doubt) return;

@@ -74,7 +74,7 @@ class SqliteBulk implements Bulk {
     return {
       running: wasInUse || (await this.isInUse()),
       identity: identity ? JSON.parse(identity.json) : null,
-      kinds,
+      kinds: async () => kinds,
       records: (kind) => this.#records(kind),
       blobs: async (jobIds) => this.#blobs(jobIds),
       journal: () => this.#journal(),

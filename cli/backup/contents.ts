@@ -2,15 +2,11 @@ import { CREDENTIAL } from '../../protocol/credentials.ts';
 import { JOB } from '../../registry/job-table.ts';
 import { type Counters, KINDS } from '../../registry/records.ts';
 import type { Job } from '../../registry/rules/job.ts';
-import type { Bulk, Snapshot } from '../../store/bulk.ts';
-import type { Blob, Store, StoredRecord } from '../../store/store.ts';
+import type { Snapshot } from '../../store/bulk.ts';
+import type { Store, StoredRecord } from '../../store/store.ts';
 import type { Item } from './format.ts';
 
 const PAGE_ENTRIES = 200;
-
-export function snapshotOf(bulk: Bulk): Promise<Snapshot> {
-  return bulk.snapshot(JOB, [JOB, CREDENTIAL, ...Object.values(KINDS)]);
-}
 
 async function lastSeqOf(snapshot: Snapshot): Promise<number> {
   for await (const [counters] of snapshot.records(KINDS.counters)) {
@@ -27,13 +23,8 @@ async function* historyOf(store: Store, lastSeq: number): AsyncGenerator<Item[]>
   }
 }
 
-/** The second part of a blob's name is its attempt, if it has one. */
-function isOfLaterAttempt({ name }: Blob, job: Job | undefined): boolean {
-  return job?.state.final === true && Number(name.split('/')[1]) > job.state.attempt;
-}
-
 /**
- * History, and on Redis a final job's blobs, are read from the running store, where `--keep` may
+ * History, and on Redis blobs, are read from the running store, where `--keep` may
  * delete them. It deletes the job in the same step, so a job that is still there afterwards is
  * whole. One that is not is left out, and the records that went with it are added to `gone`.
  */
@@ -46,20 +37,18 @@ async function jobItems(
   const ids = page.map(({ id }) => id);
   const blobs = await snapshot.blobs(ids);
   const stillThere = await store.get<Job>(JOB, ids);
-  const whole = new Map<string, Job>();
+  const whole = new Set<string>();
   const items = page.map((record, at): Item => {
     const { id, value: job } = record;
     if (stillThere[at]?.rank === job.rank) {
-      whole.set(id, job);
+      whole.add(id);
       return { type: 'record', ...record };
     }
     for (const key of job.keys) gone.add(`${KINDS.key} ${key}`);
     for (const credential of job.credentials) gone.add(`${CREDENTIAL} ${credential}`);
     return { type: 'purged', jobId: id };
   });
-  const theirs = blobs.filter(
-    (blob) => whole.has(blob.jobId) && !isOfLaterAttempt(blob, whole.get(blob.jobId)),
-  );
+  const theirs = blobs.filter(({ jobId }) => whole.has(jobId));
   return [...items, ...theirs.map((blob): Item => ({ type: 'blob', ...blob }))];
 }
 
@@ -70,7 +59,7 @@ export async function* contentsOf(store: Store, snapshot: Snapshot): AsyncGenera
   for await (const page of snapshot.records(JOB)) {
     yield await jobItems(store, snapshot, page as StoredRecord<Job>[], gone);
   }
-  for (const kind of snapshot.kinds.filter((other) => other !== JOB)) {
+  for (const kind of (await snapshot.kinds()).filter((other) => other !== JOB)) {
     for await (const page of snapshot.records(kind)) {
       const kept = page.filter(({ id }) => !gone.has(`${kind} ${id}`));
       yield kept.map((record) => ({ type: 'record', ...record }));

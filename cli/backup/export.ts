@@ -4,7 +4,7 @@ import { refuseUnfinishedImport } from '../../store/import-mark.ts';
 import { FORMAT_VERSION, type Store } from '../../store/store.ts';
 import { oneLine, print, printJson, tell } from '../printing.ts';
 import type { StoreAddress } from '../roles/store.ts';
-import { contentsOf, snapshotOf } from './contents.ts';
+import { contentsOf } from './contents.ts';
 import { destinationOf } from './destination.ts';
 import type { BackupFlags } from './flags.ts';
 import {
@@ -58,7 +58,7 @@ function noStore(address: StoreAddress): JobwireError {
   return new JobwireError('STORE_UNREACHABLE', message);
 }
 
-/** Caught, so that the draft file and Redis's copies are removed. */
+/** Caught, so that the draft file and Redis's undo log are removed. */
 function interruption(): { signal: AbortSignal; release(): void } {
   const interrupted = new AbortController();
   const message = 'The export was interrupted. Run it again.';
@@ -81,7 +81,7 @@ export async function runExport(file: string, flags: BackupFlags): Promise<void>
   let snapshot: Snapshot | undefined;
   try {
     await refuseUnfinishedImport(store);
-    snapshot = await snapshotOf(bulk);
+    snapshot = await bulk.snapshot();
     const { running, identity } = snapshot;
     const versions = { jobwire_export: EXPORT_VERSION, store_format: FORMAT_VERSION };
     const header = { ...versions, exported_at, running, identity };

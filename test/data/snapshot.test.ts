@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { contentsOf, snapshotOf } from '../../cli/backup/contents.ts';
+import { contentsOf } from '../../cli/backup/contents.ts';
 import { Loading } from '../../cli/backup/loading.ts';
 import { openWhole } from '../../cli/backup/stores.ts';
 import { until } from '../support/processes.ts';
@@ -43,25 +43,29 @@ test.for(STORES)('%s: what happens after the snapshot is not in it', async (kind
   await stage.submit('open', { run: { argv: ['agent'], format: 'text' }, group: 'g' });
   await stage.send('jobwire/jobs/open/stream', { attempt: 1, seq: 1, progress: true, text: 'So' });
   await stage.submit('final');
+  await stage.report('bare', 'started');
+  await stage.command('hold', { pane: 'mine: "é"', target: 'tmux:a', held: true });
   await stage.report('final', 'error', { result: 'The first answer' });
   await stage.applied();
-  const quiet = await itemsOf(store, await snapshotOf(bulk));
+  const quiet = await itemsOf(store, await bulk.snapshot());
   expect(quiet.filter(({ type }) => type === 'blob')).toHaveLength(5);
 
-  const snapshot = await snapshotOf(bulk);
+  const snapshot = await bulk.snapshot();
   expect(snapshot.running).toBe(true);
   await stage.report('open', 'completed', { result: 'So it ends' });
   await stage.command('retry', { job_id: 'final' });
   await stage.report('final', 'completed', { attempt: 2, result: 'The second answer' });
   await stage.submit('later', { group: 'g' });
-  await stage.command('hold', { pane: 'p', target: 'tmux:a', held: true });
+  await stage.report('bare', 'completed', { result: 'Its first text' });
+  await stage.command('hold', { pane: 'mine: "é"', target: 'tmux:a', held: false });
+  await stage.command('register', { name: 'first-of-its-kind' });
   await stage.applied();
   await registry.stop();
   await stage.report('later', 'started');
   const items = await itemsOf(store, snapshot);
   expect(items).toHaveLength(quiet.length);
   expect(items).toEqual(expect.arrayContaining(quiet));
-  expect((await redis?.keys('*:export:*')) ?? []).toEqual([]);
+  expect((await redis?.keys('*:export*')) ?? []).toEqual([]);
 });
 
 test.for(STORES)(
@@ -75,7 +79,7 @@ test.for(STORES)(
     for (const id of ['old', 'open']) await stage.submit(id);
     await stage.report('old', 'completed', { result: 'An answer' });
     await stage.applied();
-    const items = await itemsOf(store, await snapshotOf(bulk), async () => {
+    const items = await itemsOf(store, await bulk.snapshot(), async () => {
       stage.wallMs += 2000;
       stage.tickMs = 400;
       await until(async () => !(await store.get('job', ['old']))[0]);
@@ -83,34 +87,32 @@ test.for(STORES)(
     const loading = new Loading(target, await target.store.acquire());
     for (const item of items) await loading.add(item, 1);
     await loading.finish();
-    const loaded = JSON.stringify(await itemsOf(target.store, await snapshotOf(target.bulk)));
+    const loaded = JSON.stringify(await itemsOf(target.store, await target.bulk.snapshot()));
     expect(JSON.stringify(items)).toContain('"job_id":"old"');
     expect(loaded).not.toContain('"old"');
     expect(loaded).toContain('The prompt of open');
   },
 );
 
-test('Redis: an export that could be wrong, or would crowd the mesh out, fails', async ({
-  world,
-}) => {
+test('Redis: an export that could be wrong fails', async ({ world }) => {
   const { open, redis } = await opener(world, 'redis');
   const [mesh, { store, bulk }] = [await open(), await open()];
-  const ofStoppedMesh = await snapshotOf(bulk);
+  const ofStoppedMesh = await bulk.snapshot();
   const stage = new Stage(mesh.store);
   const registry = await stage.start();
   world.defer(() => registry.stop());
-  await stage.submit('large', { prompt: 'x'.repeat(250_000) });
+  await stage.submit('one');
   await stage.applied();
   await expect(itemsOf(store, ofStoppedMesh)).rejects.toThrow('A mesh was started');
 
-  const expiring = await snapshotOf(bulk);
+  const expiring = await bulk.snapshot();
   const copies = await redis.keys('*:export:*');
   for (const key of copies) expect(await redis.pttl(key)).toBeGreaterThan(0);
-  await redis.del(copies[0]);
+  await redis.del(copies);
+  await stage.submit('two');
+  await stage.applied();
+  expect(await redis.keys('*:export*')).toEqual([]);
   await expect(itemsOf(store, expiring)).rejects.toThrow('snapshot was gone');
-
-  await redis.config('SET', 'maxmemory', '300000');
-  await expect(snapshotOf(bulk)).rejects.toThrow('stop the mesh first');
 });
 
 test.for(STORES)('%s: an export under load is of one moment', async (kind, { world }) => {
