@@ -33,6 +33,8 @@ export type JournalEntry =
   | { readonly type: 'command'; readonly command: Command }
   | { readonly type: 'bridge'; readonly bridge: string; readonly status: BridgeStatus }
   | { readonly type: 'liveness'; readonly agentId: string; readonly liveness: Liveness | null }
+  /** Written by `import`, never by a client: the mesh may have gone on after this moment. */
+  | { readonly type: 'restored'; readonly exportedAtMs: number }
   | {
       readonly type: 'observations';
       readonly bridge: string;

@@ -5,6 +5,7 @@ import { applyBridgeStatus, applyLiveness } from './apply-bridge.ts';
 import { applyCommand, jobsNamedBy } from './apply-command.ts';
 import { issue } from './apply-credential.ts';
 import { seeReporter } from './apply-member.ts';
+import { applyRestore } from './apply-restore.ts';
 import { followUpAll } from './follow-ups.ts';
 import type { Ledger } from './ledger.ts';
 import { KINDS } from './records.ts';
@@ -120,6 +121,9 @@ export function applyEntry(ledger: Ledger, entry: JournalEntry, now: Now): void 
       break;
     case 'bridge':
       applyBridgeStatus(ledger, entry.bridge, entry.status, now);
+      break;
+    case 'restored':
+      applyRestore(ledger, entry.exportedAtMs, now);
       break;
     case 'liveness':
       applyLiveness(ledger, entry.agentId, entry.liveness, now);

@@ -14,7 +14,7 @@ export class Fingerprints {
     if (this.#byJob.has(id)) return;
     this.#byJob.set(id, new Set());
     // Some steps are not reports, hence the slack.
-    let after = Math.max(0, job.steps - 2 * MAX_PER_JOB);
+    let after = Math.max(0, job.steps - job.skippedSteps - 2 * MAX_PER_JOB);
     while (after < job.steps) {
       const entries = await store.jobHistory(id, after, PAGE);
       for (const { fingerprint } of entries) if (fingerprint) this.add(id, fingerprint);

@@ -4,6 +4,7 @@ import { JobwireError } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { Link } from '../protocol/link.ts';
 import type { Topics } from '../protocol/topics.ts';
+import { refuseUnfinishedImport } from '../store/import-mark.ts';
 import type { Cursor, Store } from '../store/store.ts';
 import { applyEntry, prefetch } from './apply.ts';
 import { sweepBridges } from './apply-bridge.ts';
@@ -71,6 +72,7 @@ export class Writer {
         `Another jobwire is already running on ${store.description}. Use that one, stop it, or give this one its own JOBWIRE_HOME or --redis.`,
       );
     }
+    await refuseUnfinishedImport(store);
     return new Writer(parts, await Ledger.load(store, topics, policy), taken.epoch, taken.cursor);
   }
 

@@ -1,3 +1,4 @@
+import { KEEP_UNDO_LOGS } from './redis-undo.ts';
 import type { Commit, StoredRecord } from './store.ts';
 
 export type RedisCommand = (string | number)[];
@@ -8,6 +9,7 @@ const MAX_ARGUMENTS = 2000;
 /** Runs a flat list of commands, each led by its length, if the epoch is still the writer's. */
 export const COMMIT_SCRIPT = `
   if redis.call('HGET', KEYS[1], 'epoch') ~= ARGV[1] then return 0 end
+  ${KEEP_UNDO_LOGS}
   local at = 2
   while at <= #ARGV do
     local length = tonumber(ARGV[at])

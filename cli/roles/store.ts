@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { homeOf, readNamedFile, topicsOf } from '../../client/settings.ts';
 import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+import { refuseUnfinishedImport } from '../../store/import-mark.ts';
 import type { Store } from '../../store/store.ts';
 import type { StoreFlags } from './flags.ts';
 import type { Lifetime } from './lifetime.ts';
@@ -27,21 +28,30 @@ function withPassword(redis: string): string {
   return url.href;
 }
 
-async function open(flags: StoreFlags): Promise<Store> {
-  if (flags.redis === undefined) {
-    const { openSqliteStore } = await import('../../store/sqlite.ts');
-    return openSqliteStore(join(makeHome(), 'jobwire.db'));
-  }
+export type StoreAddress = { path: string } | { url: string; namespace: string };
+
+export function addressOf(flags: Pick<StoreFlags, 'redis' | 'prefix'>): StoreAddress {
+  if (flags.redis === undefined) return { path: join(homeOf({}), 'jobwire.db') };
   if (!/^rediss?:\/\/./.test(flags.redis) || !URL.canParse(flags.redis)) {
     throw new JobwireError('BAD_USAGE', '--redis takes a URL such as redis://127.0.0.1:6379.');
   }
+  return { url: withPassword(flags.redis), namespace: topicsOf(flags).prefix };
+}
+
+export async function openStore(address: StoreAddress): Promise<Store> {
+  if ('path' in address) {
+    const { openSqliteStore } = await import('../../store/sqlite.ts');
+    makeHome();
+    return openSqliteStore(address.path);
+  }
   const { openRedisStore } = await import('../../store/redis.ts');
-  return openRedisStore(withPassword(flags.redis), topicsOf(flags).prefix);
+  return openRedisStore(address.url, address.namespace);
 }
 
 export async function startStore(flags: StoreFlags, life: Lifetime): Promise<Store> {
-  const store = await open(flags);
+  const store = await openStore(addressOf(flags));
   life.onClose(() => store.close());
+  await refuseUnfinishedImport(store);
   return store;
 }
 

@@ -50,6 +50,7 @@ export function copyOf(job: Job): Required<Job> {
     rank: job.rank,
     turn: job.turn,
     steps: job.steps,
+    skippedSteps: job.skippedSteps,
     limits: job.limits,
     adopted: job.adopted,
     keys: job.keys,

@@ -51,6 +51,7 @@ function blankJob(jobId: string, rank: number, limits: Limits, now: Now): Job {
     rank,
     turn: rank,
     steps: 0,
+    skippedSteps: 0,
     limits,
     adopted: false,
     keys: [],

@@ -84,6 +84,8 @@ export interface Job {
   turn: number;
   /** Steps so far. Each history entry and each state takes its revision from here. */
   steps: number;
+  /** Those of `steps` that restores have leapt over. */
+  skippedSteps: number;
   readonly limits: Limits;
   /** Created by a report and not by a command (J14). */
   readonly adopted: boolean;
