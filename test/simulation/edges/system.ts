@@ -32,6 +32,10 @@ export function randomBytes(length: number): Buffer {
   return bytes;
 }
 
+export function randomInt(below: number): number {
+  return world.random.between(0, below - 1);
+}
+
 export function randomUUID(): string {
   return randomBytes(16)
     .toString('hex')
