@@ -41,15 +41,19 @@ export async function openPresence(
   // Two bridges of one name would take the connection from each other for ever.
   const replaced = new AbortController();
   connection.onUnfit((error) => replaced.abort(error));
-  // A run that has ended may seem later, if the clock was set back. But a live one would have
-  // taken our connection, so what we hear of until we first lose that is past.
-  const past = new Set<string>();
+  // A run that has ended may seem later, if the clock was set back, and word of it may come late.
+  // Only a live one keeps taking our connection, and shows a new one of its own each time.
+  const heardOf = new Set<string>();
   let announcedOn: string | undefined;
+  let suspectedOn: string | undefined;
   await connection.subscribe(topic, (_topic, payload) => {
     const other = decode(bridgeStatusSchema, payload);
     if (!('value' in other) || other.value.started_at <= started_at) return;
-    if ((announcedOn ?? connection_id) === connection_id) past.add(other.value.connection_id);
-    if (past.has(other.value.connection_id)) return;
+    if (heardOf.has(other.value.connection_id)) return;
+    heardOf.add(other.value.connection_id);
+    if ((announcedOn ?? connection_id) === connection_id) return;
+    suspectedOn ??= connection_id;
+    if (suspectedOn === connection_id) return;
     const message = `Another bridge called ${name} has started. Give each its own --name.`;
     replaced.abort(new JobwireError('CONFLICT', message));
   });
