@@ -6,7 +6,9 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Markers } from '../../agents-bridge/markers.ts';
 import { Panes } from '../../agents-bridge/panes.ts';
 import { openPresence } from '../../agents-bridge/presence.ts';
+import { Collector } from '../../client/collector.ts';
 import { Connection } from '../../client/connection.ts';
+import { writeToSpool } from '../../client/spool.ts';
 import { Waiting } from '../../client/waiting.ts';
 import { commandSchemas } from '../../protocol/commands.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
@@ -17,6 +19,12 @@ import { openGates, sweepClocks } from '../../registry/sweep.ts';
 
 const topics = new Topics('jobwire');
 const nothing = () => undefined;
+
+function newFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'jobwire-found-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
 
 /** A registry's memory, fed by hand. */
 async function ledgerOf() {
@@ -58,8 +66,7 @@ function stubConnection() {
 }
 
 test("D1: a revoked claim stays revoked after the job's end, for a run that thaws", () => {
-  const folder = mkdtempSync(join(tmpdir(), 'jobwire-markers-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = newFolder();
   const [frozen, successor] = [new Markers(folder, 'old'), new Markers(folder, 'new')];
   const order: any = { job_id: 'j', rank: 1 };
   const claim = { id: 1, kind: 'prompt', run: 'old' } as const;
@@ -81,6 +88,19 @@ test('J6: what a pane prints while it cannot be read is progress', async () => {
     await panes.look(holders, { detect: nothing } as any);
   }
   expect(panes.find('tmux:a')).toMatchObject({ watch: { progressCount: 1 } });
+});
+
+test('J9: a sleep of the host does not age a spooled report', async () => {
+  const [folder, sleepMs] = [newFolder(), 8 * 3_600_000];
+  const publish = vi.fn();
+  const collector = new Collector({ topics, publish });
+  collector.watch(folder, 'j');
+  writeToSpool(folder, 'j', 'r', '{"event":"progress"}');
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + sleepMs);
+  onTestFinished(() => clock.mockRestore());
+
+  await collector.collect();
+  expect(JSON.parse(publish.mock.calls[0][1]).spool_age_ms).toBeLessThan(sleepMs / 100);
 });
 
 test('a retried job that still holds its paths goes ahead of one that waits for them', async () => {
@@ -147,8 +167,11 @@ test('a bridge gives way to a live later run, and not to a dead one whose clock 
 
   deliver({ ...other, connection_id: 'c1', started_at: aheadBy(5000) });
   connect();
-  deliver({ ...other, connection_id: 'c1', started_at: aheadBy(5000) });
+  for (const connection_id of ['c2', 'c0'])
+    deliver({ ...other, connection_id, started_at: aheadBy(5000) });
+  connect();
+  deliver({ ...other, connection_id: 'c2', started_at: aheadBy(5000) });
   expect(replaced.aborted).toBe(false);
-  deliver({ ...other, connection_id: 'c2', started_at: aheadBy(3_600_000) });
+  deliver({ ...other, connection_id: 'c3', started_at: aheadBy(3_600_000) });
   expect(replaced.aborted).toBe(true);
 });

@@ -9,6 +9,7 @@ export interface Host {
 export class Process {
   readonly name: string;
   readonly host: Host;
+  readonly firstEpochMs: number;
   state: 'running' | 'frozen' | 'dead' = 'running';
   /** It has the disk and no network, like an agent in a sandbox. */
   sandboxed = false;
@@ -18,6 +19,7 @@ export class Process {
   constructor(name: string, host: Host) {
     this.name = name;
     this.host = host;
+    this.firstEpochMs = host.epochMs;
   }
 }
 

@@ -30,6 +30,7 @@ export interface Sightings {
   typed(assigned: Assigned): void;
   printed(assigned: Assigned): void;
   spooled(report: Report): void;
+  sent(report: Report, by: Process): void;
   emitted(report: Report, via: 'mesh' | 'spool'): void;
   // At the clients
   answered(key: string, state: JobState): void;

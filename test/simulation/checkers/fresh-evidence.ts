@@ -25,6 +25,8 @@ interface Sign {
 export function freshEvidence(fail: Fail): Checker {
   const signs: Sign[] = [];
   const reports = new Set<string>();
+  const spooledAt = new Map<string, { sign: Sign; epochMs: number }>();
+  const unknowable = new Set<Sign>();
   const askedAtMs = new Map<string, { revision: number; atMs: number }>();
   const readAtMs = new Map<unknown, number>();
   let lastReadMs = 0;
@@ -39,7 +41,7 @@ export function freshEvidence(fail: Fail): Checker {
       if (sign.of !== `${job_id} ${attempt}` || sign.atMs >= (sign.local ? askedMs : readMs))
         continue;
       const silenceMs = watchedMs - sign.watchedMs;
-      if (silenceMs < IDLE_MS)
+      if (silenceMs < IDLE_MS && !unknowable.has(sign))
         fail(`${job_id} idled out ${silenceMs} watched ms after ${sign.what} at ${sign.atMs} ms`);
     }
   };
@@ -56,7 +58,15 @@ export function freshEvidence(fail: Fail): Checker {
         if ((report.spool_age_ms ?? 0) < IDLE_MS) noteReport(report, false);
       }
     },
-    spooled: (report) => noteReport(report, true),
+    spooled(report) {
+      noteReport(report, true);
+      spooledAt.set(report.id, { sign: signs.at(-1), epochMs: world.workHost.epochMs });
+    },
+    sent({ id, spool_age_ms: ageMs = 0 }, collector) {
+      // A collector that began after the clock jumped has only the file's date to go by.
+      const { sign, epochMs } = spooledAt.get(id) ?? {};
+      if (ageMs >= IDLE_MS && collector.firstEpochMs > epochMs) unknowable.add(sign);
+    },
     printed: ({ jobId, attempt }) => note('output', jobId, attempt, true),
     ordered({ job_id, revision, probe }) {
       if (revision <= (askedAtMs.get(job_id)?.revision ?? -1)) return;

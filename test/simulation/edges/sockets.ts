@@ -48,8 +48,10 @@ class Client extends EventEmitter {
   publish(topic: string, text: string | Buffer, { retain }, done: () => void): void {
     const message = { topic, payload: Buffer.from(text), retain };
     const isReport = topic.endsWith('/events');
+    const report = isReport && JSON.parse(text.toString());
+    if (report) world.tell('sent', report, world.process);
     const acknowledge = (): void => {
-      if (isReport && this.#far.isOpen) world.tell('acknowledged', JSON.parse(text.toString()));
+      if (report && this.#far.isOpen) world.tell('acknowledged', report);
       if (world.suffers('lost reply: network', isReport ? 10 : 1, `to ${topic}`)) this.#far.sever();
       else this.#far.send(done);
     };
