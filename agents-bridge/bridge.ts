@@ -23,6 +23,9 @@ import { Typist } from './typist.ts';
 
 const BUSY_TICK_MS = 250;
 const QUIET_TICK_MS = 500;
+/** Each look costs more with each pane, but a change is still to be seen within a second. */
+const TICK_MS_PER_PANE = 4;
+const LONGEST_TICK_MS = 700;
 const BATCH_BYTES = 256 * 1024;
 
 export interface BridgeOptions {
@@ -50,7 +53,9 @@ export class Bridge {
   readonly #typist: Typist;
   readonly #board: LivenessBoard;
   readonly #wakeup = new Wakeup();
-  #awaitingLook: (() => void)[] = [];
+  /** Without a pane, it is for all of them. */
+  #awaitingLook: { paneId?: string; resume(): void }[] = [];
+  readonly #lookedFor = new WeakSet<Order>();
   #telling: Promise<void> | undefined;
   #stopping = false;
 
@@ -70,7 +75,7 @@ export class Bridge {
       requests: new Requests(connection),
       mesh: { argv: options.argv, url: connection.address.url, prefix: connection.topics.prefix },
       lookAgain: async (paneId) => {
-        await this.#nextLook();
+        await this.#nextLook(paneId);
         const finding = this.#panes.find(paneId);
         return 'watch' in finding ? finding : undefined;
       },
@@ -113,7 +118,9 @@ export class Bridge {
       await this.#tick().catch((error: unknown) =>
         this.#options.log.error({ err: error }, 'a look failed'),
       );
-      await this.#wakeup.sleep(this.#orders.active().length > 0 ? BUSY_TICK_MS : QUIET_TICK_MS);
+      const leastMs = this.#orders.active().length > 0 ? BUSY_TICK_MS : QUIET_TICK_MS;
+      const scaledMs = Math.min(LONGEST_TICK_MS, this.#panes.size * TICK_MS_PER_PANE);
+      await this.#wakeup.sleep(Math.max(leastMs, scaledMs));
     }
     await this.#panes.close();
     await this.#presence.close();
@@ -129,15 +136,22 @@ export class Bridge {
       if (order.task === 'watch' && order.pane) holders.set(order.pane, order);
     const awaiting = this.#awaitingLook.splice(0);
     const readers = this.#options.readers();
+    const pressing = work.flatMap(({ order }) => (this.#needsFreshLook(order) ? order : []));
+    const freshIds = [
+      ...awaiting.flatMap(({ paneId }) => paneId ?? [...holders.keys()]),
+      ...pressing.flatMap(({ pane }) => pane ?? []),
+    ];
+    const routine = awaiting.length === 0 && pressing.length === 0;
     try {
-      await this.#panes.look(holders, readers);
+      await this.#panes.look(holders, readers, routine ? null : new Set(freshIds));
     } catch (error) {
       this.#awaitingLook.push(...awaiting);
       throw error;
     }
-    for (const resume of awaiting) resume();
+    for (const { resume } of awaiting) resume();
     if (!this.#connection.isReady || this.#telling || this.#stopping) return;
 
+    for (const { order } of work) this.#lookedFor.add(order);
     const around = {
       panes: this.#panes,
       readers,
@@ -157,6 +171,16 @@ export class Bridge {
       .finally(() => {
         this.#telling = undefined;
       });
+  }
+
+  /** J6, D3, D5: all but a job that is simply under way, in a pane where its agent was last seen. */
+  #needsFreshLook(order: Order): boolean {
+    if (order.task === 'collect') return false;
+    if (order.pane === null || order.probe || order.typing || order.unconfirmed) return true;
+    if (order.status !== 'running' && order.status !== 'blocked') return true;
+    const finding = this.#panes.find(order.pane);
+    const hasAgent = 'watch' in finding && finding.watch.pane.foreground === 'program';
+    return !hasAgent || !this.#lookedFor.has(order);
   }
 
   async #tell(seen: readonly Observation[], holders: ReadonlyMap<string, Order>): Promise<void> {
@@ -181,9 +205,9 @@ export class Bridge {
     this.#board.repeatAll();
   }
 
-  #nextLook(): Promise<void> {
+  #nextLook(paneId?: string): Promise<void> {
     this.#wakeup.ring();
-    return new Promise((resolve) => this.#awaitingLook.push(resolve));
+    return new Promise((resume) => this.#awaitingLook.push({ paneId, resume }));
   }
 
   #takeOrder(jobId: string, payload: Buffer): void {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Condition, Liveness, Order } from '../protocol/bridge.ts';
+import type { Pane } from './multiplexer.ts';
 import type { PaneWatch } from './pane-watch.ts';
 import type { Panes } from './panes.ts';
 
@@ -83,13 +84,16 @@ export class LivenessBoard {
     return due;
   }
 
+  #agentIdOf({ id, target }: Pane): string {
+    const digest = createHash('sha256').update(`${this.#bridge} ${id}`).digest('hex').slice(0, 8);
+    return `${target.replace(/[^\w.-]+/g, '-').slice(0, 50)}-${digest}`;
+  }
+
   #gistOf(watch: PaneWatch, holder: Order | undefined): Gist {
     const { id, target } = watch.pane;
-    const digest = createHash('sha256').update(`${this.#bridge} ${id}`).digest('hex').slice(0, 8);
-    const slug = target.replace(/[^\w.-]+/g, '-').slice(0, 50);
     return {
       // A renamed pane keeps its topic.
-      agent_id: this.#posted.get(id)?.gist.agent_id ?? `${slug}-${digest}`,
+      agent_id: this.#posted.get(id)?.gist.agent_id ?? this.#agentIdOf(watch.pane),
       target,
       pane: id,
       kind: watch.reader.kind,

@@ -48,9 +48,11 @@ export interface Multiplexer {
   readonly scheme: string;
   /**
    * Called several times a second, so it may answer from what it knows to be unchanged.
-   * The panes in `freshIds` are read anew whatever that costs: keys or a verdict depend on them.
+   * `heldIds` are the panes that hold a job. Those in `freshIds`, by default the same, are read anew
+   * whatever that costs, as is the list of panes: keys or a verdict depend on them. With null,
+   * nothing depends on this look.
    */
-  look(freshIds: ReadonlySet<string>): Promise<Sight>;
+  look(heldIds: ReadonlySet<string>, freshIds?: ReadonlySet<string> | null): Promise<Sight>;
   /** Types `text`, already free of control characters, as one bracketed paste. */
   paste(pane: Pane, text: string): Promise<Typed>;
   /** Presses one key, and tells whether the multiplexer took it. */

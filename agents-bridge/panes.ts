@@ -25,13 +25,17 @@ export class Panes {
     this.#multiplexers = multiplexers;
   }
 
-  /** `holders` are the orders of the jobs that hold a pane, by pane. */
-  async look(holders: ReadonlyMap<string, Order>, readers: Readers): Promise<void> {
-    const freshIds = new Set(holders.keys());
+  /** `holders` are the orders of the jobs that hold a pane, by pane. `freshIds` is the multiplexers'. */
+  async look(
+    holders: ReadonlyMap<string, Order>,
+    readers: Readers,
+    freshIds?: ReadonlySet<string> | null,
+  ): Promise<void> {
+    const heldIds = new Set(holders.keys());
     const seen = await Promise.all(
       this.#multiplexers.map(async (multiplexer) => ({
         multiplexer,
-        sight: await multiplexer.look(freshIds),
+        sight: await multiplexer.look(heldIds, freshIds),
       })),
     );
     const nowMs = performance.now();
@@ -52,6 +56,10 @@ export class Panes {
     }
     this.#found = found;
     this.#holderIds = new Map([...holders].map(([paneId, order]) => [paneId, order.job_id]));
+  }
+
+  get size(): number {
+    return this.#found.size;
   }
 
   all(): Iterable<Found> {

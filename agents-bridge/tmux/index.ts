@@ -1,32 +1,31 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../../protocol/errors.ts';
 import type { Key, Lookup, Multiplexer, Pane, Sight, Typed } from '../multiplexer.ts';
+import type { Row } from './formats.ts';
 import { isBareShell, isShellName, ProcessTable } from './processes.ts';
-import { type Capture, type Row, TmuxServer } from './server.ts';
+import { idOf, Screens, type Shown, type Survey } from './screens.ts';
+import { TmuxServer } from './server.ts';
 import { type Placed, resolveTarget, targetOf } from './targets.ts';
 
 /** tmux names a script's pane after its shell, so only `ps` can tell when the script has ended. */
 const WATCHED_PS_MS = 400;
 const OTHER_PS_MS = 2000;
+/** `ps` takes longer with each pane, so with many it runs less often for looks that decide nothing. */
+const PS_MS_PER_PANE = 10;
+/** Longer than the pause before the submit key is repeated (D4). */
+const AFTER_KEYS_MS = 3000;
 /** Behind these a shell may be waiting, where `ps` cannot see it. */
 const RELAYS = /^(ssh|mosh|mosh-client|su|sudo|doas|docker|podman|kubectl|tmux|screen|script)$/;
 
-interface Known extends Capture {
+interface Known {
   readonly server: TmuxServer;
-  readonly row: Row;
-  /** Whole seconds, as tmux tells a window's last activity. */
-  readonly capturedAtS: number;
+  readonly shown: Shown;
   readonly commandLines: readonly string[];
   /** What is in the foreground may have changed since `commandLines` was read. */
   readonly doubt: 'none' | 'screen' | 'command';
 }
 
-/** The server's pid and start, and the pane's pid, keep a restart or a respawn from passing for it. */
-function idOf(row: Row): string {
-  return `tmux/${row.pid}/${row.start_time}/${row.pane_id}/${row.pane_pid}`;
-}
-
-function obstacleOf({ row, screen }: Known): string | null {
+function obstacleOf({ row, screen }: Shown): string | null {
   if (row.pane_in_mode !== '0') return 'The pane is in copy mode or another tmux mode.';
   if (row.pane_input_off === '1') return 'Input to the pane is turned off.';
   if (row.pane_synchronized === '1') return 'synchronize-panes would send keys to other panes too.';
@@ -34,39 +33,56 @@ function obstacleOf({ row, screen }: Known): string | null {
   return prompt ? `A shell prompt shows behind ${row.pane_current_command}.` : null;
 }
 
-function foregroundOf({ row, commandLines }: Known): Pane['foreground'] {
+function foregroundOf({ shown: { row }, commandLines }: Known): Pane['foreground'] {
   if (row.pane_dead === '1') return 'dead';
   return isShellName(row.pane_current_command) && commandLines.every(isBareShell)
     ? 'shell'
     : 'program';
 }
 
-/** A look costs one process per server, one more if any pane has printed, and at times one `ps`. */
+function knownOf(server: TmuxServer, shown: Shown, old: Known | undefined): Known {
+  if (old?.shown === shown) return old;
+  const command = shown.row.pane_current_command;
+  let doubt = old?.shown.row.pane_current_command === command ? old.doubt : 'command';
+  if (doubt === 'none' && old?.shown.screen !== shown.screen && isShellName(command)) {
+    doubt = 'screen';
+  }
+  return { server, shown, commandLines: old?.commandLines ?? [], doubt };
+}
+
+/** A look costs one process per server, one more if a pane has begun to print, and at times one `ps`. */
 class Tmux implements Multiplexer {
   readonly scheme = 'tmux';
-  readonly #servers: readonly TmuxServer[];
+  readonly #servers: readonly Screens[];
   readonly #log: Logger;
   #known = new Map<string, Known>();
+  readonly #keysAtMs = new Map<string, number>();
   #processes: ProcessTable | undefined;
   #processesAtMs = -Infinity;
   #psFailed = false;
 
   constructor(sockets: readonly string[], log: Logger) {
     this.#servers = (sockets.length > 0 ? sockets : [undefined]).map(
-      (path) => new TmuxServer(path),
+      (path) => new Screens(new TmuxServer(path)),
     );
     this.#log = log;
   }
 
-  async look(freshIds: ReadonlySet<string>): Promise<Sight> {
-    const known = new Map<string, Known>();
+  async look(
+    heldIds: ReadonlySet<string>,
+    askedIds: ReadonlySet<string> | null = heldIds,
+  ): Promise<Sight> {
+    const freshIds = this.#withJustTyped(askedIds);
     const views = await Promise.all(
-      this.#servers.map((server) => this.#read(server, freshIds, known)),
+      this.#servers.map(async (screens) => ({
+        server: screens.server,
+        ...(await screens.survey(freshIds)),
+      })),
     );
-    this.#known = known;
+    const known = this.#remember(views);
     const listed = new Set(views.flatMap(({ rows }) => rows.map(idOf)));
-    const missing = [...freshIds].some((id) => id.startsWith('tmux/') && !listed.has(id));
-    await this.#refreshCommandLines(freshIds, missing);
+    const missing = [...heldIds].some((id) => id.startsWith('tmux/') && !listed.has(id));
+    await this.#refreshCommandLines(heldIds, freshIds, missing);
 
     const panes = new Map<string, Pane>();
     const placed = views.flatMap(({ server, rows }) => this.#place(server, rows, panes));
@@ -83,7 +99,7 @@ class Tmux implements Multiplexer {
       find: (id): Lookup => {
         const pane = panes.get(id);
         if (pane) return { result: 'found', pane };
-        const gone = !listed.has(id) && this.#isGone(id, listed, freshIds.has(id));
+        const gone = !listed.has(id) && this.#isGone(id, listed, heldIds.has(id));
         return gone
           ? { result: 'absent', why: 'The pane has closed.' }
           : { result: 'unsure', why: `tmux cannot be read (${failure ?? absence}).` };
@@ -93,56 +109,52 @@ class Tmux implements Multiplexer {
 
   async paste(pane: Pane, text: string): Promise<Typed> {
     const known = this.#known.get(pane.id);
-    return known?.server.paste(known.row, text) ?? { outcome: 'not_sent', why: 'the pane is gone' };
+    this.#keysAtMs.set(pane.id, performance.now());
+    return (
+      known?.server.paste(known.shown.row, text) ?? { outcome: 'not_sent', why: 'the pane is gone' }
+    );
   }
 
   async press(pane: Pane, key: Key): Promise<boolean> {
     const known = this.#known.get(pane.id);
-    return known?.server.press(known.row, key) ?? false;
+    this.#keysAtMs.set(pane.id, performance.now());
+    return known?.server.press(known.shown.row, key) ?? false;
   }
 
   async close(): Promise<void> {
     this.#known.clear();
   }
 
-  async #read(
-    server: TmuxServer,
-    freshIds: ReadonlySet<string>,
-    known: Map<string, Known>,
-  ): Promise<{ server: TmuxServer; rows: Row[]; down?: string; failed?: string }> {
-    const capturedAtS = Math.floor(Date.now() / 1000);
-    const listing = await server.list();
-    if (!('rows' in listing)) return { server, rows: [], ...listing };
-    const stale = listing.rows.filter((row) => {
-      const since = this.#known.get(idOf(row))?.capturedAtS ?? 0;
-      return freshIds.has(idOf(row)) || Number(row.window_activity) >= since;
-    });
-    const captures = await server.capture([...new Set(stale.map((row) => row.pane_id))]);
-    for (const row of listing.rows) {
-      const old = this.#known.get(idOf(row));
-      const capture = captures.get(row.pane_id);
-      // A screen that could not be read must not pass for a still one.
-      const shown = stale.includes(row) ? capture && { ...capture, capturedAtS } : old;
-      if (!shown) continue;
-      let doubt =
-        old?.row.pane_current_command === row.pane_current_command ? old.doubt : 'command';
-      if (
-        doubt === 'none' &&
-        old?.screen !== shown.screen &&
-        isShellName(row.pane_current_command)
-      ) {
-        doubt = 'screen';
-      }
-      known.set(idOf(row), { ...shown, server, row, commandLines: old?.commandLines ?? [], doubt });
+  /** More keys may follow, on the strength of any look. */
+  #withJustTyped(freshIds: ReadonlySet<string> | null): ReadonlySet<string> | null {
+    for (const [id, atMs] of this.#keysAtMs) {
+      if (performance.now() - atMs > AFTER_KEYS_MS) this.#keysAtMs.delete(id);
     }
-    return { server, rows: listing.rows };
+    if (this.#keysAtMs.size === 0) return freshIds;
+    return new Set([...(freshIds ?? []), ...this.#keysAtMs.keys()]);
   }
 
-  async #refreshCommandLines(freshIds: ReadonlySet<string>, missing: boolean): Promise<void> {
+  #remember(views: readonly (Survey & { server: TmuxServer })[]): Map<string, Known> {
+    const known = new Map<string, Known>();
+    for (const { server, shown } of views) {
+      for (const [id, one] of shown) known.set(id, knownOf(server, one, this.#known.get(id)));
+    }
+    this.#known = known;
+    return known;
+  }
+
+  async #refreshCommandLines(
+    heldIds: ReadonlySet<string>,
+    freshIds: ReadonlySet<string> | null,
+    missing: boolean,
+  ): Promise<void> {
     const ageMs = performance.now() - this.#processesAtMs;
-    const isDue = ([id, { doubt }]: [string, Known]): boolean =>
-      doubt === 'command' ||
-      (doubt === 'screen' && ageMs > (freshIds.has(id) ? WATCHED_PS_MS : OTHER_PS_MS));
+    const heldMs = Math.max(WATCHED_PS_MS, this.#known.size * PS_MS_PER_PANE);
+    const isDue = ([id, { doubt }]: [string, Known]): boolean => {
+      if (doubt !== 'screen') return doubt === 'command';
+      if (freshIds?.has(id)) return ageMs > WATCHED_PS_MS;
+      return ageMs > OTHER_PS_MS || (heldIds.has(id) && ageMs > heldMs);
+    };
     if (!(missing && ageMs > WATCHED_PS_MS) && ![...this.#known].some(isDue)) return;
     this.#processesAtMs = performance.now();
     this.#processes = await ProcessTable.read().catch((error: unknown) => {
@@ -154,9 +166,10 @@ class Tmux implements Multiplexer {
     for (const [id, known] of this.#known) {
       if (known.doubt === 'none') continue;
       const commandLines =
-        this.#processes?.foregroundOf(Number(known.row.pane_pid)) ?? known.commandLines;
+        this.#processes?.foregroundOf(Number(known.shown.row.pane_pid)) ?? known.commandLines;
       // A process that was ending just then leaves no line, so look again.
-      const doubt = commandLines.length === 0 && known.row.pane_dead !== '1' ? 'screen' : 'none';
+      const doubt =
+        commandLines.length === 0 && known.shown.row.pane_dead !== '1' ? 'screen' : 'none';
       this.#known.set(id, { ...known, commandLines, doubt });
     }
   }
@@ -177,12 +190,12 @@ class Tmux implements Multiplexer {
         ),
         folder: row.pane_current_path || null,
         foreground: foregroundOf(known),
-        obstacle: obstacleOf(known),
+        obstacle: obstacleOf(known.shown),
         hint: null,
         title: row.pane_title,
-        screen: known.screen,
-        cursorRow: known.cursorRow,
-        cursorColumn: known.cursorColumn,
+        screen: known.shown.screen,
+        cursorRow: known.shown.cursorRow,
+        cursorColumn: known.shown.cursorColumn,
         commandLines: known.commandLines,
       };
       panes.set(id, pane);

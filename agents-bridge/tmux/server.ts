@@ -3,44 +3,17 @@ import { randomUUID } from 'node:crypto';
 import { basename } from 'node:path';
 import { errnoOf } from '../../protocol/errors.ts';
 import type { Key, Typed } from '../multiplexer.ts';
+import { type Capture, Formats, type Row } from './formats.ts';
 
 const TIMEOUT_MS = 2000;
-
-const FIELDS = [
-  'pid',
-  'start_time',
-  'pane_id',
-  'pane_pid',
-  'session_name',
-  'session_id',
-  'window_index',
-  'window_name',
-  'window_id',
-  'window_active',
-  'window_activity',
-  'pane_index',
-  'pane_active',
-  'pane_dead',
-  'pane_in_mode',
-  'pane_input_off',
-  'pane_synchronized',
-  'pane_current_command',
-  'pane_current_path',
-  'pane_title',
-] as const;
-
-/** One line of `list-panes`. A pane of a linked window has one for each of its sessions. */
-export type Row = Readonly<Record<(typeof FIELDS)[number], string>>;
-
-export interface Capture {
-  readonly screen: string;
-  readonly cursorRow: number;
-  readonly cursorColumn: number;
-}
+/** tmux takes a command line of up to 16 kB. */
+const MAX_CAPTURES_WITH_LISTING = 80;
 
 /** `down`: certainly no server at this socket. `failed`: there may be one. */
 export type Listing =
-  { readonly rows: Row[] } | { readonly down: string } | { readonly failed: string };
+  | { readonly rows: Row[]; readonly captures: Map<string, Capture> }
+  | { readonly down: string }
+  | { readonly failed: string };
 
 const KEY_NAMES: Record<Key, string> = { enter: 'Enter', escape: 'Escape', 'ctrl+c': 'C-c' };
 
@@ -55,49 +28,49 @@ export class TmuxServer {
   /** What a target calls it, as in `tmux:LABEL/session`. */
   readonly label: string;
   readonly #socket: string | undefined;
-  /** No pane can print this, so it separates what panes print. */
-  readonly #mark = `<${randomUUID().slice(0, 13)}>`;
+  readonly #formats = new Formats();
 
   constructor(socket: string | undefined) {
     this.#socket = socket;
     this.label = socket === undefined ? 'default' : basename(socket);
   }
 
-  async list(): Promise<Listing> {
-    const format = FIELDS.map((field) => `#{${field}}${this.#mark}`).join('');
-    const { stdout, failure } = await this.#run(['list-panes', '-a', '-F', format]);
-    if (failure) return failure.noServer ? { down: failure.why } : { failed: failure.why };
-    const rows = stdout
-      .split(`${this.#mark}\n`)
-      .slice(0, -1)
-      .map((line) => {
-        const values = line.split(this.#mark);
-        return Object.fromEntries(FIELDS.map((field, at) => [field, values[at] ?? ''])) as Row;
-      });
-    return { rows };
+  /**
+   * With many panes a tmux process costs more than what it does, so this one also captures
+   * `likelyIds`, as far as it gets. With `quietSinceS`, a pane that has not printed since then is
+   * taken to have the same names, command and folder as before.
+   */
+  async list(
+    likelyIds: readonly string[] = [],
+    quietSinceS: number | null = null,
+  ): Promise<Listing> {
+    const formats = this.#formats;
+    const capturing = likelyIds
+      .slice(0, MAX_CAPTURES_WITH_LISTING)
+      .flatMap((id) => [';', ...formats.captureCommands(id)]);
+    const { stdout, failure } = await this.#run([
+      ...formats.listCommands(quietSinceS),
+      ...capturing,
+    ]);
+    const parts = formats.cut(stdout);
+    if (!parts) {
+      const why = failure?.why ?? 'tmux did not answer';
+      return failure?.noServer ? { down: why } : { failed: why };
+    }
+    const rows = formats.rowsOf(parts[0]);
+    if (rows) return { rows, captures: formats.capturesOf(parts[1]) };
+    return quietSinceS === null
+      ? { failed: 'tmux gave a broken list' }
+      : this.list(likelyIds, null);
   }
 
   /** Reads any number of panes with one process. A pane that has just closed is left out. */
   async capture(paneIds: readonly string[]): Promise<Map<string, Capture>> {
-    const captures = new Map<string, Capture>();
-    if (paneIds.length === 0) return captures;
-    const mark = this.#mark;
-    const script = paneIds.map(
-      (id) =>
-        `capture-pane -p -t ${id} ; display-message -p -t ${id} '${mark}#{pane_id} #{cursor_y} #{cursor_x}${mark}'\n`,
-    );
-    const { stdout } = await this.#run(['source-file', '-'], script.join(''));
-    for (const block of stdout.split(`${mark}\n`)) {
-      const [screen = '', place] = block.split(mark);
-      const [id, row, column] = place?.split(' ') ?? [];
-      if (id)
-        captures.set(id, {
-          screen: screen.replace(/\n$/, ''),
-          cursorRow: Number(row),
-          cursorColumn: Number(column),
-        });
-    }
-    return captures;
+    if (paneIds.length === 0) return new Map();
+    const quoted = (word: string): string => (word === ';' ? word : `'${word}'`);
+    const lines = paneIds.map((id) => this.#formats.captureCommands(id).map(quoted).join(' '));
+    const { stdout } = await this.#run(['source-file', '-'], `${lines.join('\n')}\n`);
+    return this.#formats.capturesOf(stdout);
   }
 
   async paste(row: Row, text: string): Promise<Typed> {

@@ -1,5 +1,5 @@
 import type { Lookup, Pane } from '../multiplexer.ts';
-import type { Row } from './server.ts';
+import type { Row } from './formats.ts';
 
 export interface Placed {
   readonly server: string;

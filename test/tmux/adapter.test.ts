@@ -119,6 +119,50 @@ describe.concurrent('the tmux adapter', () => {
     );
   });
 
+  test('a routine look passes over still panes, and misses no output or closing', async ({
+    world,
+  }) => {
+    const folder = join(world.dir, 'a,b} #{pid}');
+    mkdirSync(folder);
+    for (const name of ['still', 'other'])
+      await world.session(name, 'sh', '-c', 'cd "$0"; exec cat', folder);
+    const { tmux, pane } = adapter(world.tmuxSocket);
+    const [still, other] = [await pane('tmux:still'), await pane('tmux:other')];
+    const held = new Set([still.id, other.id]);
+    const routine = async (id: string): Promise<any> => (await tmux.look(held, null)).find(id);
+    const fresh = async (id: string): Promise<any> =>
+      (await tmux.look(held, new Set([id]))).find(id);
+
+    // Several in one second, which is all that tmux tells of a window's activity.
+    for (const word of ['one', 'two', 'three']) {
+      await world.tmux('send-keys', '-t', 'still', word);
+      await until(async () => (await world.tmux('capture-pane', '-pt', 'still')).includes(word));
+      expect((await routine(still.id)).pane).toMatchObject({
+        screen: expect.stringContaining(word),
+        folder,
+      });
+    }
+
+    // Only a capture can tell that a screen was reset, since the pane has printed nothing.
+    const activityS = Number(await world.tmux('display', '-pt', 'still', '#{window_activity}'));
+    await until(() => Date.now() >= (activityS + 1) * 1000);
+    await fresh(other.id);
+    await fresh(other.id);
+    await world.tmux('send-keys', '-R', '-t', 'still');
+    expect((await routine(still.id)).pane.screen).toContain('three');
+    expect((await fresh(still.id)).pane.screen.trim()).toBe('');
+
+    await world.tmux('copy-mode', '-t', 'still');
+    expect((await routine(still.id)).pane.obstacle).toContain('copy mode');
+    await world.tmux('send-keys', '-t', 'other', 'x');
+    await routine(other.id);
+    await world.tmux('kill-session', '-t', 'other');
+    expect([(await routine(other.id)).result, (await routine(still.id)).result]).toEqual([
+      'absent',
+      'found',
+    ]);
+  });
+
   test('nothing is typed into a bare shell, but a shell script is a program', async ({ world }) => {
     await world.session('shell', 'env', 'HISTFILE=', 'bash', '--norc');
     await world.up();
