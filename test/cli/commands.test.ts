@@ -180,7 +180,13 @@ describe.concurrent('the command line', () => {
       await again.kill('SIGTERM');
 
       await world.up('--no-bridge', '--keep', '1s');
-      await until(async () => (await world.cli('status', id)).code === 8);
+      await until(() =>
+        world.state(id).then(
+          () => false,
+          (error) => error.code === 'UNKNOWN_JOB',
+        ),
+      );
+      expect((await world.cli('status', id)).code).toBe(8);
       expect((await world.cli('list', '--json')).json.job_id).toBe(open);
       expect(await world.submit('--key', 'k')).not.toBe(id);
     },
