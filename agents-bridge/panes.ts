@@ -19,6 +19,8 @@ export class Panes {
   readonly #multiplexers: readonly Multiplexer[];
   readonly #sights = new Map<string, { sight: Sight; multiplexer: Multiplexer }>();
   #found = new Map<string, Found>();
+  /** With a job's pane that cannot be read just now, so that what it prints meanwhile counts (J6). */
+  readonly #watches = new Map<string, PaneWatch>();
   #holderIds = new Map<string, string>();
 
   constructor(multiplexers: readonly Multiplexer[]) {
@@ -44,8 +46,10 @@ export class Panes {
       this.#sights.set(multiplexer.scheme, { sight, multiplexer });
       for (const pane of sight.panes) {
         const holder = holders.get(pane.id);
-        const watch = this.#found.get(pane.id)?.watch ?? new PaneWatch(pane, nowMs);
+        const watch = this.#watches.get(pane.id) ?? new PaneWatch(pane, nowMs);
+        this.#watches.set(pane.id, watch);
         watch.update(pane, holder?.agent ?? null, readers, nowMs);
+        if (!this.#found.has(pane.id)) watch.disturb();
         // An agent reports before it has finished its turn, and may have been silent until then.
         if (this.#holderIds.has(pane.id) && this.#holderIds.get(pane.id) !== holder?.job_id) {
           watch.disturb();
@@ -55,6 +59,8 @@ export class Panes {
       }
     }
     this.#found = found;
+    for (const id of this.#watches.keys())
+      if (!found.has(id) && !holders.has(id)) this.#watches.delete(id);
     this.#holderIds = new Map([...holders].map(([paneId, order]) => [paneId, order.job_id]));
   }
 

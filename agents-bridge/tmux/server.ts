@@ -6,6 +6,7 @@ import type { Key, Typed } from '../multiplexer.ts';
 import { type Capture, Formats, type Row } from './formats.ts';
 
 const TIMEOUT_MS = 2000;
+const ROUND_MS = 250;
 /** tmux takes a command line of up to 16 kB. */
 const MAX_CAPTURES_WITH_LISTING = 80;
 
@@ -104,18 +105,14 @@ export class TmuxServer {
 
   #run(words: readonly string[], input: string = ''): Promise<Result> {
     const socket = this.#socket === undefined ? [] : ['-S', this.#socket];
-    const limits = {
-      timeout: TIMEOUT_MS,
-      killSignal: 'SIGKILL',
-      maxBuffer: 64 * 1024 * 1024,
-    } as const;
     return new Promise((resolve) => {
       // Without -u, tmux prints "_" for what is not ASCII unless the locale is UTF-8.
       const child = execFile(
         'tmux',
         ['-u', ...socket, ...words],
-        limits,
+        { maxBuffer: 64 * 1024 * 1024 },
         (error, stdout, stderr) => {
+          clearInterval(timer);
           if (!error) return resolve({ stdout });
           const missing = errnoOf(error) === 'ENOENT';
           const why = missing ? 'tmux is not installed' : stderr.trim() || 'tmux did not answer';
@@ -123,6 +120,14 @@ export class TmuxServer {
           resolve({ stdout, failure: { why, noServer } });
         },
       );
+      // Counted in rounds: a bridge that was frozen must read the answer that came meanwhile.
+      let roundsLeft = TIMEOUT_MS / ROUND_MS;
+      const timer = setInterval(() => {
+        if (--roundsLeft > 0) return;
+        child.kill('SIGKILL');
+        // A frozen server keeps the client's output open.
+        for (const stream of [child.stdout, child.stderr]) stream?.destroy();
+      }, ROUND_MS);
       child.stdin?.on('error', () => undefined).end(input);
     });
   }

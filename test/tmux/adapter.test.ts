@@ -98,6 +98,18 @@ describe.concurrent('the tmux adapter', () => {
     expect(found.result).toBe('unsure');
   });
 
+  test('a frozen server is unreadable until it thaws', async ({ world }) => {
+    await world.session('work', 'cat');
+    const { pane, find } = adapter(world.tmuxSocket);
+    const { id } = await pane('tmux:work');
+    const pid = Number(await world.tmux('display', '-p', '#{pid}'));
+    process.kill(pid, 'SIGSTOP');
+    world.defer(() => process.kill(pid, 'SIGCONT'));
+    expect((await find(id)).result).toBe('unsure');
+    process.kill(pid, 'SIGCONT');
+    await until(async () => (await find(id)).result === 'found');
+  });
+
   test('a look at 30 printing panes costs two tmux processes', async ({ world }) => {
     const bin = join(world.dir, 'bin');
     const calls = join(world.dir, 'calls');
