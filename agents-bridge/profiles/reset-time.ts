@@ -18,7 +18,8 @@ export function findResetMs(message: string, nowMs: number): number | null {
   for (const [, phrase = ''] of unwrapped.matchAll(LEAD)) {
     const duration = DURATION.exec(phrase)?.[0];
     const resetMs = duration ? nowMs + (parseDuration(duration) ?? 0) : momentMs(phrase, nowMs);
-    if (resetMs !== null) return resetMs;
+    // The mesh would reject the whole observation for a time that is no date.
+    if (resetMs !== null && new Date(resetMs).getTime() >= 0) return resetMs;
   }
   return null;
 }
