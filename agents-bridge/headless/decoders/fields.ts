@@ -22,8 +22,9 @@ export function labelOf(value: unknown): string {
   return clip(textOf(value), MAX_DETAIL_BYTES);
 }
 
+/** Bounded, so that no sum of counts is infinite, which JSON cannot carry. */
 export function countOf(value: unknown): number {
-  return typeof value === 'number' && Number.isFinite(value) && value > 0 ? value : 0;
+  return typeof value === 'number' && value > 0 && value <= Number.MAX_SAFE_INTEGER ? value : 0;
 }
 
 /** The JSON object in `text`, or `null` if it holds anything else. */
