@@ -1,11 +1,14 @@
 import { mkdir, readFile, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import { isTooDeep } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { fieldsOf, parseFields, textOf } from '../headless/decoders/fields.ts';
 import { JsonDocument } from './json-document.ts';
 
 export const MAX_SETTINGS_BYTES: number = 1024 * 1024;
+/** Reading a value recurses, so a deeper one could end an edit half-way. */
+const MAX_DEPTH = 256;
 const BOM = '\uFEFF';
 const BARE = /^(\{\s*\}|\[\s*\])$/;
 /** Matches a file that holds no value: nothing but blank space and comments. */
@@ -65,6 +68,8 @@ export class SettingsFile {
     if (NO_VALUE.test(text)) text += /[^\n]$/.test(text) ? '\n{}\n' : '{}\n';
     try {
       this.document = new JsonDocument(text);
+      if (isTooDeep(this.document.get([]), MAX_DEPTH))
+        throw new Error(`it nests over ${MAX_DEPTH} deep`);
     } catch (error) {
       throw invalidSettings(path, `it is not valid JSON: ${(error as Error).message}`);
     }
