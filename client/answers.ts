@@ -1,5 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { lstatSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { APPROVAL_STATUSES } from '../protocol/approvals.ts';
 import type { Approval } from '../protocol/state.ts';
 import { jobFileName, writeJobFile } from './job-files.ts';
 import { spoolFolder } from './spool.ts';
@@ -30,14 +31,18 @@ export function postAnswers(
   }
 }
 
+/** `ask` would exit 0, which is "allowed", for a status that it does not know. */
+function isSound({ approvals }: Answers): boolean {
+  return approvals.every(({ status }) => APPROVAL_STATUSES.includes(status));
+}
+
+/** Undefined unless it is a plain file with answers in it. */
 export function readAnswers(workdir: string, jobId: string): Answers | undefined {
   try {
-    return JSON.parse(
-      readFileSync(
-        join(spoolFolder(workdir, 'jobs') ?? '/dev/null', jobFileName(jobId, NAME)),
-        'utf8',
-      ),
-    );
+    const path = join(spoolFolder(workdir, 'jobs') ?? '/dev/null', jobFileName(jobId, NAME));
+    if (!lstatSync(path).isFile()) return undefined;
+    const answers: Answers = JSON.parse(readFileSync(path, 'utf8'));
+    return isSound(answers) ? answers : undefined;
   } catch {
     return undefined;
   }
