@@ -1,7 +1,7 @@
 import { lstat, mkdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { parse, stringify } from 'smol-toml';
+import { parse, stringify, TomlError } from 'smol-toml';
 import writeFileAtomic from 'write-file-atomic';
 import {
   type FileChange,
@@ -64,7 +64,8 @@ export async function reviseToml(path: string, revise: Revise): Promise<FileChan
     try {
       return contentOf(text);
     } catch (error) {
-      throw invalidSettings(path, `${problem} (${messageOf(error).split('\n')[0]})`);
+      const line = error instanceof TomlError && text === original ? `line ${error.line}: ` : '';
+      throw invalidSettings(path, `${problem} (${line}${messageOf(error).split('\n')[0]})`);
     }
   };
   const before = checked(original ?? '', 'it cannot be read as TOML');

@@ -12,6 +12,8 @@ import { install, uninstall } from '../../cli/mcp/install.ts';
 import { readRecord } from '../../cli/roles/run-record.ts';
 import { postAnswers, readAnswers } from '../../client/answers.ts';
 import { Collector } from '../../client/collector.ts';
+import { givenLogin } from '../../client/logins.ts';
+import { addressOf } from '../../client/settings.ts';
 import { makeFolder } from '../../client/spool.ts';
 import { APPROVAL_STATUSES } from '../../protocol/approvals.ts';
 import { checkReport } from '../../protocol/journal.ts';
@@ -246,4 +248,20 @@ test('installing into TOML settings keeps every line, or leaves the file untouch
     expect([added.startsWith(before), mcp_servers.jobwire.args.at(-1)]).toEqual([true, 'mcp']);
     expect((await afterEdit(path, () => uninstall('codex')))?.trimEnd()).toBe(before.trimEnd());
   });
+});
+
+test('TOML that cannot be read is refused with its line', async () => {
+  startWith(join(scratchHome(), '.codex/config.toml'), '# mine\nmodel\u00a0= "a"\n');
+  await expect(install('codex', {}, [])).rejects.toThrow('(line 2: ');
+});
+
+test('a token file may have a mark and blanks, and one with no token is refused', () => {
+  const path = join(scratchFolder(), 'token');
+  vi.stubEnv('JOBWIRE_TOKEN_FILE', path);
+  const loginWith = (text: string) => {
+    writeFileSync(path, text);
+    return givenLogin({}, addressOf({}));
+  };
+  expect(loginWith('\uFEFFsecret \r\n\r\n')?.password).toBe('secret');
+  for (const text of ['', '\n']) expect(() => loginWith(text)).toThrow(`${path} (it is empty)`);
 });

@@ -104,8 +104,8 @@ test("a mesh's address is refused, or is shown without its password and reads ba
     const address = await unlessRefused(() => addressOf({ url }));
     if (!address) return;
     expect(addressOf({ url: address.url })).toEqual(address);
-    if (givenLogin({ url }, address)?.password === 'SECRET')
-      expect(address.url).not.toContain('SECRET');
+    expect(new URL(address.url)).toMatchObject({ username: '', password: '', search: '' });
+    expect(Boolean(givenLogin({ url }, address)?.password)).toBe(new URL(url).password !== '');
   });
 });
 
