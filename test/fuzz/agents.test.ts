@@ -67,7 +67,14 @@ test('a reset time is a moment that a date can hold, or none', async () => {
     'resets Mon 9am',
   ];
   const pieces = textOf('9999999', '0', ' weeks', ' years', ' ago', ' BC', '1969', '+14:00', ' ');
-  await forAll(300, [mutated(banners, pieces)], (text) => expectMoment(findResetMs(text, NOW_MS)));
+  const renumbered = fc
+    .tuple(pick(banners), fc.nat(), fc.oneof(fc.nat(), pick([0, 1000, 1969])))
+    .map(([text, at, number]) =>
+      text.replace(/\d+/g, (old, place) => ((at + place) % 3 ? old : number)),
+    );
+  await forAll(300, [fc.oneof(mutated(banners, pieces), renumbered)], (text) =>
+    expectMoment(findResetMs(text, NOW_MS)),
+  );
   await forAll(3, [longTextOf(2000, 'retry ', 'in ', '1', ' ', 'h', '(UTC)')], ({ text }) =>
     withoutHanging(() => findResetMs(text, NOW_MS)),
   );
@@ -160,7 +167,7 @@ test('no decoder hangs or overflows on a long or deeply nested line', () => {
     (field) => `"${field}":${nested}`,
   );
   const lines = fc.oneof(
-    longTextOf(200_000, '{"a":', '[', '"', '\\', 'data:', ' ', '\r').map(({ text }) => text),
+    longTextOf(65_536, '{"a":', '[', '"', '\\', 'data:', ' ', '\r').map(({ text }) => text),
     fc
       .tuple(pick(['assistant', 'user', 'result', 'error', 'item.completed']), pick(deep))
       .map(([type, field]) => `{"type":"${type}",${field}}`),

@@ -4,12 +4,12 @@ import { join } from 'node:path';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { expect, onTestFinished, vi } from 'vitest';
-import { JobwireError } from '../../protocol/errors.ts';
+import { errnoOf, JobwireError } from '../../protocol/errors.ts';
 
 const SEED = Number(process.env.FUZZ_SEED ?? 1);
 const SCALE = Number(process.env.FUZZ_SCALE ?? 1);
-/** Not a measure of speed: sound code takes milliseconds, and a blow-up at these sizes minutes. */
-const HANG_MS = 20_000;
+/** Not a measure of speed: sound code takes a fraction of a second, and a blow-up far more than this. */
+const HANG_CPU_MS = 5000;
 
 if (SCALE > 1) vi.setConfig({ testTimeout: 0 });
 
@@ -25,8 +25,15 @@ export async function forAll(runs: number, inputs: any[], holds: (...values: any
 }
 
 /** Unlike a test's own time limit, this also breaks into a regular expression. */
-export function withoutHanging<T>(work: () => T): T {
-  return runInNewContext('work()', { work }, { timeout: HANG_MS });
+export function withoutHanging<T>(work: () => T, timeout = 2 * HANG_CPU_MS): T {
+  const before = process.cpuUsage();
+  try {
+    return runInNewContext('work()', { work }, { timeout });
+  } catch (error) {
+    const starved = process.cpuUsage(before).user / 1000 < HANG_CPU_MS;
+    if (errnoOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT' || !starved) throw error;
+    return withoutHanging(work, 4 * timeout);
+  }
 }
 
 /** The result, or undefined after a JobwireError that blames the input. */

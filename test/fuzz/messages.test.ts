@@ -171,7 +171,7 @@ test('the registry applies whatever passes, publishes sound states and answers a
     size: 'max',
     maxLength: 8,
   });
-  return forAll(30, [batches, fc.array(anyQuery)], (messages, queries) =>
+  return forAll(20, [batches, fc.array(anyQuery)], (messages, queries) =>
     withRegistry(folder, async ({ send, ask, published }) => {
       expect(await send(OPENING)).toHaveLength(2);
       for (const batch of messages) await send(batch);

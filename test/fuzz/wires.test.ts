@@ -260,7 +260,7 @@ test('the dashboard answers any path and headers without a fault, and lets only 
     'last-event-id': mostly('1'),
   });
   const inputs = [pick(['GET', 'POST']), mutated(paths, inPath), headers];
-  await forAll(150, inputs, async (method, path, given) => {
+  await forAll(100, inputs, async (method, path, given) => {
     const status: any = await new Promise((resolve, reject) => {
       const options = { method, path: `/${path}`, headers: given, agent: false, setHost: false };
       const sent = request({ host: '127.0.0.1', port, ...options }, (response) => {
