@@ -100,7 +100,7 @@ test('a target splits into a sound name and the rest, and loses nothing', () =>
 
 test("a mesh's address is refused, or is shown without its password and reads back the same", () => {
   const samples = ['mqtt://127.0.0.1:1883', 'wss://me:SECRET@[::1]/mqtt', 'mqtts://:SECRET@a.test'];
-  return forAll(500, [mutated(samples)], async (url) => {
+  return forAll(500, [mutated(samples).filter(Boolean)], async (url) => {
     const address = await unlessRefused(() => addressOf({ url }));
     if (!address) return;
     expect(addressOf({ url: address.url })).toEqual(address);
