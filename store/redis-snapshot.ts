@@ -1,0 +1,236 @@
+import { randomUUID } from 'node:crypto';
+import type { Redis } from 'ioredis';
+import { JobwireError } from '../protocol/errors.ts';
+import type { JournalEntry } from '../protocol/journal.ts';
+import { PAGE_RECORDS, type Snapshot } from './bulk.ts';
+import type { RedisKeys } from './redis-commit.ts';
+import { type OldRecord, UNDO_LOGS } from './redis-undo.ts';
+import type { Blob, StoredRecord } from './store.ts';
+
+/** How long an undo log outlives an export that was killed. */
+const UNDO_TTL_MS = 60_000;
+
+// The snapshot's moment: it opens the undo log and copies the journal, which is short.
+const BEGIN_SCRIPT = `
+  redis.call('HSET', KEYS[1], 'open', 1)
+  redis.call('PEXPIRE', KEYS[1], ARGV[1])
+  redis.call('SADD', KEYS[2], KEYS[1])
+  redis.call('COPY', KEYS[3], KEYS[4])
+  return 1 + redis.call('PEXPIRE', KEYS[4], ARGV[1])`;
+
+export interface RedisPlace {
+  readonly redis: Redis;
+  readonly keys: RedisKeys;
+  readonly namespace: string;
+  readonly description: string;
+}
+
+/** What makes reads at different times reads of one moment. */
+interface View {
+  /** A key that need not exist. */
+  readonly undoLog: string;
+  readonly journal: string;
+  /** Why what was read may not be of one moment, if so. */
+  doubt(): Promise<string | undefined>;
+  close(): Promise<void>;
+}
+
+/** A key may come more than once. A prefix holds nothing that is special in a pattern. */
+export async function* scanKeys(redis: Redis, pattern: string): AsyncGenerator<string[]> {
+  for await (const keys of redis.scanStream({ match: pattern, count: 1000 })) {
+    if (keys.length > 0) yield keys;
+  }
+}
+
+/** What follows `start` in the names of the keys that have it. */
+async function suffixesOf(redis: Redis, start: string): Promise<string[]> {
+  const found = new Set<string>();
+  for await (const keys of scanKeys(redis, `${start}*`)) {
+    for (const key of keys) found.add(key.slice(start.length));
+  }
+  return [...found];
+}
+
+export async function hasWriter({ redis, keys }: RedisPlace): Promise<boolean> {
+  // Not the lease, which a frozen writer has lost and may yet take again.
+  const holder = await redis.hget(keys.of('meta'), 'holder');
+  return holder !== null && Number((await redis.pubsub('NUMSUB', holder))[1]) > 0;
+}
+
+async function writerPlace({ redis, keys }: RedisPlace): Promise<string> {
+  return String(await redis.hmget(keys.of('meta'), 'epoch', 'cursor'));
+}
+
+/** With no writer nothing changes, so nothing is written, and even a full Redis can be read. */
+function viewInPlace(place: RedisPlace, undoLog: string, writerBefore: string): View {
+  return {
+    undoLog,
+    journal: place.keys.of('journal'),
+    doubt: async () =>
+      (await hasWriter(place)) || (await writerPlace(place)) !== writerBefore
+        ? 'A mesh was started on it meanwhile'
+        : undefined,
+    close: async () => undefined,
+  };
+}
+
+async function viewWithUndo(
+  { redis, keys, namespace }: RedisPlace,
+  undoLog: string,
+): Promise<View> {
+  const [logs, journal] = [`${namespace}:${UNDO_LOGS}`, `${undoLog}:journal`];
+  const names = [undoLog, logs, keys.of('journal'), journal];
+  const madeCount = await redis.eval(BEGIN_SCRIPT, names.length, ...names, UNDO_TTL_MS);
+  const made = [undoLog, journal].slice(0, Number(madeCount));
+  const keepAll = (): Promise<number[]> =>
+    Promise.all(made.map((key) => redis.pexpire(key, UNDO_TTL_MS)));
+  const keeping = setInterval(() => keepAll().catch(() => undefined), UNDO_TTL_MS / 4).unref();
+  return {
+    undoLog,
+    journal,
+    doubt: async () =>
+      (await keepAll()).includes(0) ? 'Its snapshot was gone before it had been read' : undefined,
+    close: async () => {
+      clearInterval(keeping);
+      await Promise.allSettled([redis.unlink(made), redis.srem(logs, undoLog)]);
+    },
+  };
+}
+
+/** A record's tag is kept only in the name of an index. It never changes. */
+async function tagsOf({ redis, keys }: RedisPlace, kind: string): Promise<Map<string, string>> {
+  const tags = new Map<string, string>();
+  for (const json of await suffixesOf(redis, `${keys.ranks(kind, null)}:`)) {
+    const tag: string = JSON.parse(json);
+    for await (const pairs of redis.zscanStream(keys.ranks(kind, tag), { count: 1000 })) {
+      for (let at = 0; at < pairs.length; at += 2) tags.set(pairs[at], tag);
+    }
+  }
+  return tags;
+}
+
+async function* fieldsOf(
+  redis: Redis,
+  key: string,
+  match: string,
+): AsyncGenerator<[field: string, value: string][]> {
+  // A pattern passes over most of an undo log, which grows while it is read.
+  const count = match === '*' ? PAGE_RECORDS : 10 * PAGE_RECORDS;
+  for await (const flat of redis.hscanStream(key, { match, count })) {
+    if (flat.length > 0) yield pairsOf(flat);
+  }
+}
+
+function pairsOf(flat: string[]): [string, string][] {
+  return flat.flatMap((first, at) => (at % 2 === 0 ? [[first, flat[at + 1] ?? '']] : []));
+}
+
+/** Every record that there was at the moment, some more than once, and some that came later. */
+async function* versionsOf(
+  { redis, keys }: RedisPlace,
+  { undoLog }: View,
+  kind: string,
+): AsyncGenerator<[id: string, OldRecord][]> {
+  const start = `records:${kind}:`;
+  for await (const page of fieldsOf(redis, keys.ofKind('records', kind), '*')) {
+    const ids = page.map(([id]) => id);
+    const [live, ended, ranks, old] = await Promise.all([
+      redis.smismember(keys.ofKind('live', kind), ids),
+      redis.zmscore(keys.ofKind('ended', kind), ids),
+      redis.zmscore(keys.ranks(kind, null), ids),
+      // Last: what is not in the log by now was unchanged through all the reads before.
+      redis.hmget(undoLog, ...ids.map((id) => start + id)),
+    ]);
+    yield page.map(([id, json], at) => [
+      id,
+      old[at] ? JSON.parse(old[at]) : [json, live[at], ended[at] ?? false, ranks[at] ?? false],
+    ]);
+  }
+  // The scan may have missed one that was deleted.
+  for await (const page of fieldsOf(redis, undoLog, `${start}*`)) {
+    yield page.map(([field, old]) => [field.slice(start.length), JSON.parse(old)]);
+  }
+}
+
+async function* recordsOf(
+  place: RedisPlace,
+  view: View,
+  kind: string,
+): AsyncGenerator<StoredRecord[]> {
+  const ranked = await place.redis.exists(place.keys.ranks(kind, null));
+  const tags = ranked ? await tagsOf(place, kind) : new Map<string, string>();
+  const seen = new Set<string>();
+  for await (const page of versionsOf(place, view, kind)) {
+    const records: StoredRecord[] = [];
+    for (const [id, [json, live, endedAtMs, rank]] of page) {
+      if (json === false || seen.has(id)) continue;
+      seen.add(id);
+      records.push({
+        kind,
+        id,
+        live: live === 1,
+        index: rank === false ? undefined : { rank: Number(rank), tag: tags.get(id) ?? null },
+        endedAtMs: endedAtMs === false ? undefined : Number(endedAtMs),
+        value: JSON.parse(json),
+      });
+    }
+    if (records.length > 0) yield records;
+  }
+}
+
+async function blobsOf({ redis, keys }: RedisPlace, view: View, jobId: string): Promise<Blob[]> {
+  const [texts, old] = await Promise.all([
+    redis.hgetall(keys.ofJob('blobs', jobId)),
+    redis.hget(view.undoLog, `blobs:${jobId}`),
+  ]);
+  // Lua writes an empty list as an object.
+  const pairs = old === null ? Object.entries(texts) : pairsOf(Object.values(JSON.parse(old)));
+  return pairs.map(([name, json]) => ({ jobId, name, text: JSON.parse(json) }));
+}
+
+async function kindsOf({ redis, keys }: RedisPlace, { undoLog }: View): Promise<string[]> {
+  const kinds = new Set(await suffixesOf(redis, keys.ofKind('records', '')));
+  // A kind's key goes with its last record.
+  for await (const page of fieldsOf(redis, undoLog, 'records:*')) {
+    for (const [field] of page) kinds.add(field.split(':')[1] ?? '');
+  }
+  return [...kinds].sort();
+}
+
+/** A commit trims what it has applied, so all that is left is still to be. */
+async function* journalOf(redis: Redis, key: string): AsyncGenerator<JournalEntry[]> {
+  for (let after: string | undefined = '0-0'; after !== undefined; ) {
+    const items: [string, string[]][] = await redis.xrange(key, `(${after}`, '+', 'COUNT', 16);
+    for (const [, fields] of items) yield JSON.parse(fields[1] ?? '[]');
+    after = items.at(-1)?.[0];
+  }
+}
+
+export async function takeRedisSnapshot(place: RedisPlace): Promise<Snapshot> {
+  const { redis, keys, namespace, description } = place;
+  const writerBefore = await writerPlace(place);
+  const running = await hasWriter(place);
+  const identity = await redis.hget(keys.of('meta'), 'identity');
+  const undoLog = `${namespace}:export:${randomUUID()}`;
+  const view = running
+    ? await viewWithUndo(place, undoLog)
+    : viewInPlace(place, undoLog, writerBefore);
+  return {
+    running,
+    identity,
+    kinds: () => kindsOf(place, view),
+    records: (kind) => recordsOf(place, view, kind),
+    blobs: async (jobIds) =>
+      (await Promise.all(jobIds.map((id) => blobsOf(place, view, id)))).flat(),
+    journal: () => journalOf(redis, view.journal),
+    verify: async () => {
+      const doubt = await view.doubt();
+      if (!doubt) return;
+      throw new JobwireError(
+        'STORE_BUSY',
+        `Could not export ${description}. ${doubt}. Run this again.`,
+      );
+    },
+    close: view.close,
+  };
+}
