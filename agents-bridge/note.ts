@@ -4,6 +4,8 @@ import { join as quote } from 'shlex';
 /** What is typed after a usage limit has ended. */
 export const CONTINUE = 'continue';
 
+const UNTYPEABLE = /[\p{Cc}\u2028\u2029]/u;
+
 export interface NoteParts {
   /** How to start this jobwire by absolute paths, which no PATH can change. */
   readonly argv: readonly string[];
@@ -24,7 +26,8 @@ export function asPlainText(text: string): string {
 }
 
 function emitCommand({ argv, url, prefix, jobId, attempt, workdir }: NoteParts): string {
-  const where = workdir === null ? [] : ['--workdir', workdir];
+  // A folder whose name cannot be typed on one line is left for `emit` to find.
+  const where = workdir === null || UNTYPEABLE.test(workdir) ? [] : ['--workdir', workdir];
   const mesh = ['--url', url, '--prefix', prefix];
   return quote([...argv, 'emit', '--job', jobId, '--attempt', String(attempt), ...where, ...mesh]);
 }

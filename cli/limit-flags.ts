@@ -6,7 +6,7 @@ import { DEFAULT_LIMITS, type LimitOptions, type Limits } from '../protocol/limi
 /** In milliseconds. The library would also take "5 bananas", so the form is checked first. */
 export function duration(text: string): number {
   const spelled = /^[\d.]+$/.test(text) ? `${text}s` : text;
-  const ms = /^(\d*\.?\d+(ms|s|m|h|d))+$/.test(spelled) ? parseDuration(spelled) : null;
+  const ms = /^((\d*\.)?\d+(ms|s|m|h|d))+$/.test(spelled) ? parseDuration(spelled) : null;
   if (ms && ms <= Number.MAX_SAFE_INTEGER) return ms;
   throw new InvalidArgumentError(
     'Give a duration above zero, such as 500ms, 90s, 5m, 1h30m or 7d.',

@@ -42,7 +42,7 @@ export function publishOnce(message: OneMessage): Promise<void> {
       turn.fail(unreachable(address, `it turned the report down, code ${packet.reasonCode}`));
     } else if (packet.cmd === 'puback' && receipt) {
       setTimeout(() => turn.fail(noReceipt(address.url)), RECEIPT_MS).unref();
-    } else if (packet.cmd === 'puback' || packet.cmd === 'publish') {
+    } else if (packet.cmd === 'puback' || (packet.cmd === 'publish' && packet.topic === receipt)) {
       turn.finish();
     }
   });

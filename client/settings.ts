@@ -103,14 +103,16 @@ export function muxVariable(name: `MQTT_${string}`, address: Address): string | 
   return (parseAddress(muxUrl())?.url === address.url && process.env[name]) || undefined;
 }
 
-/** The content of the file that a variable names. */
+/** The content of the file that a variable names. For none, a client would try the operator token. */
 export function readNamedFile(variable: string, path: string): string {
   try {
-    return readFileSync(path, 'utf8').trim();
+    const text = readFileSync(path, 'utf8').trim();
+    if (text === '') throw new Error('it is empty');
+    return text;
   } catch (error) {
     throw new JobwireError(
       'BAD_USAGE',
-      `Cannot read ${path} (${errnoOf(error)}). Correct ${variable}.`,
+      `Cannot read ${path} (${errnoOf(error) ?? messageOf(error)}). Correct ${variable}.`,
     );
   }
 }

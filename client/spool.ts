@@ -37,10 +37,12 @@ export function spoolFolder(workdir: string, part: Part): string | undefined {
 export function makeFolder(workdir: string, part: Part): string {
   const root = join(workdir, '.jobwire');
   for (const folder of [root, join(root, part)]) {
+    if (isRealFolder(folder)) continue;
     unlessThere(() => mkdirSync(folder));
     if (!isRealFolder(folder)) throw new Error(`${folder} is a link or a file, not a folder`);
   }
-  unlessThere(() => writeFileSync(join(root, '.gitignore'), '*\n', { flag: 'wx' }));
+  const ignore = join(root, '.gitignore');
+  if (!existsSync(ignore)) unlessThere(() => writeFileSync(ignore, '*\n', { flag: 'wx' }));
   return join(root, part);
 }
 
