@@ -3,44 +3,18 @@ import { randomUUID } from 'node:crypto';
 import { basename } from 'node:path';
 import { errnoOf } from '../../protocol/errors.ts';
 import type { Key, Typed } from '../multiplexer.ts';
+import { type Capture, Formats, type Row } from './formats.ts';
 
 const TIMEOUT_MS = 2000;
-
-const FIELDS = [
-  'pid',
-  'start_time',
-  'pane_id',
-  'pane_pid',
-  'session_name',
-  'session_id',
-  'window_index',
-  'window_name',
-  'window_id',
-  'window_active',
-  'window_activity',
-  'pane_index',
-  'pane_active',
-  'pane_dead',
-  'pane_in_mode',
-  'pane_input_off',
-  'pane_synchronized',
-  'pane_current_command',
-  'pane_current_path',
-  'pane_title',
-] as const;
-
-/** One line of `list-panes`. A pane of a linked window has one for each of its sessions. */
-export type Row = Readonly<Record<(typeof FIELDS)[number], string>>;
-
-export interface Capture {
-  readonly screen: string;
-  readonly cursorRow: number;
-  readonly cursorColumn: number;
-}
+const ROUND_MS = 250;
+/** tmux takes a command line of up to 16 kB. */
+const MAX_CAPTURES_WITH_LISTING = 80;
 
 /** `down`: certainly no server at this socket. `failed`: there may be one. */
 export type Listing =
-  { readonly rows: Row[] } | { readonly down: string } | { readonly failed: string };
+  | { readonly rows: Row[]; readonly captures: Map<string, Capture> }
+  | { readonly down: string }
+  | { readonly failed: string };
 
 const KEY_NAMES: Record<Key, string> = { enter: 'Enter', escape: 'Escape', 'ctrl+c': 'C-c' };
 
@@ -55,49 +29,49 @@ export class TmuxServer {
   /** What a target calls it, as in `tmux:LABEL/session`. */
   readonly label: string;
   readonly #socket: string | undefined;
-  /** No pane can print this, so it separates what panes print. */
-  readonly #mark = `<${randomUUID().slice(0, 13)}>`;
+  readonly #formats = new Formats();
 
   constructor(socket: string | undefined) {
     this.#socket = socket;
     this.label = socket === undefined ? 'default' : basename(socket);
   }
 
-  async list(): Promise<Listing> {
-    const format = FIELDS.map((field) => `#{${field}}${this.#mark}`).join('');
-    const { stdout, failure } = await this.#run(['list-panes', '-a', '-F', format]);
-    if (failure) return failure.noServer ? { down: failure.why } : { failed: failure.why };
-    const rows = stdout
-      .split(`${this.#mark}\n`)
-      .slice(0, -1)
-      .map((line) => {
-        const values = line.split(this.#mark);
-        return Object.fromEntries(FIELDS.map((field, at) => [field, values[at] ?? ''])) as Row;
-      });
-    return { rows };
+  /**
+   * With many panes a tmux process costs more than what it does, so this one also captures
+   * `likelyIds`, as far as it gets. With `quietSinceS`, a pane that has not printed since then is
+   * taken to have the same names, command and folder as before.
+   */
+  async list(
+    likelyIds: readonly string[] = [],
+    quietSinceS: number | null = null,
+  ): Promise<Listing> {
+    const formats = this.#formats;
+    const capturing = likelyIds
+      .slice(0, MAX_CAPTURES_WITH_LISTING)
+      .flatMap((id) => [';', ...formats.captureCommands(id)]);
+    const { stdout, failure } = await this.#run([
+      ...formats.listCommands(quietSinceS),
+      ...capturing,
+    ]);
+    const parts = formats.cut(stdout);
+    if (!parts) {
+      const why = failure?.why ?? 'tmux did not answer';
+      return failure?.noServer ? { down: why } : { failed: why };
+    }
+    const rows = formats.rowsOf(parts[0]);
+    if (rows) return { rows, captures: formats.capturesOf(parts[1]) };
+    return quietSinceS === null
+      ? { failed: 'tmux gave a broken list' }
+      : this.list(likelyIds, null);
   }
 
   /** Reads any number of panes with one process. A pane that has just closed is left out. */
   async capture(paneIds: readonly string[]): Promise<Map<string, Capture>> {
-    const captures = new Map<string, Capture>();
-    if (paneIds.length === 0) return captures;
-    const mark = this.#mark;
-    const script = paneIds.map(
-      (id) =>
-        `capture-pane -p -t ${id} ; display-message -p -t ${id} '${mark}#{pane_id} #{cursor_y} #{cursor_x}${mark}'\n`,
-    );
-    const { stdout } = await this.#run(['source-file', '-'], script.join(''));
-    for (const block of stdout.split(`${mark}\n`)) {
-      const [screen = '', place] = block.split(mark);
-      const [id, row, column] = place?.split(' ') ?? [];
-      if (id)
-        captures.set(id, {
-          screen: screen.replace(/\n$/, ''),
-          cursorRow: Number(row),
-          cursorColumn: Number(column),
-        });
-    }
-    return captures;
+    if (paneIds.length === 0) return new Map();
+    const quoted = (word: string): string => (word === ';' ? word : `'${word}'`);
+    const lines = paneIds.map((id) => this.#formats.captureCommands(id).map(quoted).join(' '));
+    const { stdout } = await this.#run(['source-file', '-'], `${lines.join('\n')}\n`);
+    return this.#formats.capturesOf(stdout);
   }
 
   async paste(row: Row, text: string): Promise<Typed> {
@@ -131,18 +105,14 @@ export class TmuxServer {
 
   #run(words: readonly string[], input: string = ''): Promise<Result> {
     const socket = this.#socket === undefined ? [] : ['-S', this.#socket];
-    const limits = {
-      timeout: TIMEOUT_MS,
-      killSignal: 'SIGKILL',
-      maxBuffer: 64 * 1024 * 1024,
-    } as const;
     return new Promise((resolve) => {
       // Without -u, tmux prints "_" for what is not ASCII unless the locale is UTF-8.
       const child = execFile(
         'tmux',
         ['-u', ...socket, ...words],
-        limits,
+        { maxBuffer: 64 * 1024 * 1024 },
         (error, stdout, stderr) => {
+          clearInterval(timer);
           if (!error) return resolve({ stdout });
           const missing = errnoOf(error) === 'ENOENT';
           const why = missing ? 'tmux is not installed' : stderr.trim() || 'tmux did not answer';
@@ -150,6 +120,14 @@ export class TmuxServer {
           resolve({ stdout, failure: { why, noServer } });
         },
       );
+      // Counted in rounds: a bridge that was frozen must read the answer that came meanwhile.
+      let roundsLeft = TIMEOUT_MS / ROUND_MS;
+      const timer = setInterval(() => {
+        if (--roundsLeft > 0) return;
+        child.kill('SIGKILL');
+        // A frozen server keeps the client's output open.
+        for (const stream of [child.stdout, child.stderr]) stream?.destroy();
+      }, ROUND_MS);
       child.stdin?.on('error', () => undefined).end(input);
     });
   }
