@@ -35,12 +35,12 @@ test.for(Object.keys(PLANTS))('the planted bug %s is caught', async (name) => {
 });
 
 test('a failure names the command that replays it, with the same trace each time', async () => {
-  const { status, stdout } = await simulate('--plant', 'ignore-marker');
-  const [, message, flags] = /breaks typed-once: (.*)\n +npm run simulate -- (.*)/.exec(stdout);
+  const { status, stdout } = await simulate('--plant', 'publish-before-commit');
+  const [, message, flags] = /breaks revisions-rise: (.*)\n +npm run simulate -- (.*)/.exec(stdout);
   const replay = await simulate(...flags.split(' '));
 
   expect([status, replay.status]).toEqual([1, 1]);
-  expect(replay.stdout).toContain(`VIOLATION of typed-once: ${message}`);
+  expect(replay.stdout).toContain(`VIOLATION of revisions-rise: ${message}`);
   expect(await simulate(...flags.split(' '))).toEqual(replay);
 });
 
