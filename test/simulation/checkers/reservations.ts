@@ -21,9 +21,10 @@ export function reservationsApart(fail: Fail): Checker {
       for (const { kind, id } of deletions) if (kind === 'reservation') held.delete(id);
       for (const { kind, id, value } of records) {
         if (kind === 'job' && value.scopes.length > 0) reservingJobs.add(id);
-        if (kind !== 'reservation') continue;
-        held.set(id, value);
-        everHeld.set(id, value.owner);
+        if (kind === 'reservation') held.set(id, value);
+        // A grant is stored with its key, even if the same commit renews or releases it.
+        const granted = kind === 'key' && Array.isArray(value.result) ? value.result : [];
+        for (const { reservation_id, owner } of granted) everHeld.set(reservation_id, owner);
       }
       const holders = new Map<string, string>();
       for (const { scope, owner, job_id } of held.values()) {
