@@ -48,7 +48,8 @@ export async function openPresence(
   let suspectedOn: string | undefined;
   await connection.subscribe(topic, (_topic, payload) => {
     const other = decode(bridgeStatusSchema, payload);
-    if (!('value' in other) || other.value.started_at <= started_at) return;
+    // The run's id settles a tie.
+    if (!('value' in other) || other.value.started_at + other.value.run <= started_at + run) return;
     if (heardOf.has(other.value.connection_id)) return;
     heardOf.add(other.value.connection_id);
     if ((announcedOn ?? connection_id) === connection_id) return;

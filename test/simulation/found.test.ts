@@ -152,26 +152,31 @@ test('P3: a wait does not end on an outcome that is retained from before a retry
   expect([(await outcome).status, heard]).toEqual(['completed', [1, 2, 3]]);
 });
 
-test('a bridge gives way to a live later run, and not to a dead one whose clock was ahead', async () => {
-  const { connection, deliver } = stubConnection();
-  let connect;
-  const open = vi.spyOn(Connection, 'open').mockImplementation(async ({ will }) => {
-    connect = will;
-    connect();
-    return connection;
-  });
-  const { replaced, close } = await openPresence({}, 'b', 'mine');
-  onTestFinished(() => close().then(() => open.mockRestore()));
-  const other = { online: false, run: 'other', host: 'h' };
-  const aheadBy = (ms: number) => new Date(Date.now() + ms).toISOString();
+test.for([0, 3_600_000])(
+  'a bridge gives way to a live run %i ms later, never to a dead one',
+  async (leadMs) => {
+    vi.useFakeTimers({ toFake: ['Date'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const { connection, deliver } = stubConnection();
+    let connect;
+    const open = vi.spyOn(Connection, 'open').mockImplementation(async ({ will }) => {
+      connect = will;
+      connect();
+      return connection;
+    });
+    const { replaced, close } = await openPresence({}, 'b', 'mine');
+    onTestFinished(() => close().then(() => open.mockRestore()));
+    const other = { online: false, run: 'other', host: 'h' };
+    const aheadBy = (ms: number) => new Date(Date.now() + ms).toISOString();
 
-  deliver({ ...other, connection_id: 'c1', started_at: aheadBy(5000) });
-  connect();
-  for (const connection_id of ['c2', 'c0'])
-    deliver({ ...other, connection_id, started_at: aheadBy(5000) });
-  connect();
-  deliver({ ...other, connection_id: 'c2', started_at: aheadBy(5000) });
-  expect(replaced.aborted).toBe(false);
-  deliver({ ...other, connection_id: 'c3', started_at: aheadBy(3_600_000) });
-  expect(replaced.aborted).toBe(true);
-});
+    deliver({ ...other, connection_id: 'c1', started_at: aheadBy(5000) });
+    connect();
+    for (const connection_id of ['c2', 'c0'])
+      deliver({ ...other, connection_id, started_at: aheadBy(5000) });
+    connect();
+    deliver({ ...other, connection_id: 'c2', started_at: aheadBy(5000) });
+    expect(replaced.aborted).toBe(false);
+    deliver({ ...other, connection_id: 'c3', started_at: aheadBy(leadMs) });
+    expect(replaced.aborted).toBe(true);
+  },
+);

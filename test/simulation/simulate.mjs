@@ -65,6 +65,9 @@ const { seeds, from, jobs, seed, plant, json } = program
   .parse()
   .opts();
 
+// A trace is often piped into head.
+process.stdout.on('error', () => process.exit(1));
+
 const range = seed ? { from: seed, to: seed } : { from, to: from + seeds - 1 };
 const work = {
   ...range,
