@@ -1,0 +1,222 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { emit, type JobState, type Mesh, type SubmitOptions } from '../../index.ts';
+import { until } from '../support/processes.ts';
+import type { ScriptedAgent } from '../support/scripted-agent.ts';
+import type { World } from '../support/world.ts';
+
+/** Shorter than a long stop, so a mesh that counted the stop would close live jobs. */
+export const IDLE_MS = 3000;
+const PATIENCE_MS = 120_000;
+const REPORTS_PER_JOB = 150;
+const BURST = 25;
+
+/** What the world outside the mesh knows of a job. */
+export interface Known {
+  id: string;
+  /** Reports that got a PUBACK, or that `emit` said it had saved. */
+  promised: string[];
+  /** When its agent showed life, whether or not that got through. */
+  lifeAtMs: number[];
+  /** The statuses that it may end with. */
+  endings: string[];
+  /** Final states that waiters and cancels were given. */
+  told: JobState[];
+}
+
+/** A command that the mesh did not answer is repeated with its key, as its error advises. */
+async function insist<Result>(send: (options: { key: string }) => Promise<Result>) {
+  for (const key = randomUUID(); ; ) {
+    try {
+      return await send({ key });
+    } catch (error) {
+      if (error.code !== 'MESH_UNREACHABLE') throw error;
+    }
+  }
+}
+
+function unless(code: string) {
+  return (error) => {
+    if (error.code !== code) throw error;
+  };
+}
+
+/** Keeps a mesh busy with every kind of client, and notes what each was told. */
+export class Load {
+  readonly jobs: Known[] = [];
+  readonly agents: ScriptedAgent[] = [];
+  /** Every state that a subscriber heard as it happened. */
+  readonly heard: JobState[] = [];
+  /** Each try for the one contested path: who thought they held it, and who the mesh listed. */
+  readonly wishes: {
+    as: string;
+    granted: boolean;
+    holders: string[];
+    listed: (string | null)[];
+  }[] = [];
+  readonly failures: unknown[] = [];
+  acknowledged = 0;
+  readonly #world: World;
+  readonly #mesh: Mesh;
+  readonly #work: Promise<unknown>[] = [];
+  readonly #bursts = new Set<() => void>();
+  readonly #holders = new Set<string>();
+  #stopping = false;
+
+  constructor(world: World, mesh: Mesh) {
+    this.#world = world;
+    this.#mesh = mesh;
+    world.defer(() => (this.#stopping = true));
+  }
+
+  async start(panes: number) {
+    const world = this.#world;
+    const listener = await world.mqtt({ reconnectPeriod: 100 });
+    listener.on('message', (_topic, payload) => this.heard.push(JSON.parse(`${payload}`)));
+    await listener.subscribeAsync('jobwire/jobs/+/state', { qos: 1 });
+    const walled = await world.proxy();
+    walled.cut();
+    for (const n of [0, 1]) {
+      const client = await world.mqtt({ reconnectPeriod: 100 });
+      this.#repeat(() => this.#publish(client));
+      this.#repeat(() => this.#contend(`member${n}`));
+    }
+    for (let n = 0; n < panes; n++) {
+      const url = n % 2 === 0 ? world.url : `mqtt://127.0.0.1:${walled.port}`;
+      const agent = await world.tmuxAgent(`pane${n}`, 'codex');
+      this.agents.push(agent);
+      this.#repeat((round) => this.#prompt(agent, `tmux:pane${n}`, url, round));
+    }
+    this.#repeat((round) => this.#raceCancel(round));
+    this.#repeat(() => this.#abandon());
+    await until(() => this.jobs.filter(({ promised }) => promised.length > 1).length >= panes + 2);
+    return this;
+  }
+
+  burst() {
+    for (const send of this.#bursts) send();
+  }
+
+  /** Resolves when every client has seen its last job to the end. */
+  async finish() {
+    this.#stopping = true;
+    const late = sleep(PATIENCE_MS, undefined, { ref: false });
+    await Promise.race([Promise.all(this.#work), late]);
+  }
+
+  #repeat(work: (round: number) => Promise<unknown>) {
+    const loop = async () => {
+      for (let round = 0; !this.#stopping; round++) await work(round);
+    };
+    this.#work.push(loop().catch((error) => this.failures.push(error)));
+  }
+
+  async #submit(endings: string[], options: Partial<SubmitOptions>) {
+    const all = { prompt: 'Do the work', workdir: null, ...options };
+    const { job_id: id } = await insist((key) => this.#mesh.submit({ ...all, ...key }));
+    const job: Known = { id, promised: [], lifeAtMs: [], endings, told: [] };
+    this.jobs.push(job);
+    return job;
+  }
+
+  async #wait(job: Known) {
+    job.told.push(await this.#mesh.wait(job.id, { final: true }));
+  }
+
+  async #cancel(job: Known) {
+    const state = await insist((key) => this.#mesh.cancel(job.id, key)).catch(unless('CONFLICT'));
+    if (state) job.told.push(state);
+  }
+
+  /** A stock MQTT client, which sends again whatever had no PUBACK. Its jobs have no spool. */
+  async #publish(client) {
+    const job = await this.#submit(['completed'], { idleTimeoutMs: IDLE_MS });
+    const waited = this.#wait(job);
+    const sent: Promise<unknown>[] = [];
+    const send = (event: string) => {
+      const id = `r${sent.length}`;
+      const payload = JSON.stringify({ event, id });
+      job.lifeAtMs.push(Date.now());
+      const acknowledged = client.publishAsync(`jobwire/jobs/${job.id}/events`, payload, {
+        qos: 1,
+      });
+      sent.push(acknowledged.then(() => [job.promised.push(id), this.acknowledged++]));
+    };
+    const burst = () => Array.from({ length: BURST }, () => send('progress'));
+    this.#bursts.add(burst);
+    for (; sent.length < REPORTS_PER_JOB && !this.#stopping; await sleep(60)) send('progress');
+    this.#bursts.delete(burst);
+    send('completed');
+    await Promise.all([...sent, waited]);
+  }
+
+  /** An agent that gets its prompt in a pane. With a `url` that is cut it has only its spool. */
+  async #prompt(agent: ScriptedAgent, agentSession: string, url: string, round: number) {
+    const { workdir, home } = this.#world;
+    const limits = { idleTimeoutMs: IDLE_MS, deliveryGraceMs: 5000 };
+    const job = await this.#submit(['completed'], {
+      agentSession,
+      agent: 'codex',
+      workdir,
+      ...limits,
+    });
+    const arrived = () => agent.messages.at(-1)?.includes(job.id);
+    const givenUp = () => this.heard.findLast(({ job_id }) => job_id === job.id)?.ended_at;
+    await until(() => arrived() || givenUp(), PATIENCE_MS);
+    if (!arrived()) {
+      // D1: a bridge that dies between its marker and the paste leaves a doubt, not a second try.
+      if (agent.composer === '') job.endings = ['cancelled'];
+      agent.set({ composer: '' });
+      return this.#cancel(job);
+    }
+    // No busy marker, so that only its reports keep the job open.
+    agent.answer(`• Working on round ${round} in the background.`);
+    const pending: Promise<unknown>[] = [];
+    for (let step = 0; step < (round % 4 === 0 ? 25 : 2) && !this.#stopping; step++) {
+      job.lifeAtMs.push(Date.now());
+      const emitted = emit({ jobId: job.id, event: 'progress', workdir, url, home });
+      pending.push(emitted.then(({ id }) => job.promised.push(id)));
+      await sleep(300);
+    }
+    job.lifeAtMs.push(Date.now());
+    const command = agent.command('completed').replace(this.#world.url, url);
+    const [emitted] = await Promise.all([this.#world.shell(`${command} --json`), ...pending]);
+    job.promised.push(emitted.json.id);
+    // Only now, because a waiter would collect the spool in the bridge's place.
+    await this.#wait(job);
+  }
+
+  /** Either may win. The job holds a path, which its end must free. */
+  async #raceCancel(round: number) {
+    const job = await this.#submit(['cancelled', 'completed'], { reserve: ['/crashes/job'] });
+    const complete = async () => {
+      const emitted = await this.#mesh.emit({ jobId: job.id, event: 'completed' }).catch(() => {});
+      if (emitted) job.promised.push(emitted.id);
+    };
+    const cancel = sleep(round % 4).then(() => this.#cancel(job));
+    await Promise.all([this.#wait(job), cancel, sleep(2).then(complete), sleep(400)]);
+  }
+
+  /** Nobody reports, so only the registry's clocks can end it. */
+  async #abandon() {
+    const job = await this.#submit(['timed_out'], { idleTimeoutMs: 200, reconcileWindowMs: 200 });
+    await Promise.all([this.#wait(job), sleep(1500)]);
+  }
+
+  async #contend(as: string) {
+    const { reservations } = this.#mesh;
+    const paths = ['/crashes/shared'];
+    await sleep(200);
+    const granted = await insist((key) => reservations.reserve(paths, { as, ...key })).catch(
+      unless('RESERVATION_CONFLICT'),
+    );
+    if (granted) this.#holders.add(as);
+    const holders = [...this.#holders];
+    await sleep(200);
+    const all = await reservations.list({ patient: true });
+    const listed = all.filter(({ job_id }) => job_id === null).map(({ owner }) => owner);
+    this.wishes.push({ as, granted: !!granted, holders, listed });
+    if (!this.#holders.delete(as)) return;
+    await insist((key) => reservations.release(paths, { as, ...key }));
+  }
+}

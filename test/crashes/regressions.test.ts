@@ -1,0 +1,45 @@
+import { describe, expect } from 'vitest';
+import { until } from '../support/processes.ts';
+import { test } from '../support/world.ts';
+
+describe.concurrent('moments that a storm seldom hits', () => {
+  test('a bridge killed before the submit key does not take its paste for an answer', async ({
+    world,
+  }) => {
+    // It has a footer, so a bridge without its profile cannot find the composer.
+    const agent = await world.tmuxAgent('work', 'codex');
+    await world.up('--no-bridge');
+    const bridge = await world.start('bridge').ready();
+    agent.onPaste = () => bridge.signal('SIGKILL');
+    const mesh = await world.client();
+    const options = { agentSession: 'tmux:work', agent: 'generic', deliveryGraceMs: 1500 };
+    const { job_id: id } = await mesh.submit({ prompt: 'p', idleTimeoutMs: 1500, ...options });
+    await bridge.done;
+
+    await world.start('bridge').ready();
+
+    expect(await mesh.wait(id)).toMatchObject({ status: 'undelivered', reason: 'unconfirmed' });
+    expect([agent.pastes.length, agent.messages.length]).toEqual([1, 0]);
+  });
+
+  test('a refused command is not carried out by its copy behind a frozen registry', async ({
+    world,
+  }) => {
+    await world.broker();
+    const registry = await world.start('registry').ready();
+    const { reservations } = await world.client();
+    await reservations.reserve(['/a'], { as: 'first' });
+    const sent = await world.watch('jobwire/commands/#', { username: 'x', password: world.token });
+    registry.signal('SIGSTOP');
+    const reserve = () => reservations.reserve(['/a'], { as: 'second', key: 'k' });
+    const refused = reserve().catch((error) => error.code);
+    const released = reservations.release(['/a'], { as: 'first' });
+    await until(() => /release.*reserve/.test(sent.map(({ $topic }) => $topic).join()));
+
+    registry.signal('SIGCONT');
+
+    expect([await refused, (await released).length]).toEqual(['RESERVATION_CONFLICT', 1]);
+    expect(await reservations.list()).toEqual([]);
+    expect(await reserve(), 'a refusal uses up no key').toMatchObject([{ owner: 'second' }]);
+  });
+});
