@@ -29,15 +29,34 @@ export async function connectRedis(url: string): Promise<Redis> {
     return redis;
   } catch (cause) {
     redis.disconnect();
-    throw new JobwireError(
-      'STORE_UNREACHABLE',
-      `Cannot reach ${describeRedis(url)} (${messageOf(lastError ?? cause)}). Start it, correct --redis, or leave --redis out to use the embedded store.`,
-      { cause },
-    );
+    const why = messageOf(lastError ?? cause);
+    const message = why.startsWith('MISCONF')
+      ? `${describeRedis(url)} cannot write to its disk (${why}). Free some room there.`
+      : `Cannot reach ${describeRedis(url)} (${why}). Start it, correct --redis, or leave --redis out to use the embedded store.`;
+    throw new JobwireError('STORE_UNREACHABLE', message, { cause });
   }
 }
 
-/** Refuses a Redis that may drop jobs by itself, and warns of one that a restart would empty. */
+/**
+ * P1: under everysec Redis answers a write that it has put off behind a slow fsync, or that its
+ * disk has refused. Under any setting but always, a full disk is noticed one answer too late.
+ */
+async function warnOfLoss(redis: Redis, info: string): Promise<string | undefined> {
+  if (!/^aof_enabled:1/m.test(info)) {
+    return 'has no AOF: if Redis restarts, every job and acknowledged report since its last snapshot is lost. Set "appendonly yes".';
+  }
+  const [, setting] = (await redis.config('GET', 'appendfsync').catch(() => [])) as string[];
+  if (setting === undefined || setting === 'always') return undefined;
+  return `has appendfsync ${setting}: if Redis or its host crashes, the last acknowledged reports may be lost. Set "appendfsync always".`;
+}
+
+function warnOfMemory(info: string): string | undefined {
+  const bytes = (field: string): number => Number(info.match(`\n${field}:(\\d+)`)?.[1] ?? 0);
+  if (bytes('maxmemory') === 0 || bytes('used_memory') < bytes('maxmemory')) return undefined;
+  return 'is full, so it takes no reports. Raise its maxmemory, or run the registry with a shorter --keep.';
+}
+
+/** Refuses a Redis that may drop jobs by itself, and warns of one that is full or may lose some. */
 export async function checkDurability(redis: Redis, description: string): Promise<string[]> {
   // INFO, because hosted Redis often turns CONFIG off.
   const info = await redis.info();
@@ -48,8 +67,6 @@ export async function checkDurability(redis: Redis, description: string): Promis
       `${description} has maxmemory-policy ${policy}, so it may evict jobs and results. Run "redis-cli CONFIG SET maxmemory-policy noeviction" and put the same in redis.conf.`,
     );
   }
-  if (/^aof_enabled:1/m.test(info)) return [];
-  return [
-    `${description} has no AOF: if Redis restarts, every job and acknowledged report since its last snapshot is lost. Set "appendonly yes".`,
-  ];
+  const warnings = [await warnOfLoss(redis, info), warnOfMemory(info)];
+  return warnings.flatMap((warning) => (warning ? `${description} ${warning}` : []));
 }

@@ -5,6 +5,7 @@ import { type Running, until } from '../support/processes.ts';
 import { startRedisServer } from '../support/redis.ts';
 import { test, type World } from '../support/world.ts';
 import { finalEntries } from './checks.ts';
+import { reporter } from './reporter.ts';
 import { needsMount, smallHome } from './small-disk.ts';
 import { tripwire } from './tripwire.ts';
 import { DURABLE } from './victims.ts';
@@ -24,14 +25,10 @@ async function watchedJob(world: World, up: Running) {
   const live = await eventsOf(world, up, '0');
   await until(() => follower.lines.length === 2 && live.events.length === 2);
   const waited = mesh.wait(id);
-  const agent = await world.mqtt({ reconnectPeriod: 100 });
+  const report = await reporter(world);
   return {
     id,
-    /** Resolves on the PUBACK. Until then it is sent again, as any MQTT client does. */
-    complete(result = 'The answer') {
-      const report = JSON.stringify({ event: 'completed', id: 'last', result });
-      return agent.publishAsync(`jobwire/jobs/${id}/events`, report, { qos: 1 });
-    },
+    complete: (result = 'The answer') => report(id, { event: 'completed', id: 'last', result }),
     async expectOneFinalEntry(recovered: Running) {
       const state = await waited;
       const reloaded = await world.history(id);

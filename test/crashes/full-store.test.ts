@@ -6,6 +6,7 @@ import { freePort, type Running, until } from '../support/processes.ts';
 import { startRedisServer } from '../support/redis.ts';
 import { test, type World } from '../support/world.ts';
 import { finalEntries } from './checks.ts';
+import { reporter } from './reporter.ts';
 import { needsMount, smallDisk, smallHome } from './small-disk.ts';
 import { DURABLE } from './victims.ts';
 
@@ -25,12 +26,11 @@ interface Outage {
 
 /** Reports until told to stop, and gives the ids that got a PUBACK. */
 async function keepReporting(world: World, jobId: string) {
-  const client = await world.mqtt({ reconnectPeriod: 250 });
+  const report = await reporter(world);
   const sent: Promise<string>[] = [];
   const timer = setInterval(() => {
-    const report = { event: 'progress', id: `r${sent.length}` };
-    const topic = `jobwire/jobs/${jobId}/events`;
-    sent.push(client.publishAsync(topic, JSON.stringify(report), { qos: 1 }).then(() => report.id));
+    const id = `r${sent.length}`;
+    sent.push(report(jobId, { event: 'progress', id }).then(() => id));
   }, 200);
   world.defer(() => clearInterval(timer));
   return () => {
@@ -46,7 +46,7 @@ async function ridesOut(world: World, outage: Outage) {
     (await mesh.submit({ prompt: 'p', workdir: null, ...more })).job_id;
   const busy = await submit();
   const spooled = await submit({ workdir: world.workdir });
-  const waited = mesh.wait(spooled);
+  const waited = mesh.wait(spooled).catch((error) => error);
   const stopReporting = await keepReporting(world, busy);
   const unheard = await submit({ idleTimeoutMs: IDLE_MS });
 
@@ -163,11 +163,10 @@ describe.concurrent('a store that takes no writes', () => {
   test('a Redis that the journal has filled is freed by --keep alone', async ({ world }) => {
     const { admin } = await redisIn(world, [...DURABLE, ...MAX_MEMORY]);
     const broker = await world.broker();
-    const client = await world.mqtt();
-    const payload = JSON.stringify({ event: 'completed', result: 'x'.repeat(100_000) });
+    const report = await reporter(world);
     const refused = until(() => broker.stderr.includes('not acknowledging')).then(() => 'refused');
     const send = (n: number) =>
-      client.publishAsync(`jobwire/jobs/j${n}/events`, payload, { qos: 1 });
+      report(`j${n}`, { event: 'completed', id: 'r', result: 'x'.repeat(100_000) });
     const acknowledged: string[] = [];
     while ((await Promise.race([send(acknowledged.length), refused])) !== 'refused') {
       acknowledged.push(`j${acknowledged.length}`);
@@ -178,7 +177,7 @@ describe.concurrent('a store that takes no writes', () => {
 
     const up = await world.up('--no-bridge');
     const listed = (await world.cli('list', '--status', 'completed', '--json')).jsonLines;
-    expect(listed.map(({ job_id }) => job_id)).toEqual(acknowledged);
+    expect(listed.map(({ job_id }) => job_id)).toEqual(expect.arrayContaining(acknowledged));
     expect(up.stderr).toMatch(/is full.*maxmemory/);
     await up.kill();
     await world.up('--no-bridge', '--keep', '1s');

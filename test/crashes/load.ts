@@ -4,6 +4,7 @@ import { emit, type JobState, type Mesh, type SubmitOptions } from '../../index.
 import { until } from '../support/processes.ts';
 import type { ScriptedAgent } from '../support/scripted-agent.ts';
 import type { World } from '../support/world.ts';
+import { type Reporter, reporter } from './reporter.ts';
 
 /** Shorter than a long stop, so a mesh that counted the stop would close live jobs. */
 export const IDLE_MS = 3000;
@@ -77,8 +78,8 @@ export class Load {
     const walled = await world.proxy();
     walled.cut();
     for (const n of [0, 1]) {
-      const client = await world.mqtt({ reconnectPeriod: 100 });
-      this.#repeat(() => this.#publish(client));
+      const report = await reporter(world);
+      this.#repeat(() => this.#publish(report));
       this.#repeat(() => this.#contend(`member${n}`));
     }
     for (let n = 0; n < panes; n++) {
@@ -128,18 +129,15 @@ export class Load {
     if (state) job.told.push(state);
   }
 
-  /** A stock MQTT client, which sends again whatever had no PUBACK. Its jobs have no spool. */
-  async #publish(client) {
+  /** Its jobs have no spool, so only the journal keeps their reports. */
+  async #publish(report: Reporter) {
     const job = await this.#submit(['completed'], { idleTimeoutMs: IDLE_MS });
     const waited = this.#wait(job);
     const sent: Promise<unknown>[] = [];
     const send = (event: string) => {
       const id = `r${sent.length}`;
-      const payload = JSON.stringify({ event, id });
       job.lifeAtMs.push(Date.now());
-      const acknowledged = client.publishAsync(`jobwire/jobs/${job.id}/events`, payload, {
-        qos: 1,
-      });
+      const acknowledged = report(job.id, { event, id });
       sent.push(acknowledged.then(() => [job.promised.push(id), this.acknowledged++]));
     };
     const burst = () => Array.from({ length: BURST }, () => send('progress'));
