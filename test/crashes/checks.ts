@@ -97,7 +97,9 @@ export function check(load: Load, stored: Stored) {
     'a submit makes one job': each([...states.keys()], (id) => !byJob.has(id) && id),
     'a job ends, and as its clients acted': each(load.jobs, ({ id, endings }) => {
       const state = states.get(id);
-      return !(state?.final && endings.includes(state.status)) && [{ id, endings, state }];
+      if (state?.final && endings.includes(state.status)) return false;
+      const steps = entriesOf(id).map(({ at, kind, note, status }) => [at, kind, note, status]);
+      return `${id} is ${state?.status} (${state?.detail}), not ${endings}: ${steps.slice(-5).join('; ')}`;
     }),
     'a job has one final entry': each(load.jobs, ({ id }) => {
       const statuses = finalEntries(entriesOf(id)).map(({ status }) => status);

@@ -9,6 +9,7 @@ import { type Reporter, reporter } from './reporter.ts';
 /** Shorter than a long stop, so a mesh that counted the stop would close live jobs. */
 export const IDLE_MS = 3000;
 const PATIENCE_MS = 120_000;
+const DOUBT_MS = 4000;
 const REPORTS_PER_JOB = 150;
 const BURST = 25;
 
@@ -85,6 +86,9 @@ export class Load {
     for (let n = 0; n < panes; n++) {
       const url = n % 2 === 0 ? world.url : `mqtt://127.0.0.1:${walled.port}`;
       const agent = await world.tmuxAgent(`pane${n}`, 'codex');
+      // No busy marker, so that only its reports keep a job open.
+      agent.onMessage = () =>
+        agent.answer(`• Task ${agent.messages.length} runs in the background.`);
       this.agents.push(agent);
       this.#repeat((round) => this.#prompt(agent, `tmux:pane${n}`, url, round));
     }
@@ -151,24 +155,9 @@ export class Load {
   /** An agent that gets its prompt in a pane. With a `url` that is cut it has only its spool. */
   async #prompt(agent: ScriptedAgent, agentSession: string, url: string, round: number) {
     const { workdir, home } = this.#world;
-    const limits = { idleTimeoutMs: IDLE_MS, deliveryGraceMs: 5000 };
-    const job = await this.#submit(['completed'], {
-      agentSession,
-      agent: 'codex',
-      workdir,
-      ...limits,
-    });
-    const arrived = () => agent.messages.at(-1)?.includes(job.id);
-    const givenUp = () => this.heard.findLast(({ job_id }) => job_id === job.id)?.ended_at;
-    await until(() => arrived() || givenUp(), PATIENCE_MS);
-    if (!arrived()) {
-      // D1: a bridge that dies between its marker and the paste leaves a doubt, not a second try.
-      if (agent.composer === '') job.endings = ['cancelled'];
-      agent.set({ composer: '' });
-      return this.#cancel(job);
-    }
-    // No busy marker, so that only its reports keep the job open.
-    agent.answer(`• Working on round ${round} in the background.`);
+    const options = { agentSession, agent: 'codex', workdir, idleTimeoutMs: IDLE_MS };
+    const job = await this.#submit(['completed'], options);
+    if (!(await this.#arrives(job, agent))) return this.#cancel(job);
     const pending: Promise<unknown>[] = [];
     for (let step = 0; step < (round % 4 === 0 ? 25 : 2) && !this.#stopping; step++) {
       job.lifeAtMs.push(Date.now());
@@ -182,6 +171,26 @@ export class Load {
     job.promised.push(emitted.json.id);
     // Only now, because a waiter would collect the spool in the bridge's place.
     await this.#wait(job);
+  }
+
+  /** D1: a bridge that dies between its marker and the paste leaves a doubt, not a second try. */
+  async #arrives(job: Known, agent: ScriptedAgent) {
+    const arrived = () => agent.messages.at(-1)?.includes(job.id);
+    const inDoubt = async () => {
+      for await (const { note } of this.#mesh.logs(job.id))
+        if (note?.includes('by an earlier run')) return !agent.received.includes(job.id);
+      return false;
+    };
+    // The delivery grace would tell, but in a storm the registry witnesses very little time.
+    for (const giveUpAtMs = Date.now() + PATIENCE_MS; Date.now() < giveUpAtMs; ) {
+      if (await until(arrived, DOUBT_MS).catch(() => false)) return true;
+      // An orphaned bridge may yet paste the prompt that was given up before this one.
+      if (!agent.composer.includes(job.id)) agent.set({ composer: '' });
+      if (!(await inDoubt().catch(() => false))) continue;
+      job.endings = ['cancelled'];
+      break;
+    }
+    return false;
   }
 
   /** Either may win. The job holds a path, which its end must free. */

@@ -48,7 +48,8 @@ function tallyOf(plan: Moment[], victims: string[]) {
   return [row('', BLOWS), ...victims.map((victim) => row(victim, counts(victim)))];
 }
 
-test.concurrent.for(Object.keys(SETUPS))(
+// CI leaves out the one whose processes all occur in the other two.
+test.concurrent.for(Object.keys(SETUPS).filter((name) => COUNT || name !== 'sqlite-apart'))(
   'kills and stops under load break no promise: %s',
   { timeout: 240_000 + (COUNT ?? 0) * 10_000 },
   async (setup, { world }) => {
