@@ -28,7 +28,7 @@ export interface Known {
 
 /** A command that the mesh did not answer is repeated with its key, as its error advises. */
 async function insist<Result>(send: (options: { key: string }) => Promise<Result>) {
-  for (const key = randomUUID(); ; ) {
+  for (const key = randomUUID(); ; await sleep(100, undefined, { ref: false })) {
     try {
       return await send({ key });
     } catch (error) {

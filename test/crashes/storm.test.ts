@@ -59,7 +59,10 @@ test.concurrent.for(Object.keys(SETUPS).filter((name) => COUNT || name !== 'sqli
     const plan = planOf(victims, SEED, COUNT);
     const load = await new Load(world, await world.client()).start(PANES);
 
-    await carryOut(plan, world, cast, load);
+    await carryOut(plan, world, cast, load).catch((cause) => {
+      const logs = cast.services.map(({ current }) => current.stderr.slice(-1500));
+      throw new Error(`Seed ${SEED}: the mesh did not recover.\n${logs.join('\n')}`, { cause });
+    });
     await load.finish();
 
     const results = Object.entries(check(load, await readStored(world)));
