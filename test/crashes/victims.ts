@@ -62,7 +62,15 @@ export class Service {
 }
 
 function role(world: World, ...args: string[]) {
-  return new Service(() => world.start(...args).ready()).start();
+  return new Service(async () => {
+    const run = world.start(...args);
+    // Only one that has exited is tried again: a start that hangs is a fault.
+    await until(() => run.stdout.includes('ready') || run.code !== undefined, START_MS).catch(
+      () => {},
+    );
+    if (run.stdout.includes('ready')) return run;
+    throw new Error(`${args} did not start (exit ${run.code}): ${run.stderr}`);
+  }).start();
 }
 
 /** The bridge that `up` starts, and starts again. */
