@@ -64,6 +64,6 @@ describe.concurrent('a full disk', () => {
     expect(agent.received).toBe('');
     home.free();
     await world.reaches(id, { status: 'running' });
-    expect([agent.pastes.length, agent.messages.length]).toEqual([1, 1]);
+    expect([agent.pastes.length, agent.messages.filter(Boolean).length]).toEqual([1, 1]);
   });
 });

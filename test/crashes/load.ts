@@ -86,9 +86,12 @@ export class Load {
     for (let n = 0; n < panes; n++) {
       const url = n % 2 === 0 ? world.url : `mqtt://127.0.0.1:${walled.port}`;
       const agent = await world.tmuxAgent(`pane${n}`, 'codex');
-      // No busy marker, so that only its reports keep a job open.
-      agent.onMessage = () =>
-        agent.answer(`• Task ${agent.messages.length} runs in the background.`);
+      agent.onMessage = (text) => {
+        // D4 repeats the submit key while a slow pane still shows the text. Real agents ignore it.
+        if (text === '') return agent.messages.pop();
+        // No busy marker, so that only its reports keep a job open.
+        return agent.answer(`• Task ${agent.messages.length} runs in the background.`);
+      };
       this.agents.push(agent);
       this.#repeat((round) => this.#prompt(agent, `tmux:pane${n}`, url, round));
     }
