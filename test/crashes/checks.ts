@@ -62,10 +62,19 @@ export async function readStored(world: World): Promise<Stored> {
   return { states, retained, reservations, history: await historyOf(mesh) };
 }
 
+function storyOf(entries: HistoryEntry[]) {
+  const lineOf = ({ at, kind, note, status, report }: HistoryEntry) =>
+    [at, report?.event ?? kind, report?.spool_age_ms, note, status].filter(Boolean).join(' ');
+  return entries.map(lineOf).join('; ');
+}
+
 function closedAlive({ id, lifeAtMs }: Known, entries: HistoryEntry[]) {
   return entries
     .filter(({ kind, at }) => kind === 'verdict' && Date.parse(at) > lifeAtMs[0] + STEADY_MS)
-    .map(({ status, reason, at }) => `${id} was ${status}/${reason} at ${at}`);
+    .map((verdict) => {
+      const around = entries.filter(({ revision }) => Math.abs(revision - verdict.revision) < 3);
+      return `${id}, last alive at ${new Date(Math.max(...lifeAtMs)).toISOString()}: ${storyOf(around)}`;
+    });
 }
 
 function isSteady({ lifeAtMs }: Known) {
@@ -98,8 +107,7 @@ export function check(load: Load, stored: Stored) {
     'a job ends, and as its clients acted': each(load.jobs, ({ id, endings }) => {
       const state = states.get(id);
       if (state?.final && endings.includes(state.status)) return false;
-      const steps = entriesOf(id).map(({ at, kind, note, status }) => [at, kind, note, status]);
-      return `${id} is ${state?.status} (${state?.detail}), not ${endings}: ${steps.slice(-5).join('; ')}`;
+      return `${id} is ${state?.status}, not ${endings}: ${storyOf(entriesOf(id).slice(-5))}`;
     }),
     'a job has one final entry': each(load.jobs, ({ id }) => {
       const statuses = finalEntries(entriesOf(id)).map(({ status }) => status);

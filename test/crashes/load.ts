@@ -162,16 +162,20 @@ export class Load {
     const job = await this.#submit(['completed'], options);
     if (!(await this.#arrives(job, agent))) return this.#cancel(job);
     const pending: Promise<unknown>[] = [];
-    for (let step = 0; step < (round % 4 === 0 ? 25 : 2) && !this.#stopping; step++) {
+    const showLife = async () => {
       job.lifeAtMs.push(Date.now());
       const emitted = emit({ jobId: job.id, event: 'progress', workdir, url, home });
       pending.push(emitted.then(({ id }) => job.promised.push(id)));
       await sleep(300);
-    }
-    job.lifeAtMs.push(Date.now());
+    };
+    for (let step = 0; step < (round % 4 === 0 ? 25 : 2) && !this.#stopping; step++)
+      await showLife();
     const command = agent.command('completed').replace(this.#world.url, url);
-    const [emitted] = await Promise.all([this.#world.shell(`${command} --json`), ...pending]);
-    job.promised.push(emitted.json.id);
+    const ran = this.#world.shell(`${command} --json`);
+    // On a busy machine the command may take longer to start than the idle limit.
+    while (!(await Promise.race([ran, showLife()])));
+    job.promised.push((await ran).json.id);
+    await Promise.all(pending);
     // Only now, because a waiter would collect the spool in the bridge's place.
     await this.#wait(job);
   }
@@ -185,7 +189,7 @@ export class Load {
       return false;
     };
     // The delivery grace would tell, but in a storm the registry witnesses very little time.
-    for (const giveUpAtMs = Date.now() + PATIENCE_MS; Date.now() < giveUpAtMs; ) {
+    for (let calmMs = 0; calmMs < PATIENCE_MS / 2; calmMs += this.#stopping ? DOUBT_MS : 0) {
       if (await until(arrived, DOUBT_MS).catch(() => false)) return true;
       // An orphaned bridge may yet paste the prompt that was given up before this one.
       if (!agent.composer.includes(job.id)) agent.set({ composer: '' });

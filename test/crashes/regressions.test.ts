@@ -1,4 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
+import { Collector } from '../../client/collector.ts';
+import { writeToSpool } from '../../client/spool.ts';
+import { Topics } from '../../protocol/topics.ts';
 import { until } from '../support/processes.ts';
 import { test } from '../support/world.ts';
 
@@ -41,5 +45,26 @@ describe.concurrent('moments that a storm seldom hits', () => {
     expect([await refused, (await released).length]).toEqual(['RESERVATION_CONFLICT', 1]);
     expect(await reservations.list()).toEqual([]);
     expect(await reserve(), 'a refusal uses up no key').toMatchObject([{ owner: 'second' }]);
+  });
+
+  test('a collector that is held up does not age the reports that it has listed', async ({
+    world,
+  }) => {
+    for (const id of ['first', 'second']) {
+      writeToSpool(world.workdir, 'job', id, JSON.stringify({ event: 'progress', id }));
+    }
+    const ages: number[] = [];
+    const collector = new Collector({
+      topics: new Topics('jobwire'),
+      async publish(_topic, payload) {
+        ages.push(JSON.parse(`${payload}`).spool_age_ms);
+        await sleep(200);
+      },
+    });
+    collector.watch(world.workdir, 'job');
+
+    await collector.collect();
+
+    expect(ages[1]).toBeLessThanOrEqual(ages[0]);
   });
 });

@@ -78,7 +78,7 @@ test.concurrent.for(Object.keys(SETUPS).filter((name) => COUNT || name !== 'sqli
     if (COUNT !== undefined) console.log(lines.join('\n'));
     const broken = results.filter(([, { faults }]) => faults.length > 0);
     expect({
-      broken: broken.map(([promise, { faults }]) => [promise, faults.slice(0, 3)]),
+      broken: broken.map(([promise, { faults }]) => [promise, faults.slice(0, 6)]),
       untried: results.filter(([, { checked }]) => checked === 0).map(([promise]) => promise),
       clientFailures: load.failures,
       deaths: cast.services.flatMap((service) => service.deaths),
