@@ -1,3 +1,5 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { Collector } from '../../client/collector.ts';
@@ -24,6 +26,26 @@ describe.concurrent('moments that a storm seldom hits', () => {
 
     expect(await mesh.wait(id)).toMatchObject({ status: 'undelivered', reason: 'unconfirmed' });
     expect([agent.pastes.length, agent.messages.length]).toEqual([1, 0]);
+  });
+
+  test('a bridge that is frozen while tmux pastes still submits the prompt', async ({ world }) => {
+    const agent = await world.tmuxAgent('work', 'codex');
+    await world.up('--no-bridge');
+    const bin = join(world.dir, 'bin');
+    mkdirSync(bin);
+    const freeze = 'case "$*" in *paste-buffer*) sleep 0.1; kill -STOP $PPID;; esac';
+    const script = `#!/bin/sh\n${freeze}\nPATH=$REAL_PATH exec tmux "$@"\n`;
+    writeFileSync(join(bin, 'tmux'), script, { mode: 0o755 });
+    const env = { PATH: `${bin}:${world.env.PATH}`, REAL_PATH: world.env.PATH };
+    const bridge = await world.spawn([...world.bin, 'bridge'], { env }).ready();
+    // For longer than the 2 s that tmux has to answer.
+    agent.onPaste = () => setTimeout(() => bridge.signal('SIGCONT'), 2200);
+    const mesh = await world.client();
+
+    const job = await mesh.submit({ prompt: 'p', agentSession: 'tmux:work', agent: 'codex' });
+
+    await world.reaches(job.job_id, { status: 'running' });
+    expect(agent.pastes).toHaveLength(1);
   });
 
   test('a refused command is not carried out by its copy behind a frozen registry', async ({
