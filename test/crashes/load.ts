@@ -185,7 +185,8 @@ export class Load {
     const arrived = () => agent.messages.at(-1)?.includes(job.id);
     const inDoubt = async () => {
       for await (const { note } of this.#mesh.logs(job.id))
-        if (note?.includes('by an earlier run')) return !agent.received.includes(job.id);
+        if (note?.startsWith('prompt: sent (by an earlier run'))
+          return !agent.received.includes(job.id);
       return false;
     };
     // The delivery grace would tell, but in a storm the registry witnesses very little time.
