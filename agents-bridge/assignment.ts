@@ -171,11 +171,12 @@ export class Assignment {
     const lacksFresh =
       order.fresh && watch.reader.freshCommand === null && watch.condition === 'ready';
     const resting = performance.now() < this.#restUntilMs;
+    const why = (resting && watch.condition === 'ready' && this.#done?.attempted.why) || watch.why;
     return {
       kind: 'look',
       agent: watch.pane.foreground === 'program' ? watch.reader.kind : null,
       condition: lacksFresh ? 'obstructed' : watch.condition,
-      why: lacksFresh ? `A ${watch.reader.kind} agent has no command for --fresh.` : watch.why,
+      why: lacksFresh ? `A ${watch.reader.kind} agent has no command for --fresh.` : why,
       typeable: watch.isTypeable(isLimitOver(order)) && !lacksFresh && !resting,
       at_prompt: watch.isAtPrompt,
       life: watch.lifeCount > this.#counts.life ? watch.life : null,

@@ -13,15 +13,15 @@ import {
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import type { Order, Typing } from '../protocol/bridge.ts';
-import { errnoOf } from '../protocol/errors.ts';
+import { errnoOf, whyUnwritten } from '../protocol/errors.ts';
 
 const KEEP_RUNS_MS = 7 * 24 * 3600 * 1000;
 
 /** What a later run needs to finish and confirm a delivery. It holds no text of the prompt. */
 const markerSchema = z.object({
   typed: z.boolean(),
-  /** Digests of the screen's lines from before the agent could have answered. */
-  baseline: z.array(z.string()),
+  /** Digests of the screen's lines from before the agent could have answered, if known. */
+  baseline: z.array(z.string()).optional(),
 });
 export type Marker = z.infer<typeof markerSchema>;
 
@@ -56,14 +56,18 @@ export class Markers {
       sync(path, 'wx', JSON.stringify(marker));
     } catch (error) {
       if (errnoOf(error) === 'EEXIST') return false;
-      throw error;
+      throw new Error(`The bridge cannot write to ${this.#folder}: ${whyUnwritten(error)}.`);
     }
     sync(dirname(path), 'r');
     return true;
   }
 
   update(order: Order, typing: Typing, marker: Marker): void {
-    writeFileSync(this.#pathOf(order, typing), JSON.stringify(marker));
+    try {
+      writeFileSync(this.#pathOf(order, typing), JSON.stringify(marker));
+    } catch {
+      // A torn marker only leaves a later run in doubt. Failing would strand a pasted prompt.
+    }
   }
 
   /** Undefined if it is missing or torn, which says nothing either way. */

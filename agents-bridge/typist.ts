@@ -61,7 +61,9 @@ export class Typist {
         order,
       );
       text = this.#textOf(typing, prompt, order, found.watch);
-      if (!markers.create(order, typing, { typed: true, baseline: baselineOf(found.watch) })) {
+      // Where no composer is seen, a later run would take the paste itself for an answer (D5).
+      const baseline = found.watch.reader.seesComposer ? baselineOf(found.watch) : undefined;
+      if (!markers.create(order, typing, { typed: true, baseline })) {
         return markers.read(order, typing)?.typed === false
           ? notSent('the claim was revoked')
           : maybeSent;

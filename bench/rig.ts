@@ -55,10 +55,11 @@ export class Rig {
     rmSync(this.#folder, { recursive: true, force: true });
   }
 
+  /** It syncs every write, as P1 needs. */
   async redis(): Promise<RedisServer> {
     const port = await freePort();
     const place = ['--port', `${port}`, '--bind', '127.0.0.1', '--dir', this.folder()];
-    const durability = ['--save', '', '--appendonly', 'yes', '--appendfsync', 'everysec'];
+    const durability = ['--save', '', '--appendonly', 'yes', '--appendfsync', 'always'];
     return { port, ...(await this.#serve(['redis-server', ...place, ...durability], /Ready to/)) };
   }
 

@@ -14,6 +14,7 @@ import { type Endpoint, Listeners } from './listeners.ts';
 import type { LoginRules } from './login.ts';
 import { Mqtt5Front } from './mqtt5/front.ts';
 import { createOrderedAedes } from './ordered-aedes.ts';
+import { Outage } from './outage.ts';
 import { MAX_SKIPPED_BYTES } from './packet-gate.ts';
 import type { Parts } from './parts.ts';
 import { Peer } from './peer.ts';
@@ -50,6 +51,7 @@ export class Broker {
       sessions: new Sessions(limits, (id) => void this.#index.cleanSubscriptions({ id })),
       retained: new Retained(limits),
       replies: new Replies(),
+      outage: new Outage(store, log),
       announce: (rejection) =>
         void this.#publish(topics.of('rejected'), rejectionPayload(rejection), false).catch(
           () => undefined,
@@ -86,7 +88,7 @@ export class Broker {
           this.#aedes.subscribe(filter, deliver, resolve);
         }),
       onReconnect: () => undefined,
-      isHealthy: () => this.#listeners.isListening,
+      isHealthy: () => this.#listeners.isListening && !this.#parts.outage.goesOn(),
     };
   }
 

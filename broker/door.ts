@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import type { AuthenticateError, ConnectPacket } from 'aedes';
 import mqttPacket from 'mqtt-packet';
 import { CREDENTIAL, PROOF_USER, proofOf } from '../protocol/credentials.ts';
-import { messageOf } from '../protocol/errors.ts';
 import { identify, type LoginRules } from './login.ts';
 import type { Parts } from './parts.ts';
 import type { Cause, Peer } from './peer.ts';
@@ -69,12 +68,12 @@ export class Door {
   }
 
   async #open(peer: Peer, password: Buffer | undefined): Promise<Cause | undefined> {
-    const { sessions, limits, log } = this.#parts;
+    const { sessions, limits, outage } = this.#parts;
     const { client, loopback } = peer;
     if (client.id.length > MAX_CLIENT_ID_LENGTH) return 'bad_client_id';
     const who = await identify({ clientId: client.id, password, loopback }, this.#rules).catch(
       (error: unknown) => {
-        log.error({ cause: messageOf(error) }, 'could not look up a credential');
+        outage.note(error);
         return null;
       },
     );

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Rejection } from '../protocol/state.ts';
 import type { Topics } from '../protocol/topics.ts';
 import type { BrokerLimits } from './limits.ts';
+import type { Outage } from './outage.ts';
 import type { Replies } from './replies.ts';
 import type { Retained } from './retained.ts';
 import type { Sessions } from './sessions.ts';
@@ -14,6 +15,7 @@ export interface Parts {
   readonly sessions: Sessions;
   readonly retained: Retained;
   readonly replies: Replies;
+  readonly outage: Outage;
   /** Publishes on the `rejected` topic. */
   announce(rejection: Rejection): void;
 }

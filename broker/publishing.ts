@@ -1,6 +1,5 @@
 import type { PublishPacket } from 'aedes';
 import { encode, MAX_MESSAGE_BYTES } from '../protocol/basics.ts';
-import { messageOf } from '../protocol/errors.ts';
 import { checkMessage } from '../protocol/journal.ts';
 import type { Rejection } from '../protocol/state.ts';
 import type { ParsedTopic } from '../protocol/topics.ts';
@@ -33,7 +32,7 @@ export class Publishing {
 
   /** Aedes acknowledges as soon as this resolves, so the journal is written here (P1). */
   async admit(peer: Peer, packet: PublishPacket): Promise<void> {
-    const { topics, log } = this.#parts;
+    const { topics, outage } = this.#parts;
     const { session } = peer;
     if (!session) {
       peer.cause ??= 'not_authorized';
@@ -55,7 +54,7 @@ export class Publishing {
       // Also what is not journalled waits its turn there, which keeps a client's messages in order.
       rejection = await this.#intake.admit(journalled ? packet.topic : '', payload, sender);
     } catch (error) {
-      log.error({ cause: messageOf(error) }, 'could not journal a message; not acknowledging it');
+      outage.note(error);
       peer.cause ??= 'unavailable';
       throw error;
     }
@@ -69,6 +68,8 @@ export class Publishing {
       return;
     }
     if (rejection) this.#parts.announce(rejection);
+    // A registry stops its clocks when its pulse does not come back.
+    if (topic?.kind === 'pulse' && outage.goesOn()) packet.topic = topics.of('pulse', 'withheld');
     packet.retain &&= topic !== undefined && mayRetain(who, topic);
   }
 

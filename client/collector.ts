@@ -29,15 +29,14 @@ function attempt<Result>(work: () => Result): Result | undefined {
 }
 
 /** Follows no link, waits on no FIFO, and reads only enough to show that a file is too long. */
-function readPlainFile(path: string): { bytes: Buffer; ageMs: number } | undefined {
+function readPlainFile(path: string): { bytes: Buffer; mtimeMs: number } | undefined {
   const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
     const stats = fstatSync(file);
     if (!stats.isFile() || stats.nlink !== 1) return undefined;
     const bytes = Buffer.alloc(Math.min(stats.size, MAX_MESSAGE_BYTES + 1));
     const length = readSync(file, bytes, 0, bytes.length, 0);
-    const ageMs = Math.max(0, Math.round(Date.now() - stats.mtimeMs));
-    return { bytes: bytes.subarray(0, length), ageMs };
+    return { bytes: bytes.subarray(0, length), mtimeMs: stats.mtimeMs };
   } finally {
     closeSync(file);
   }
@@ -84,24 +83,27 @@ export class Collector {
     for (const [workdir, jobs] of this.#wanted) {
       const folder = attempt(() => spoolFolder(workdir, 'spool'));
       if (!folder) continue;
+      const listedAtMs = Date.now();
       const entries = attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
       for (const name of entries.flatMap((entry) => (entry.isFile() ? entry.name : [])).sort()) {
         const jobId = jobOfSpoolFile(name);
-        if (jobId && jobs.has(jobId) && (await this.#send(join(folder, name), jobId)))
+        if (jobId && jobs.has(jobId) && (await this.#send(join(folder, name), jobId, listedAtMs)))
           found.add(jobId);
       }
     }
     return found;
   }
 
-  async #send(path: string, jobId: string): Promise<boolean> {
+  async #send(path: string, jobId: string, listedAtMs: number): Promise<boolean> {
     const file = this.#spent.has(path) ? undefined : attempt(() => readPlainFile(path));
     if (!file) return false;
+    // J6: a slow pass must not make the newest report look old, while newer ones lie unlisted.
+    const ageMs = Math.max(0, Math.round(listedAtMs - file.mtimeMs));
     const checked = checkReport(file.bytes, jobId);
     const topic = this.#sender.topics.of('events', jobId);
     // A bad file is sent as it is, so that the mesh says why it is rejected, and is then kept.
     const payload =
-      'value' in checked ? encode({ ...checked.value, spool_age_ms: file.ageMs }) : file.bytes;
+      'value' in checked ? encode({ ...checked.value, spool_age_ms: ageMs }) : file.bytes;
     await this.#sender.publish(topic, payload);
     try {
       if ('value' in checked && Buffer.byteLength(payload) <= MAX_MESSAGE_BYTES)

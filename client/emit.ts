@@ -11,7 +11,7 @@ import {
   NAME_RULE,
   type ReportEvent,
 } from '../protocol/basics.ts';
-import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import { errnoOf, JobwireError, whyUnwritten } from '../protocol/errors.ts';
 import type { Report } from '../protocol/report.ts';
 import type { Usage } from '../protocol/usage.ts';
 import { greet } from './greeting.ts';
@@ -99,7 +99,7 @@ function spool(
     if (!workdir) return { why: 'no spool of this job is in or above this folder' };
     return { path: writeToSpool(resolve(workdir), options.jobId, id, payload), workdir };
   } catch (error) {
-    return { why: `the spool cannot be written (${messageOf(error)})` };
+    return { why: `the spool cannot be written (${whyUnwritten(error)})` };
   }
 }
 

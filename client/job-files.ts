@@ -1,8 +1,8 @@
-import { readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { newToken } from '../protocol/credentials.ts';
 import { newId } from './ids.ts';
-import { makeFolder, spoolFolder } from './spool.ts';
+import { makeFolder, spoolFolder, writeNewFile } from './spool.ts';
 
 // What the mesh leaves for a job's agent, in <workdir>/.jobwire/jobs/.
 
@@ -15,7 +15,7 @@ export interface IssuedToken {
 export function writeJobFile(workdir: string, name: string, text: string): string {
   const folder = makeFolder(workdir, 'jobs');
   const part = join(folder, `.${newId()}.part`);
-  writeFileSync(part, text, { flag: 'wx', mode: 0o600 });
+  writeNewFile(part, text, { mode: 0o600 });
   renameSync(part, join(folder, name));
   return join(folder, name);
 }

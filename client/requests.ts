@@ -73,7 +73,7 @@ export class Requests {
       key,
       origin,
     });
-    const advice = `It may still carry out this ${name}: repeat it with --key ${key} to find out safely.`;
+    const advice = `It may still carry out this ${name}: repeat it with --key ${key} to find out safely. If its store is full or away, its log says so.`;
     return this.send(topics.of('command', name, clientId), request_id, payload, options, advice);
   }
 

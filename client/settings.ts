@@ -124,6 +124,8 @@ export function operatorTokenPath(home: string): string {
 function adviceOn(why: string): string {
   if (/CERT|SIGNATURE|ISSUER/.test(why))
     return 'Check JOBWIRE_CA_FILE, the host name, and any JOBWIRE_CERT_FILE that it asks for.';
+  if (why.includes('before it acknowledged'))
+    return "Its store may be full or away: the mesh's log says which.";
   const { CODEX_SANDBOX, CODEX_SANDBOX_NETWORK_DISABLED } = process.env;
   const start = 'Start one with "jobwire up", or set JOBWIRE_URL.';
   return CODEX_SANDBOX || CODEX_SANDBOX_NETWORK_DISABLED || /EPERM|EACCES|ENETUNREACH/.test(why)

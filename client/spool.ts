@@ -6,6 +6,7 @@ import {
   mkdirSync,
   openSync,
   renameSync,
+  rmSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -21,6 +22,24 @@ function unlessThere(create: () => void): void {
     create();
   } catch (error) {
     if (errnoOf(error) !== 'EEXIST') throw error;
+  }
+}
+
+/** A full disk lets a file be made and then refuses its text. That leaves no empty file here. */
+export function writeNewFile(
+  path: string,
+  text: string,
+  options: { mode?: number; flush?: boolean } = {},
+): void {
+  const file = openSync(path, 'wx', options.mode);
+  try {
+    writeFileSync(file, text);
+    if (options.flush) fsyncSync(file);
+  } catch (error) {
+    rmSync(path, { force: true });
+    throw error;
+  } finally {
+    closeSync(file);
   }
 }
 
@@ -42,7 +61,7 @@ export function makeFolder(workdir: string, part: Part): string {
     if (!isRealFolder(folder)) throw new Error(`${folder} is a link or a file, not a folder`);
   }
   const ignore = join(root, '.gitignore');
-  if (!existsSync(ignore)) unlessThere(() => writeFileSync(ignore, '*\n', { flag: 'wx' }));
+  if (!existsSync(ignore)) unlessThere(() => writeNewFile(ignore, '*\n'));
   return join(root, part);
 }
 
@@ -69,13 +88,7 @@ let lastStamp = 0;
 export function writeToSpool(workdir: string, jobId: string, id: string, payload: string): string {
   lastStamp = Math.max(lastStamp + 1, Date.now() * 1000);
   const path = join(makeFolder(workdir, 'spool'), `${jobId}+${lastStamp}+${id}.json`);
-  const file = openSync(`${path}.part`, 'wx');
-  try {
-    writeFileSync(file, payload);
-    fsyncSync(file);
-  } finally {
-    closeSync(file);
-  }
+  writeNewFile(`${path}.part`, payload, { flush: true });
   renameSync(`${path}.part`, path);
   return path;
 }

@@ -101,7 +101,18 @@ export class Waiting {
       }
       if (waiter.ends(latest)) waiter.resolve(latest);
     };
-    const refresh = (): void => void ask().then(judge).catch(waiter.reject);
+    let refreshed: Promise<void> | undefined;
+    let queued = false;
+    // One under way and one to follow, however often a mesh that cannot answer drops us.
+    const refresh = (): void => {
+      if (queued) return;
+      const run = (): Promise<void> => {
+        queued = false;
+        return ask().then(judge).catch(waiter.reject);
+      };
+      queued = true;
+      refreshed = refreshed ? refreshed.then(run) : run();
+    };
     const hear: Handler = (_topic, payload) => {
       note(parseTrusted<JobState>(payload));
       if (payload.length > 0) judge().catch(waiter.reject);

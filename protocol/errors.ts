@@ -57,6 +57,12 @@ export function errnoOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
+/** Why a file could not be written, with the next step if its disk is full. */
+export function whyUnwritten(error: unknown): string {
+  const full = ['ENOSPC', 'EDQUOT'].includes(errnoOf(error) ?? '');
+  return full ? `${messageOf(error)}. Free some room on that disk` : messageOf(error);
+}
+
 export function unknownJob(jobId: string): Refusal {
   return {
     code: 'UNKNOWN_JOB',

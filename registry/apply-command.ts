@@ -87,14 +87,20 @@ const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
 export function applyCommand(ledger: Ledger, command: Command, now: Now): Answer {
   const id = keyIdOf(command);
   const known = ledger.keys.get(id);
-  if (known) {
+  // A client sends again while it waits. A copy must not do what its sender was told was refused.
+  if (known?.refused?.requestId === command.request_id) return { error: known.refused.refusal };
+  if (known && !known.refused) {
     const error = refuseReuse(known, command);
     if (error) return { error };
     return { result: known.jobId === null ? known.result : ledger.jobs.get(known.jobId)?.state };
   }
   const done = HANDLERS[command.name](ledger, command.body as never, now, command);
-  if ('refusal' in done) return { error: done.refusal };
   const digest = contentOf(command);
+  if ('refusal' in done) {
+    const refused = { requestId: command.request_id, refusal: done.refusal };
+    ledger.putKey({ id, digest, jobId: null, refused }, now);
+    return { error: done.refusal };
+  }
   if ('result' in done) {
     // Repeating a heartbeat does no harm, and a record of each would fill the store.
     if (command.name !== 'heartbeat')

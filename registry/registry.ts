@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
 import type { Link } from '../protocol/link.ts';
 import { Wakeup } from '../protocol/wakeup.ts';
+import { withAdvice } from '../store/advice.ts';
 import { staleEpoch } from '../store/store.ts';
 import { QueryDesk } from './query-desk.ts';
 import { Writer, type WriterParts } from './writer.ts';
@@ -60,7 +61,7 @@ export class Registry {
     } catch (error) {
       if (!(parts.standby && isTaken(error))) {
         clearInterval(registry.#lease);
-        throw error;
+        throw withAdvice(error);
       }
       registry.#writer = undefined;
       registry.#state = 'standby';
@@ -100,7 +101,11 @@ export class Registry {
         this.#state = isTaken(error) ? 'standby' : 'failing';
         if (this.#state === before) continue;
         if (this.isStandby) log.warn('another registry writes; standing by');
-        else log.error({ cause: messageOf(error) }, 'the store failed; verdicts wait for it');
+        else
+          log.error(
+            { cause: messageOf(withAdvice(error)) },
+            'the store failed; verdicts wait for it',
+          );
       }
     }
   }

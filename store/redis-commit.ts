@@ -6,9 +6,17 @@ export type RedisCommand = (string | number)[];
 /** Lua's `unpack` takes fewer than 8,000 values. Even, so that pairs stay together. */
 const MAX_ARGUMENTS = 2000;
 
+/**
+ * A full Redis refuses a script only if its first write is one that takes memory. The writer must
+ * get through, because only its commits drain the journal and delete old jobs. What it adds is
+ * bounded by the journal, whose appends are still refused.
+ */
+export const EVEN_IF_FULL = `redis.call('HDEL', KEYS[1], '')`;
+
 /** Runs a flat list of commands, each led by its length, if the epoch is still the writer's. */
 export const COMMIT_SCRIPT = `
   if redis.call('HGET', KEYS[1], 'epoch') ~= ARGV[1] then return 0 end
+  ${EVEN_IF_FULL}
   ${KEEP_UNDO_LOGS}
   local at = 2
   while at <= #ARGV do
@@ -101,7 +109,6 @@ export function commandsOf(commit: Commit, keys: RedisKeys, purgedSeqs: string[]
   }
   const [ms, serial] = (commit.cursor || '0-0').split('-');
   return [
-    // A full Redis refuses a script only at its first write, so that write must be one it checks.
     ['HSET', keys.of('meta'), 'cursor', commit.cursor],
     ['XTRIM', keys.of('journal'), 'MINID', `${ms}-${Number(serial) + 1}`],
     ...removals.commands(),

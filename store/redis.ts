@@ -2,7 +2,13 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { Command, type Redis } from 'ioredis';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
-import { COMMIT_SCRIPT, commandsOf, type RedisCommand, RedisKeys } from './redis-commit.ts';
+import {
+  COMMIT_SCRIPT,
+  commandsOf,
+  EVEN_IF_FULL,
+  type RedisCommand,
+  RedisKeys,
+} from './redis-commit.ts';
 import { checkDurability, connectRedis, describeRedis } from './redis-connection.ts';
 import {
   type Commit,
@@ -25,6 +31,7 @@ const ACQUIRE_SCRIPT = `
   if holder and holder ~= ARGV[1] and redis.call('PUBSUB', 'NUMSUB', holder)[2] > 0 then
     return false
   end
+  ${EVEN_IF_FULL}
   redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
   redis.call('HSET', KEYS[1], 'holder', ARGV[1])
   redis.call('HSETNX', KEYS[1], 'format', ARGV[3])
@@ -33,8 +40,15 @@ const ACQUIRE_SCRIPT = `
 /** Runs one command on the second key, unless another process has become the writer since. */
 const HOLDER_SCRIPT = `
   if redis.call('HGET', KEYS[1], 'holder') ~= ARGV[1] then return 0 end
+  if ARGV[2] ~= 'XADD' then ${EVEN_IF_FULL} end
   redis.call(ARGV[2], KEYS[2], unpack(ARGV, 3))
   return 1`;
+
+/** Gives a field of the first key, which it sets if it is missing. */
+const SETTLE_SCRIPT = `
+  ${EVEN_IF_FULL}
+  redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2])
+  return redis.call('HGET', KEYS[1], ARGV[1])`;
 
 type StreamItem = [id: string, fields: string[]];
 
@@ -115,8 +129,8 @@ class RedisStore implements Store {
 
   async identity(): Promise<string> {
     const meta = this.#keys.of('meta');
-    await this.#redis.hsetnx(meta, 'identity', randomBytes(12).toString('hex'));
-    return String(await this.#redis.hget(meta, 'identity'));
+    const fresh = randomBytes(12).toString('hex');
+    return String(await this.#redis.eval(SETTLE_SCRIPT, 1, meta, 'identity', fresh));
   }
 
   async commit(commit: Commit): Promise<void> {
@@ -223,8 +237,8 @@ export async function openRedisStore(url: string, namespace: string): Promise<St
   const redis = await connectRedis(url);
   try {
     const warnings = await checkDurability(redis, description);
-    await redis.hsetnx(keys.of('meta'), 'format', FORMAT_VERSION);
-    checkFormat(Number(await redis.hget(keys.of('meta'), 'format')), description);
+    const format = await redis.eval(SETTLE_SCRIPT, 1, keys.of('meta'), 'format', FORMAT_VERSION);
+    checkFormat(Number(format), description);
     return new RedisStore({
       description,
       warnings,

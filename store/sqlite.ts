@@ -3,6 +3,7 @@ import Database from 'libsql';
 import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
+import { withAdvice } from './advice.ts';
 import {
   type Commit,
   type Cursor,
@@ -249,7 +250,8 @@ export function openSqliteStore(path: string): Store {
   try {
     return new SqliteStore(path);
   } catch (cause) {
-    if (cause instanceof JobwireError) throw cause;
+    const known = withAdvice(cause);
+    if (known instanceof JobwireError) throw known;
     throw new JobwireError(
       'STORE_UNREACHABLE',
       `Cannot open ${path}: ${messageOf(cause)}. Check the file, or set JOBWIRE_HOME to another folder.`,

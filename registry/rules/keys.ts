@@ -9,6 +9,8 @@ export interface KeyRecord {
   /** The job that the command made or decided, whose state is then its answer. */
   readonly jobId: string | null;
   readonly result?: unknown;
+  /** The request that was refused. Any other may still use the key. */
+  readonly refused?: { readonly requestId: string; readonly refusal: Refusal };
 }
 
 function digestOf(value: unknown): string {
