@@ -24,14 +24,19 @@ async function bull(rig: Rig, redis: RedisServer): Promise<() => Promise<number>
 }
 
 export async function jobs(rig: Rig, { rounds }: Settings): Promise<Row[]> {
-  const site = await rig.site('Redis');
+  const [site, lax] = [await rig.site('Redis'), await rig.site('Redis', 'everysec')];
   const rates = await inTurns(rounds, {
     Redis: await jobwire(rig, site),
     bull: await bull(rig, site.redis as RedisServer),
+    lax: await jobwire(rig, lax),
+    laxBull: await bull(rig, lax.redis as RedisServer),
     SQLite: await jobwire(rig, await rig.site('SQLite')),
   });
   return [
     compare('Whole jobs/s, Redis', rates.Redis, ['BullMQ', rates.bull], { atLeast: 1 }),
+    compare('Whole jobs/s, Redis at everysec', rates.lax, ['BullMQ', rates.laxBull], {
+      atLeast: 1,
+    }),
     compare('Whole jobs/s, SQLite', rates.SQLite, ['BullMQ', rates.bull]),
   ];
 }

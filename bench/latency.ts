@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openBull } from './bullmq.ts';
 import { compare, inTurns, percentile, type Row, type Settings } from './figures.ts';
 import { openJob, paced } from './load.ts';
-import { type RedisServer, type Rig, type Site, STORES } from './rig.ts';
+import type { RedisServer, Rig, Site } from './rig.ts';
 
 const PER_SECOND = 200;
 const COUNT = 500;
@@ -57,17 +57,26 @@ async function bull(rig: Rig, redis: RedisServer): Promise<Round> {
 }
 
 export async function latency(rig: Rig, { rounds }: Settings): Promise<Row[]> {
-  const site = await rig.site('Redis');
+  const [site, lax] = [await rig.site('Redis'), await rig.site('Redis', 'everysec')];
   const times = await inTurns(rounds, {
+    SQLite: await jobwire(rig, await rig.site('SQLite')),
     Redis: await jobwire(rig, site),
     bull: await bull(rig, site.redis as RedisServer),
-    SQLite: await jobwire(rig, await rig.site('SQLite')),
+    'Redis at everysec': await jobwire(rig, lax),
+    laxBull: await bull(rig, lax.redis as RedisServer),
   });
-  return STORES.flatMap((store) =>
+  const pairs = [
+    ['SQLite', 'bull'],
+    ['Redis', 'bull'],
+    ['Redis at everysec', 'laxBull'],
+  ] as const;
+  return pairs.flatMap(([store, peer]) =>
     [50, 99].map((rank) => {
       const pick = (round: number[]): number => percentile(round, rank / 100);
       const work = `Result to waiter, p${rank} in ms, ${store}`;
-      return compare(work, times[store].map(pick), ['BullMQ', times.bull.map(pick)], { atMost: 2 });
+      return compare(work, times[store].map(pick), ['BullMQ', times[peer].map(pick)], {
+        atMost: 2,
+      });
     }),
   );
 }

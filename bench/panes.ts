@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Liveness } from '../index.ts';
-import { type Row, type Settings, under } from './figures.ts';
+import { type Row, type Settings, spread, under } from './figures.ts';
 import { ManyPanes } from './many-panes.ts';
 import type { Rig } from './rig.ts';
 import { familyOf, percentOfCore } from './usage.ts';
@@ -8,7 +8,7 @@ import { familyOf, percentOfCore } from './usage.ts';
 const PANES = 200;
 const SPINNING = 10;
 const SPINNER_MS = 200;
-const SPAN_MS = 5000;
+const SPAN_MS = 3000;
 const CHANGES_PER_ROUND = 10;
 
 /** Every pane holds a job. A change is a still pane going to work, and is seen in its liveness. */
@@ -16,7 +16,15 @@ export async function panes(rig: Rig, { rounds }: Settings): Promise<Row[]> {
   const site = await rig.site('SQLite');
   const many = new ManyPanes(site.env.JOBWIRE_TMUX_SOCKET ?? '', rig.folder(), PANES, site.env);
   rig.defer(() => many.close());
-  const { pid } = await rig.up(site);
+  const measure = async (pids: number[], working: number, periodMs: number): Promise<number[]> => {
+    const stop = many.animate(working, periodMs, 'spinner');
+    await sleep(SPAN_MS);
+    const percents: number[] = [];
+    while (percents.length < rounds) percents.push(await percentOfCore(pids, SPAN_MS));
+    stop();
+    return percents;
+  };
+  const server = await rig.up(site);
   const watcher = await rig.mqtt(site.url);
   const statuses = new Map<string, string>();
   watcher.on('message', (_topic, payload) => {
@@ -37,25 +45,28 @@ export async function panes(rig: Rig, { rounds }: Settings): Promise<Row[]> {
     return performance.now() - startMs;
   };
 
-  const pids = [...familyOf(pid).slice(1), many.serverPid];
-  const measure = async (): Promise<number[]> => {
-    await sleep(SPAN_MS);
-    const percents: number[] = [];
-    while (percents.length < rounds) percents.push(await percentOfCore(pids, SPAN_MS));
-    return percents;
-  };
-  const stopSpinners = many.animate(SPINNING, SPINNER_MS, 'spinner');
-  const calm = await measure();
+  const pids = [...familyOf(server.pid).slice(1), many.serverPid];
+  const few = await measure(pids, SPINNING, SPINNER_MS);
+  const stop = many.animate(SPINNING, SPINNER_MS, 'spinner');
   const slowest: number[] = [];
   for (let pane = SPINNING; slowest.length < rounds; ) {
     const times = Array.from({ length: CHANGES_PER_ROUND }, () => timeChange(pane++));
     slowest.push(Math.max(...(await Promise.all(times))));
   }
-  stopSpinners();
-  rig.defer(many.animate(PANES, 1000, 'spinner'));
+  stop();
+  const all = await measure(pids, PANES, 1000);
+  await server.stop();
+  const unwatched = async (working: number, periodMs: number): Promise<string> =>
+    `tmux with no bridge: ${spread(await measure([many.serverPid], working, periodMs))}`;
   return [
-    under('Bridge and tmux, 200 panes, 10 of them at work: % of a core', calm, 10),
+    {
+      ...under('Bridge and tmux, 200 panes, 10 spinning: % of a core', few, 10),
+      peer: await unwatched(SPINNING, SPINNER_MS),
+    },
     under('The slowest of 10 changes there to be seen, in ms', slowest, 1000),
-    under('The same with all 200 at work: % of a core', await measure(), 10),
+    {
+      ...under('Bridge and tmux, all 200 redrawing each second: % of a core', all, 10),
+      peer: await unwatched(PANES, 1000),
+    },
   ];
 }

@@ -116,7 +116,7 @@ export async function reports(rig: Rig, { rounds }: Settings): Promise<Row[]> {
     Redis: await jobwire(rig, 'Redis', JOBS),
     nats: await nats(rig),
     mosquitto: await mosquitto(rig),
-    bull: await bullProgress(rig, await rig.redis()),
+    bull: await bullProgress(rig, await rig.redis('everysec')),
     'SQLite wide': await jobwire(rig, 'SQLite', 1000),
     'Redis wide': await jobwire(rig, 'Redis', 1000),
   });
@@ -125,7 +125,7 @@ export async function reports(rig: Rig, { rounds }: Settings): Promise<Row[]> {
     return [
       compare(work, rates[store], ['JetStream', rates.nats], { atLeast: 1 }),
       compare(work, rates[store], ['Mosquitto', rates.mosquitto], { atLeast: 0.7 }),
-      compare(work, rates[store], ['BullMQ progress', rates.bull]),
+      compare(work, rates[store], ['BullMQ progress at everysec', rates.bull]),
       compare(`${work}, over 1,000 jobs`, rates[`${store} wide`], ['JetStream', rates.nats]),
     ];
   });

@@ -12,6 +12,9 @@ export const BIN: string = resolve('dist/jobwire.cjs');
 export const STORES = ['SQLite', 'Redis'] as const;
 export type StoreName = (typeof STORES)[number];
 
+/** Redis's `appendfsync`. P1 needs `always`, and `everysec` is what most people run. */
+export type Sync = 'always' | 'everysec';
+
 export interface Server {
   readonly pid: number;
   stop(): Promise<void>;
@@ -55,11 +58,10 @@ export class Rig {
     rmSync(this.#folder, { recursive: true, force: true });
   }
 
-  /** It syncs every write, as P1 needs. */
-  async redis(): Promise<RedisServer> {
+  async redis(sync: Sync = 'always'): Promise<RedisServer> {
     const port = await freePort();
     const place = ['--port', `${port}`, '--bind', '127.0.0.1', '--dir', this.folder()];
-    const durability = ['--save', '', '--appendonly', 'yes', '--appendfsync', 'always'];
+    const durability = ['--save', '', '--appendonly', 'yes', '--appendfsync', sync];
     return { port, ...(await this.#serve(['redis-server', ...place, ...durability], /Ready to/)) };
   }
 
@@ -81,11 +83,11 @@ export class Rig {
     return `127.0.0.1:${port}`;
   }
 
-  async site(store: StoreName): Promise<Site> {
+  async site(store: StoreName, sync?: Sync): Promise<Site> {
     const port = await freePort();
     const home = this.folder();
     const url = `mqtt://127.0.0.1:${port}`;
-    const redis = store === 'Redis' ? await this.redis() : undefined;
+    const redis = store === 'Redis' ? await this.redis(sync) : undefined;
     const env = {
       PATH: process.env.PATH,
       LANG: 'C.UTF-8',

@@ -42,6 +42,11 @@ function readPlainFile(path: string): { bytes: Buffer; mtimeMs: number } | undef
   }
 }
 
+/** It grows when the wall clock jumps forward, or the host sleeps. */
+function clockLeadMs(): number {
+  return Date.now() - performance.now();
+}
+
 /** P2: sends on the reports that reached only the disk, for the jobs that it is told of. */
 export class Collector {
   readonly #sender: Sender;
@@ -49,6 +54,8 @@ export class Collector {
   readonly #wanted = new Map<string, Map<string, number>>();
   /** Files that were sent and could not be removed. */
   readonly #spent = new Set<string>();
+  /** As it was when the last complete pass began. Every file still to send may be from since then. */
+  #leadMs = clockLeadMs();
   #last: Promise<unknown> = Promise.resolve();
 
   constructor(sender: Sender) {
@@ -80,10 +87,12 @@ export class Collector {
 
   async #pass(): Promise<Set<string>> {
     const found = new Set<string>();
+    const leadMs = clockLeadMs();
     for (const [workdir, jobs] of this.#wanted) {
       const folder = attempt(() => spoolFolder(workdir, 'spool'));
       if (!folder) continue;
-      const listedAtMs = Date.now();
+      // J9: time that the clock skipped must not make a sign of life look old.
+      const listedAtMs = Math.min(Date.now(), performance.now() + this.#leadMs);
       const entries = attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
       for (const name of entries.flatMap((entry) => (entry.isFile() ? entry.name : [])).sort()) {
         const jobId = jobOfSpoolFile(name);
@@ -91,6 +100,7 @@ export class Collector {
           found.add(jobId);
       }
     }
+    this.#leadMs = leadMs;
     return found;
   }
 

@@ -115,7 +115,9 @@ export function sweepReservations(ledger: Ledger, now: Now): void {
   for (const job of waiting) {
     const wish = { owner: null, job_id: job.state.job_id, scopes: job.scopes, takeover: false };
     const ruling = rule(ledger, wish, now);
-    const earlier = ahead.find(({ scopes }) =>
+    // A retried job may still hold its paths, and then those ahead of it are waiting for it.
+    const rivals = 'renewed' in ruling && ruling.renewed.length > 0 ? [] : ahead;
+    const earlier = rivals.find(({ scopes }) =>
       scopes.some((one) => job.scopes.some((other) => overlapOf(one, other))),
     );
     let obstacle = 'refusal' in ruling ? ruling.refusal.message.replace(/\. [^.]*\.$/, '.') : null;

@@ -93,7 +93,10 @@ export class Ledger {
 
   /** Takes in what a rule gave, and lets the queue of the job's pane move on. */
   take(step: Step, now: Now): Job {
+    const before = this.jobs.get(step.job.state.job_id);
     this.#takeOne(step);
+    // A retry gives up its seat, and may never come back to that pane.
+    if (before?.seat && !step.job.seat) this.#advance(before, now);
     this.#advance(step.job, now);
     return this.jobs.get(step.job.state.job_id) ?? step.job;
   }
