@@ -1,22 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openBull } from './bullmq.ts';
 import { compare, inTurns, percentile, type Row, type Settings } from './figures.ts';
-import { openJob, paced } from './load.ts';
+import { flood, openJob, paced, report } from './load.ts';
 import type { RedisServer, Rig, Site } from './rig.ts';
 
 const PER_SECOND = 200;
 const COUNT = 500;
+const SETTLE_MS = 250;
 
 /** A job that is running and waited for. Calling it ends the job, and resolves as the waiter wakes. */
 type Finish = () => Promise<unknown>;
 type Round = () => Promise<number[]>;
 
-function timeEach(finishes: readonly Finish[]): Promise<number[]> {
-  return paced(PER_SECOND, COUNT, async (at) => {
-    const startMs = performance.now();
-    await finishes[at]?.();
-    return performance.now() - startMs;
-  });
+async function roundOf(prepare: () => Promise<Finish>): Promise<Round> {
+  // One round is too few for V8 to optimise either side.
+  await flood(100, async () => (await prepare())());
+  return async () => {
+    const finishes = await Promise.all(Array.from({ length: COUNT }, prepare));
+    await sleep(SETTLE_MS);
+    return paced(PER_SECOND, COUNT, async (at) => {
+      const startMs = performance.now();
+      await finishes[at]?.();
+      return performance.now() - startMs;
+    });
+  };
 }
 
 async function jobwire(rig: Rig, site: Site): Promise<Round> {
@@ -25,14 +32,14 @@ async function jobwire(rig: Rig, site: Site): Promise<Round> {
   const prepare = async (): Promise<Finish> => {
     const jobId = await openJob(submitter);
     const waiting = submitter.wait(jobId);
-    await agent.emit({ jobId, event: 'started' });
+    await report(agent, jobId, 'started');
     await submitter.status(jobId);
     return () => {
-      void agent.emit({ jobId, event: 'completed', detail: 'done' });
+      void report(agent, jobId, 'completed', 'done');
       return waiting;
     };
   };
-  return async () => timeEach(await Promise.all(Array.from({ length: COUNT }, prepare)));
+  return roundOf(prepare);
 }
 
 /** Its clock starts when the worker's handler returns. */
@@ -53,7 +60,7 @@ async function bull(rig: Rig, redis: RedisServer): Promise<Round> {
       return waiting;
     };
   };
-  return async () => timeEach(await Promise.all(Array.from({ length: COUNT }, prepare)));
+  return roundOf(prepare);
 }
 
 export async function latency(rig: Rig, { rounds }: Settings): Promise<Row[]> {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { JobState, Mesh } from '../index.ts';
+import type { JobState, Mesh, ReportEvent } from '../index.ts';
 
 const FLOOD_MS = 2000;
 
@@ -49,14 +49,22 @@ export async function openJob(mesh: Mesh): Promise<string> {
   return (await mesh.submit({ prompt: 'Review the last commit', workdir: null })).job_id;
 }
 
+export function report(
+  agent: Mesh,
+  jobId: string,
+  event: ReportEvent,
+  detail?: string,
+): Promise<unknown> {
+  return agent.emit({ jobId, event, detail, workdir: null });
+}
+
 /** Submit, start, three progress reports and the result, each awaited, with a waiter looking on. */
 export async function wholeJob(submitter: Mesh, agent: Mesh): Promise<void> {
   const jobId = await openJob(submitter);
   const waiting: Promise<JobState> = submitter.wait(jobId);
-  await agent.emit({ jobId, event: 'started' });
-  for (const step of [1, 2, 3])
-    await agent.emit({ jobId, event: 'progress', detail: `step ${step}` });
-  await agent.emit({ jobId, event: 'completed', detail: 'done' });
+  await report(agent, jobId, 'started');
+  for (const step of [1, 2, 3]) await report(agent, jobId, 'progress', `step ${step}`);
+  await report(agent, jobId, 'completed', 'done');
   const { status } = await waiting;
   if (status !== 'completed') throw new Error(`${jobId} ended as ${status}`);
 }

@@ -1,5 +1,5 @@
 import { compare, inTurns, type Row, type Settings } from './figures.ts';
-import { inParallel, openJob } from './load.ts';
+import { inParallel, openJob, report } from './load.ts';
 import { type Rig, type Site, STORES, type StoreName } from './rig.ts';
 import { familyOf, megabytesOf } from './usage.ts';
 
@@ -13,7 +13,7 @@ async function siteWith(rig: Rig, store: StoreName, finished: number): Promise<S
     (begun) => begun < finished,
     async () => {
       const jobId = await openJob(mesh);
-      await mesh.emit({ jobId, event: 'completed', detail: 'done' });
+      await report(mesh, jobId, 'completed', 'done');
       last = jobId;
     },
   );

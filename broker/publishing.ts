@@ -60,7 +60,6 @@ export class Publishing {
     }
     rejection ??= refusal;
     if (rejection && packet.qos > 0) peer.front?.refusePublish(packet.messageId ?? 0, rejection);
-    Object.assign(packet, { dup: false, clientId: who.clientId, properties: undefined });
     if (rejection && (refusal || !topic?.foreign)) {
       // An error here would close the connection, and the client would send the same again.
       const told = Buffer.from(rejectionPayload(rejection));

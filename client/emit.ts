@@ -41,8 +41,8 @@ export interface EmitOptions {
   readonly ask?: Report['ask'];
   /** For an agent's hook: which one this is. */
   readonly hook?: Hook;
-  /** The job's workdir, which holds its spool. By default it is looked for from here upward. */
-  readonly workdir?: string;
+  /** Where the job's spool is: by default it is looked for from here upward. Null for no spool. */
+  readonly workdir?: string | null;
   readonly signal?: AbortSignal;
 }
 
@@ -89,13 +89,17 @@ function payloadOf(options: EmitOptions, id: string): string {
   return payload;
 }
 
+function workdirOf({ workdir, jobId }: EmitOptions): string | null | undefined {
+  return workdir === undefined ? findWorkdir(process.cwd(), jobId) : workdir;
+}
+
 function spool(
   options: EmitOptions,
   id: string,
   payload: string,
 ): { path: string; workdir: string } | { why: string } {
   try {
-    const workdir = options.workdir ?? findWorkdir(process.cwd(), options.jobId);
+    const workdir = workdirOf(options);
     if (!workdir) return { why: 'no spool of this job is in or above this folder' };
     return { path: writeToSpool(resolve(workdir), options.jobId, id, payload), workdir };
   } catch (error) {
@@ -150,7 +154,7 @@ async function sendOnce(
   const topics = topicsOf(options);
   const topic = topics.of('events', jobId);
   const message = { address, clientId: `emit-${newId()}`, topic, payload, signal };
-  const workdir = options.workdir ?? findWorkdir(process.cwd(), jobId);
+  const workdir = workdirOf(options);
   const ofJob = workdir ? jobToken(workdir, jobId, options.attempt ?? 1) : undefined;
   const given = givenLogin(options, address);
   const safeguard = spooledIn !== undefined && isResult(payload);

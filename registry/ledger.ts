@@ -2,12 +2,13 @@ import { encode } from '../protocol/basics.ts';
 import { CREDENTIAL, type Credential } from '../protocol/credentials.ts';
 import type { Limits } from '../protocol/limits.ts';
 import type { Answer } from '../protocol/queries.ts';
-import type { Alert, Approval, HistoryEntry } from '../protocol/state.ts';
+import type { Alert, Approval } from '../protocol/state.ts';
 import type { Signal } from '../protocol/team.ts';
 import type { Topics } from '../protocol/topics.ts';
 import type { Blob, Commit, Store, StoredRecord } from '../store/store.ts';
 import type { Listed } from './apply-member.ts';
 import { Fingerprints } from './fingerprints.ts';
+import { HistoryBatch } from './history-batch.ts';
 import { JOB, type JobChange, JobTable } from './job-table.ts';
 import { type Publication, retainedChanges } from './publications.ts';
 import { type Agent, type Counters, type Effects, type Hold, KINDS } from './records.ts';
@@ -73,7 +74,7 @@ export class Ledger {
   #records: StoredRecord[] = [];
   #deletions: Commit['deletions'][number][] = [];
   #purgedJobs: string[] = [];
-  #history: HistoryEntry[] = [];
+  readonly #history = new HistoryBatch();
   #blobs: Blob[] = [];
   #messages: Publication[] = [];
   #replies: Publication[] = [];
@@ -199,7 +200,7 @@ export class Ledger {
         ...this.#records.splice(0),
         ...tables.flatMap((table) => table.records),
       ],
-      history: this.#history.splice(0),
+      history: this.#history.drain(this.counters),
       blobs: this.#blobs.splice(0),
     };
     this.keys.clear();
@@ -261,7 +262,8 @@ export class Ledger {
     const same = (['status', 'final', 'attempt'] as const).every(
       (field) => before?.state[field] === job.state[field],
     );
-    if (!same || before?.stage !== job.stage) this.moved.push(step);
+    const moves = !same || before?.stage !== job.stage;
+    if (moves) this.moved.push(step);
     if (before?.state.approvals !== job.state.approvals) {
       for (const { id } of before?.asks ?? []) this.approvals.delete(id);
       for (const request of job.state.approvals)
@@ -269,7 +271,7 @@ export class Ledger {
     }
     this.jobs.put(job);
     if (!job.seat?.holds) this.screens.delete(jobId);
-    if (history) this.#history.push({ seq: ++this.counters.historySeq, ...history });
+    if (history) this.#history.add(history, moves || history.kind !== 'report');
     if (history?.fingerprint) this.fingerprints.add(jobId, history.fingerprint);
     for (const alert of alerts) this.#raise(alert);
     for (const [name, text] of Object.entries(blobs)) this.#blobs.push({ jobId, name, text });

@@ -10,9 +10,9 @@ import { Writer, type WriterParts } from './writer.ts';
 const TICK_MS = 100;
 /** Apart from the turns, so that a long load or a large batch does not cost the lease. */
 const LEASE_MS = 500;
-/** After a batch of this size the next is left to grow: a job changed twice in one is written once. */
-const FLOOD_ENTRIES = 64;
-const GATHER_MS = 10;
+/** A job that a batch changes many times is written and published once. So in a flood, wait for more. */
+const FLOOD_REPEATS = 32;
+const GATHER_MS = 20;
 
 export interface RegistryParts extends WriterParts {
   /** If another registry writes at the start, wait for its place instead of failing. */
@@ -92,7 +92,7 @@ export class Registry {
       const before = this.#state;
       try {
         if (!(await this.#turn())) this.#wakeup.ring();
-        else if ((this.#writer?.batchSize ?? 0) >= FLOOD_ENTRIES) await sleep(GATHER_MS);
+        else if ((this.#writer?.repeats ?? 0) >= FLOOD_REPEATS) await sleep(GATHER_MS);
         this.#state = 'writing';
         if (before === 'failing') log.info('the store is back');
         if (before === 'standby') log.info('took over as the writer');

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { formatDuration } from '../protocol/durations.ts';
 import { JobwireError } from '../protocol/errors.ts';
@@ -18,6 +19,7 @@ import { logStatusChanges } from './status-log.ts';
 import { archiveOldJobs, openGates, purgeOldJobs, sweepClocks } from './sweep.ts';
 
 const READ_BATCHES = 64;
+const LARGE_BATCH = 16;
 const CHORES_MS = 1000;
 const NOTABLE_GAP_MS = 10_000;
 /** A crash forgets at most this much witnessed time, which only makes verdicts later. */
@@ -49,8 +51,8 @@ export class Writer {
   #mustRepublish = true;
   #witnessedAtMs: number;
   #hadJobs: boolean;
-  /** How many journal entries the last turn applied. */
-  batchSize = 0;
+  /** How many more steps the last turn took than it changed jobs. */
+  repeats = 0;
 
   private constructor(parts: WriterParts, ledger: Ledger, epoch: number, cursor: Cursor) {
     this.#parts = parts;
@@ -90,7 +92,8 @@ export class Writer {
     const now = this.#clock.tick(link.isHealthy() || this.#ledger.jobs.unfinishedCount === 0);
     const batches = await store.read(this.#cursor, READ_BATCHES);
     const entries = batches.flatMap((batch) => batch.entries);
-    this.batchSize = entries.length;
+    // A broker in this process sends their acknowledgements first, or its clients would sit idle.
+    if (entries.length >= LARGE_BATCH) await sleep(0);
     if (entries.length > 0) await prefetch(this.#ledger, store, entries);
     for (const entry of entries) this.#apply(entry, now);
     const caughtUp = batches.length < READ_BATCHES;
@@ -99,6 +102,7 @@ export class Writer {
     this.#noteGap(now);
     await this.#doChores(now, caughtUp);
     const outcome = this.#ledger.drain(now);
+    this.repeats = outcome.commit.history.length - outcome.changes.length;
     await this.#commit(outcome, batches.at(-1)?.cursor ?? this.#cursor, now);
     this.#publish(outcome, republishing && caughtUp);
     logStatusChanges(outcome.changes, this.#parts.log);

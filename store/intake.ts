@@ -27,8 +27,12 @@ export class Intake {
     const parsed = this.#topics.parse(topic);
     const checked = parsed && checkMessage(parsed, payload);
     if (checked && 'value' in checked) {
-      const stamp = sender && checked.value.type === 'report' ? { sender } : {};
-      this.#gather({ ...checked.value, ...stamp }, payload.length);
+      const entry = checked.value;
+      const isStamped = sender && entry.type === 'report';
+      this.#gather(
+        isStamped ? { type: 'report', jobId: entry.jobId, report: entry.report, sender } : entry,
+        payload.length,
+      );
     }
     const failure = await this.#lastWrite;
     if (checked && 'problem' in checked) return { ...checked.problem, topic };

@@ -1,3 +1,4 @@
+import { runsOf } from './history-runs.ts';
 import { KEEP_UNDO_LOGS } from './redis-undo.ts';
 import type { Commit, StoredRecord } from './store.ts';
 
@@ -99,9 +100,9 @@ export function commandsOf(commit: Commit, keys: RedisKeys, purgedSeqs: string[]
   const writes = new Gathered();
   for (const record of commit.records) putRecord(writes, keys, record);
   const ordered: RedisCommand[] = [];
-  for (const entry of commit.history) {
-    ordered.push(['XADD', keys.of('history'), `${entry.seq}-0`, 'json', JSON.stringify(entry)]);
-    writes.add('ZADD', keys.ofJob('revisions', entry.job_id), entry.revision, `${entry.seq}-0`);
+  for (const { run, last } of runsOf(commit.history)) {
+    ordered.push(['XADD', keys.of('history'), `${last.seq}-0`, 'json', JSON.stringify(run)]);
+    writes.add('ZADD', keys.ofJob('revisions', last.job_id), last.revision, `${last.seq}-0`);
   }
   for (const { jobId, name, text } of commit.blobs) {
     const key = keys.ofJob('blobs', jobId);

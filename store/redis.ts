@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { Command, type Redis } from 'ioredis';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
+import { readEntries } from './history-runs.ts';
 import {
   COMMIT_SCRIPT,
   commandsOf,
@@ -171,14 +172,18 @@ class RedisStore implements Store {
   }
 
   async jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]> {
-    const seqs = await this.#above(this.#keys.ofJob('revisions', jobId), afterRevision, limit);
     const history = this.#keys.of('history');
-    const items = await Promise.all(seqs.map((seq) => this.#redis.xrange(history, seq, seq)));
-    return items.flat().map((item) => jsonOf(item));
+    return readEntries({ by: 'revision', after: afterRevision, limit }, async (after, count) => {
+      const seqs = await this.#above(this.#keys.ofJob('revisions', jobId), after, count);
+      const items = await Promise.all(seqs.map((seq) => this.#redis.xrange(history, seq, seq)));
+      return items.flat().map((item) => jsonOf(item));
+    });
   }
 
   async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
-    return (await this.#range('history', `${afterSeq}-0`, limit)).map((item) => jsonOf(item));
+    return readEntries({ by: 'seq', after: afterSeq, limit }, async (after, count) =>
+      (await this.#range('history', `${after}-0`, count)).map((item) => jsonOf(item)),
+    );
   }
 
   async blob(jobId: string, name: string): Promise<string | undefined> {

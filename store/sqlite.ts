@@ -4,6 +4,7 @@ import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
+import { readEntries, runsOf } from './history-runs.ts';
 import {
   type Commit,
   type Cursor,
@@ -35,6 +36,8 @@ const SCHEMA = `
 /** A checkpoint holds everything up for milliseconds. At SQLite's 1,000 one report in 60 meets one. */
 const CHECKPOINT_PAGES = 4000;
 
+const MAX_UNREAD = 64;
+
 type Parameter = string | number | null;
 
 class SqliteStore implements Store {
@@ -44,6 +47,8 @@ class SqliteStore implements Store {
   readonly #db: Database.Database;
   readonly #statements = new Map<string, Database.Statement>();
   readonly #listeners: (() => void)[] = [];
+  /** What the writer's own process has appended, by position, which it need not read back. */
+  readonly #unread = new Map<number, readonly JournalEntry[]>();
   #lock: Database.Database | undefined;
 
   constructor(path: string) {
@@ -61,16 +66,24 @@ class SqliteStore implements Store {
   }
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
-    this.#run('INSERT INTO journal (json) VALUES (?)', JSON.stringify(entries));
+    const insert = this.#statement('INSERT INTO journal (json) VALUES (?)');
+    const position = Number(insert.run([JSON.stringify(entries)]).lastInsertRowid);
+    if (this.#lock && this.#unread.size < MAX_UNREAD) this.#unread.set(position, entries);
     for (const listener of this.#listeners) listener();
   }
 
   async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {
-    return this.#rows<{ position: number; json: string }>(
-      'SELECT position, json FROM journal WHERE position > ? ORDER BY position LIMIT ?',
-      Number(after),
-      maxBatches,
-    ).map((row) => ({ cursor: String(row.position), entries: JSON.parse(row.json) }));
+    const sql = 'SELECT position FROM journal WHERE position > ? ORDER BY position LIMIT ?';
+    return this.#rows<{ position: number }>(sql, Number(after), maxBatches).map(({ position }) => {
+      const entries =
+        this.#unread.get(position) ??
+        this.#values<JournalEntry[]>(
+          'SELECT json FROM journal WHERE position = ?',
+          position,
+        ).flat();
+      this.#unread.delete(position);
+      return { cursor: String(position), entries };
+    });
   }
 
   onAppend(listener: () => void): void {
@@ -142,14 +155,15 @@ class SqliteStore implements Store {
   async jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]> {
     const sql =
       'SELECT json FROM history WHERE job_id = ? AND revision > ? ORDER BY revision LIMIT ?';
-    return this.#values(sql, jobId, afterRevision, limit);
+    return readEntries({ by: 'revision', after: afterRevision, limit }, async (after, count) =>
+      this.#values(sql, jobId, after, count),
+    );
   }
 
   async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
-    return this.#values(
-      'SELECT json FROM history WHERE seq > ? ORDER BY seq LIMIT ?',
-      afterSeq,
-      limit,
+    const sql = 'SELECT json FROM history WHERE seq > ? ORDER BY seq LIMIT ?';
+    return readEntries({ by: 'seq', after: afterSeq, limit }, async (after, count) =>
+      this.#values(sql, after, count),
     );
   }
 
@@ -188,9 +202,9 @@ class SqliteStore implements Store {
         JSON.stringify(value),
       );
     }
-    for (const entry of commit.history) {
+    for (const { run, last } of runsOf(commit.history)) {
       const sql = 'INSERT INTO history VALUES (?, ?, ?, ?)';
-      this.#run(sql, entry.seq, entry.job_id, entry.revision, JSON.stringify(entry));
+      this.#run(sql, last.seq, last.job_id, last.revision, JSON.stringify(run));
     }
     for (const { jobId, name, text } of commit.blobs) {
       if (text === null) this.#run('DELETE FROM blobs WHERE job_id = ? AND name = ?', jobId, name);

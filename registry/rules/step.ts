@@ -14,7 +14,8 @@ export type Note = Pick<
 /** What a rule gives: the job as it now stands, and the effects. */
 export interface Step {
   readonly job: Job;
-  readonly history: Omit<HistoryEntry, 'seq'> | null;
+  /** Its `seq` is given when it is committed. */
+  readonly history: HistoryEntry | null;
   readonly alerts: readonly Omit<Alert, 'seq'>[];
   /** Text to keep beside the record, by name. Null deletes it. */
   readonly blobs: Readonly<Record<string, string | null>>;
@@ -143,9 +144,10 @@ function differs(before: object | null, after: object | null): boolean {
   return false;
 }
 
-function entryOf(note: Note, { job, at }: Draft, before: Job): Omit<HistoryEntry, 'seq'> {
+function entryOf(note: Note, { job, at }: Draft, before: Job): HistoryEntry {
   const { state } = job;
   return {
+    seq: 0,
     job_id: state.job_id,
     revision: job.steps,
     at,
@@ -180,7 +182,8 @@ function finish(draft: Draft, before: Job): Step {
 
   const moved = state.status !== before.state.status || state.reason !== before.state.reason;
   const note = draft.note ?? (moved || draft.alerts.length > 0 ? { kind: 'observation' } : null);
-  const changed = job.steps === 0 || differs(before.state, state);
+  const changed =
+    job.steps === 0 || state.evidence !== before.state.evidence || differs(before.state, state);
   if (note || changed) job.steps++;
   if (changed) {
     state.revision = job.steps;
