@@ -12,6 +12,12 @@ export interface JobChange {
   readonly after: Job | undefined;
 }
 
+const STANDING = ['attempt', 'status', 'reason', 'final'] as const;
+
+export function hasMoved({ before, after }: JobChange): boolean {
+  return STANDING.some((field) => before?.state[field] !== after?.state[field]);
+}
+
 export function finalAtMs(job: Job): number | undefined {
   return job.state.final ? Date.parse(job.state.updated_at) : undefined;
 }

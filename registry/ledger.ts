@@ -10,6 +10,7 @@ import type { Listed } from './apply-member.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { HistoryBatch } from './history-batch.ts';
 import { JOB, type JobChange, JobTable } from './job-table.ts';
+import { Pacer } from './pacer.ts';
 import { type Publication, retainedChanges } from './publications.ts';
 import { type Agent, type Counters, type Effects, type Hold, KINDS } from './records.ts';
 import type { Bridge } from './rules/bridges.ts';
@@ -71,6 +72,7 @@ export class Ledger {
   readonly screens = new Map<string, string>();
   counters: Counters = { meshMs: 0, wallMs: 0, alertSeq: 0, historySeq: 0, rank: 0, effects: 0 };
 
+  readonly #pacer = new Pacer();
   #records: StoredRecord[] = [];
   #deletions: Commit['deletions'][number][] = [];
   #purgedJobs: string[] = [];
@@ -181,7 +183,7 @@ export class Ledger {
   drain(now: Now): Outcome {
     const jobs = this.jobs.drain();
     const retained: Publication[] = [];
-    for (const change of jobs.changes) {
+    for (const change of this.#pacer.pace(jobs.changes, now.wallMs)) {
       const { set, cleared } = retainedChanges(change, this.topics);
       retained.push(...set);
       this.#messages.push(...cleared);

@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { errnoOf } from '../../protocol/errors.ts';
 import type { Key, Typed } from '../multiplexer.ts';
@@ -30,6 +31,8 @@ export class TmuxServer {
   readonly label: string;
   readonly #socket: string | undefined;
   readonly #formats = new Formats();
+  /** Until this socket appears, starting tmux again would only get the same answer. */
+  #missing: { path: string; down: string } | undefined;
 
   constructor(socket: string | undefined) {
     this.#socket = socket;
@@ -45,6 +48,7 @@ export class TmuxServer {
     likelyIds: readonly string[] = [],
     quietSinceS: number | null = null,
   ): Promise<Listing> {
+    if (this.#missing && !existsSync(this.#missing.path)) return { down: this.#missing.down };
     const formats = this.#formats;
     const capturing = likelyIds
       .slice(0, MAX_CAPTURES_WITH_LISTING)
@@ -56,6 +60,8 @@ export class TmuxServer {
     const parts = formats.cut(stdout);
     if (!parts) {
       const why = failure?.why ?? 'tmux did not answer';
+      const path = /^error connecting to ([\w./-]+) \(No such file/.exec(why)?.[1];
+      this.#missing = path ? { path, down: why } : undefined;
       return failure?.noServer ? { down: why } : { failed: why };
     }
     const rows = formats.rowsOf(parts[0]);

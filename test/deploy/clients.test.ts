@@ -5,6 +5,7 @@ import { describe, expect } from 'vitest';
 import { CREDENTIAL, newToken } from '../../protocol/credentials.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 import { freePort, until } from '../support/processes.ts';
+import { waitersProxy } from '../support/waiters.ts';
 import { test, type World } from '../support/world.ts';
 import { impostor } from './impostor.ts';
 
@@ -88,12 +89,9 @@ describe.concurrent('clients', () => {
     async (shown, { world }) => {
       const up = await world.up('--no-bridge');
       const id = await world.submit('--agent', 'human');
-      const asked = await world.watch('jobwire/queries/+/+', {
-        username: 'x',
-        password: world.token,
-      });
-      world.start('wait', id);
-      await until(() => asked.length > 0);
+      const proxy = await waitersProxy(world);
+      world.start('wait', id, ...proxy.via);
+      await until(() => proxy.following > 0);
 
       await up.kill();
       const logins = await impostor(world, world.port, shown === 'a wrong proof');

@@ -1,8 +1,8 @@
 import { describe, expect } from 'vitest';
 import { until } from '../support/processes.ts';
 import { startRedis, startRedisServer } from '../support/redis.ts';
+import { waitersProxy } from '../support/waiters.ts';
 import { STORES, test } from '../support/world.ts';
-import { waitersProxy } from './waiters.ts';
 
 describe.concurrent('crashes', () => {
   test('incident 24: a bridge killed after the paste does not type again', async ({ world }) => {

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { freePort, until } from '../support/processes.ts';
+import { waitersProxy } from '../support/waiters.ts';
 import { STORES, test } from '../support/world.ts';
-import { waitersProxy } from './waiters.ts';
 
 describe.concurrent('verdicts', () => {
   test.for(STORES)(

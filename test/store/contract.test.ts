@@ -117,6 +117,27 @@ describe.for([...STORES, 'simulated'])('the %s store', (kind) => {
     ]).toEqual(['c', []]);
   });
 
+  test('pages through history, however its entries share rows', async ({ open }) => {
+    const store = await open();
+    const { epoch } = await store.acquire();
+    const jobOf = (seq) => (seq <= 150 || seq % 7 > 2 ? 'a' : 'b');
+    const history = Array.from({ length: 300 }, (_, at) => entry(at + 1, jobOf(at + 1), at + 1));
+    await store.commit({ ...NOTHING, epoch, history });
+    for (const [after, limit] of [
+      [0, 1],
+      [3, 70],
+      [140, 100],
+      [290, 50],
+      [300, 5],
+    ]) {
+      const later = history.slice(after);
+      expect(await store.history(after, limit)).toEqual(later.slice(0, limit));
+      expect(await store.jobHistory('a', after, limit)).toEqual(
+        later.filter(({ job_id }) => job_id === 'a').slice(0, limit),
+      );
+    }
+  });
+
   test('keeps history and blobs across a reopening, until their job is purged', async ({
     open,
   }) => {
