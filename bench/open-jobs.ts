@@ -1,14 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Row, type Settings, under } from './figures.ts';
-import { inParallel } from './load.ts';
+import { inParallel, paced } from './load.ts';
 import { Rig, STORES, type StoreName } from './rig.ts';
 import { familyOf, megabytesOf, percentOfCore } from './usage.ts';
 
 const JOBS = 10_000;
 const WAITERS = 1000;
-const SETTLE_MS = 10_000;
-/** A client's keep-alive, so that each span holds one ping of every waiter. */
-const SPAN_MS = 10_000;
+/** The waiters connect over this time, so that every span has its share of their pings. */
+const KEEP_ALIVE_S = 30;
+const SPAN_MS = 6000;
 
 /** Each job has a spool for the bridge to collect, and each waiter a connection of its own. */
 async function measure(rig: Rig, store: StoreName, rounds: number): Promise<Row[]> {
@@ -23,15 +22,10 @@ async function measure(rig: Rig, store: StoreName, rounds: number): Promise<Row[
     async () =>
       jobIds.push((await mesh.submit({ prompt: 'Review the last commit', workdir })).job_id),
   );
-  await inParallel(
-    20,
-    (begun) => begun < WAITERS,
-    async (at) => {
-      const waiter = await rig.client(site);
-      await new Promise((onState, fail) => waiter.wait(jobIds[at] ?? '', { onState }).catch(fail));
-    },
-  );
-  await sleep(SETTLE_MS);
+  await paced(WAITERS / KEEP_ALIVE_S, WAITERS, async (at) => {
+    const waiter = await rig.client(site);
+    await new Promise((onState, fail) => waiter.wait(jobIds[at] ?? '', { onState }).catch(fail));
+  });
   const pids = [...familyOf(pid), ...(site.redis ? [site.redis.pid] : [])];
   const megabytes: number[] = [];
   const percents: number[] = [];

@@ -9,7 +9,14 @@ import { newId } from './ids.ts';
 import { Listeners } from './listeners.ts';
 import { acknowledgeWhenKept, type PersistentSession } from './persistent-session.ts';
 import { noReceipt, RECEIPT_MS, receiptTopicOf } from './receipts.ts';
-import { type Address, addressOf, type MeshOptions, topicsOf, unreachable } from './settings.ts';
+import {
+  type Address,
+  addressOf,
+  isLocal,
+  type MeshOptions,
+  topicsOf,
+  unreachable,
+} from './settings.ts';
 import { type Handler, Subscriptions, type Terms } from './subscriptions.ts';
 
 export type { Handler };
@@ -250,12 +257,15 @@ export class Connection {
   #dial(): Promise<Dialled> {
     const { address, topics, clientId } = this;
     const { session, will, vet } = this.#options;
+    const isRole = this.#options.clientId !== undefined;
     const deliver: Handler = (topic, payload) => this.#subscriptions.dispatch(topic, payload);
     return dial({
       ...{ address, topics, clientId, mesh: this.#options, signal: this.#closing.signal },
       will: will?.(),
       persistent: session !== undefined,
-      asks: this.#options.clientId === undefined,
+      asks: !isRole,
+      // A local connection cannot break unseen, and the pings of many waiters add up.
+      keepAliveS: isRole || !isLocal(address) ? 10 : 30,
       vet: vet && ((trial) => vet(trial).catch((error: unknown) => this.#unfit(error))),
       prepare: (client, ours) => {
         if (session && !ours) acknowledgeWhenKept(client, session, deliver);

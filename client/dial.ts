@@ -27,6 +27,7 @@ export interface DialOptions {
   readonly will: { topic: string; payload: string } | undefined;
   /** Ask someone else's broker to keep messages for this client while it is away. */
   readonly persistent: boolean;
+  readonly keepAliveS: number;
   /** Must hear when a publish is denied, which only MQTT 5 tells. */
   readonly asks: boolean;
   readonly signal: AbortSignal;
@@ -54,7 +55,7 @@ async function connectAs(options: DialOptions, ours: boolean, login: Login): Pro
   const { address, topics, clientId, will, signal } = options;
   const settings: IClientOptions = {
     clientId,
-    keepalive: 10,
+    keepalive: options.keepAliveS,
     reconnectPeriod: 0,
     connectTimeout: 5000,
     resubscribe: false,

@@ -7,6 +7,7 @@ import { tokenFileName } from './job-files.ts';
 import {
   type Address,
   homeOf,
+  isLocal,
   type MeshOptions,
   muxVariable,
   operatorTokenPath,
@@ -44,7 +45,7 @@ export function givenLogin(options: MeshOptions, address: Address): Login | unde
 }
 
 function localOperatorToken(options: MeshOptions, address: Address): string | undefined {
-  if (!/^(localhost|127(\.\d+){3}|::1)$/.test(address.host)) return undefined;
+  if (!isLocal(address)) return undefined;
   const path = operatorTokenPath(homeOf(options));
   try {
     return readFileSync(path, 'utf8').trim();

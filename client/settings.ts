@@ -38,6 +38,10 @@ const DEFAULT_PORTS: Partial<Record<string, number>> = {
   'wss:': 443,
 };
 
+export function isLocal({ host }: Address): boolean {
+  return /^(localhost|127(\.\d+){3}|::1)$/.test(host);
+}
+
 export function homeOf(options: Pick<MeshOptions, 'home'>): string {
   const { env, platform } = process;
   const state =
