@@ -47,6 +47,13 @@ describe.concurrent('the tmux adapter', () => {
     );
   });
 
+  test('finds a server that starts later', async ({ world }) => {
+    const { resolve } = adapter(world.tmuxSocket);
+    expect((await resolve('tmux:late')).result).toBe('absent');
+    await world.session('late', 'cat');
+    expect((await resolve('tmux:late')).result).toBe('found');
+  });
+
   test('tells the sessions of several servers apart', async ({ world }) => {
     const other = join(world.dir, 'other');
     await world.session('same', 'cat');
