@@ -33,9 +33,6 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS blobs (job_id TEXT, name TEXT, json TEXT, PRIMARY KEY (job_id, name));
   PRAGMA user_version = ${FORMAT_VERSION};`;
 
-/** A checkpoint holds everything up for milliseconds. At SQLite's 1,000 one report in 60 meets one. */
-const CHECKPOINT_PAGES = 4000;
-
 const MAX_UNREAD = 64;
 
 type Parameter = string | number | null;
@@ -61,7 +58,6 @@ class SqliteStore implements Store {
     const version = this.#rows<{ user_version: number }>('PRAGMA user_version')[0]?.user_version;
     checkFormat(version ?? 0, this.description);
     this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
-    this.#db.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
     if (version === 0) this.#atomically(() => this.#db.exec(SCHEMA));
   }
 
