@@ -42,6 +42,8 @@ export interface Seat {
   readonly free: boolean;
   /** A person has the pane. Unlike `state.held` it is kept up after the job is final. */
   readonly held: boolean;
+  /** The run of the bridge that last looked. */
+  readonly seenBy?: string;
 }
 
 /** A text that reaches the job's agent as a file: an attempt's answer, or with no attempt a prompt. */

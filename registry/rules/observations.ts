@@ -56,7 +56,9 @@ function applyLook(draft: Draft, look: Look, run: string, current: boolean): voi
     return;
   }
   const agentGone = condition === 'gone' || condition === 'shell';
-  job.seat = { ...seat, condition, why, free: look.at_prompt || agentGone };
+  // J6: a run's first look has nothing to compare with, so it cannot tell that the pane was silent.
+  if (seat.seenBy !== run) job.elapsedMs.idle = 0;
+  job.seat = { ...seat, condition, why, free: look.at_prompt || agentGone, seenBy: run };
   // A hook tells of a dialog, and of nothing more until the tool that it allowed has finished.
   const answered = seat.condition === 'dialog' && condition !== 'dialog';
   if (answered && job.wantsPermission === 'hook') job.wantsPermission = null;
@@ -113,7 +115,7 @@ export function setBridge(job: Job, bridge: string, online: boolean, now: Now): 
     draft.bridge = bridge;
     draft.bridgeOnline = online;
     draft.probe = 'none';
-    // J6: a new run cannot tell what the pane showed while nobody looked, so silence begins anew.
+    // J6: what the bridge saw while it was away may never have reached us.
     if (online && job.seat?.holds) draft.elapsedMs.idle = 0;
     if (online) return;
     // By the time the bridge is back, the pane may be doing anything.

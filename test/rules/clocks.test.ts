@@ -22,6 +22,17 @@ test.for([
   });
 });
 
+test("J6: the window begins with a new run's first look, however late that is", () => {
+  const story = Story.running().after(4 * MINUTE);
+  story.answer = undefined;
+  story
+    .after(2 * MINUTE)
+    .look({}, 'run2')
+    .after(5 * MINUTE - 1);
+  expect([story.state.status, story.job.probe]).toEqual(['running', 'none']);
+  expect(story.after(1).look({}, 'run2').after(1).state.reason).toBe('idle');
+});
+
 test('J6: a spooled report older than the window is no sign of life', () => {
   const story = Story.running()
     .after(4 * MINUTE)
