@@ -4,10 +4,8 @@ import { errnoOf } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import { type Bulk, PAGE_RECORDS, type Snapshot } from './bulk.ts';
 import { IMPORT_MARK } from './import-mark.ts';
+import { IDENTITY, SqliteFile } from './sqlite-file.ts';
 import type { Blob, StoredRecord } from './store.ts';
-
-/** The kind under which SQLite keeps what Redis keeps apart from the records. */
-const OWN_KIND = 'store';
 
 interface RecordRow {
   id: string;
@@ -32,13 +30,11 @@ function recordOf(kind: string, row: RecordRow): StoredRecord {
 
 class SqliteBulk implements Bulk {
   readonly #path: string;
-  readonly #db: Database.Database;
-  readonly #statements = new Map<string, Database.Statement>();
+  readonly #db: SqliteFile;
 
   constructor(path: string) {
     this.#path = path;
-    this.#db = new Database(path);
-    this.#db.exec('PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL');
+    this.#db = new SqliteFile(path);
   }
 
   async isInUse(): Promise<boolean> {
@@ -58,7 +54,7 @@ class SqliteBulk implements Bulk {
 
   async isEmpty(): Promise<boolean> {
     const sql = 'SELECT 1 FROM records WHERE kind <> ? UNION ALL SELECT 1 FROM journal LIMIT 1';
-    return this.#rows(sql, OWN_KIND).length === 0;
+    return this.#db.rows(sql, IDENTITY.kind).length === 0;
   }
 
   /** A read transaction, which holds up no writer. */
@@ -66,41 +62,35 @@ class SqliteBulk implements Bulk {
     const wasInUse = await this.isInUse();
     this.#db.exec('BEGIN');
     const sql = 'SELECT DISTINCT kind FROM records WHERE kind <> ?';
-    const kinds = this.#rows<{ kind: string }>(sql, OWN_KIND).map((row) => row.kind);
-    const [identity] = this.#rows<{ json: string }>(
-      `SELECT json FROM records WHERE kind = ? AND id = 'identity'`,
-      OWN_KIND,
-    );
+    const kinds = this.#db.rows<{ kind: string }>(sql, IDENTITY.kind).map((row) => row.kind);
+    const identity = this.#db.record<string>(IDENTITY.kind, IDENTITY.id) ?? null;
     return {
       running: wasInUse || (await this.isInUse()),
-      identity: identity ? JSON.parse(identity.json) : null,
+      identity,
       kinds: async () => kinds,
       records: (kind) => this.#records(kind),
       blobs: async (jobIds) => this.#blobs(jobIds),
       journal: () => this.#journal(),
       verify: async () => undefined,
-      close: async () => {
-        if (this.#db.inTransaction) this.#db.exec('ROLLBACK');
-      },
+      close: async () => this.#db.rollBack(),
     };
   }
 
   async clear(): Promise<void> {
-    const tables = this.#rows<{ name: string }>(
+    const tables = this.#db.rows<{ name: string }>(
       `SELECT name FROM sqlite_master WHERE type = 'table'
         AND name NOT IN ('writer', 'records') AND name NOT LIKE 'sqlite%'`,
     );
     for (const { name } of tables) this.#db.exec(`DELETE FROM "${name}"`);
-    this.#db.prepare('DELETE FROM records WHERE kind <> ?').run([IMPORT_MARK.kind]);
+    this.#db.run('DELETE FROM records WHERE kind <> ?', IMPORT_MARK.kind);
   }
 
   /** A full disk fails the commit itself. */
   async checkRoom(): Promise<void> {}
 
   async setIdentity(identity: string): Promise<void> {
-    this.#db
-      .prepare(`REPLACE INTO records (kind, id, live, json) VALUES (?, 'identity', 0, ?)`)
-      .run([OWN_KIND, JSON.stringify(identity)]);
+    const sql = 'REPLACE INTO records (kind, id, live, json) VALUES (?, ?, 0, ?)';
+    this.#db.run(sql, IDENTITY.kind, IDENTITY.id, JSON.stringify(identity));
   }
 
   async close(): Promise<void> {
@@ -111,33 +101,29 @@ class SqliteBulk implements Bulk {
     const sql = `SELECT id, live, rank, tag, ended_at, json FROM records
       WHERE kind = ? AND id > ? ORDER BY id LIMIT ${PAGE_RECORDS}`;
     for (let after: string | undefined = ''; after !== undefined; ) {
-      const rows: RecordRow[] = this.#rows<RecordRow>(sql, kind, after);
+      const rows: RecordRow[] = this.#db.rows<RecordRow>(sql, kind, after);
       if (rows.length > 0) yield rows.map((row) => recordOf(kind, row));
       after = rows.at(-1)?.id;
     }
   }
 
   #blobs(jobIds: readonly string[]): Blob[] {
-    return this.#rows<{ job_id: string; name: string; json: string }>(
-      'SELECT job_id, name, json FROM blobs WHERE job_id IN (SELECT value FROM json_each(?))',
-      JSON.stringify(jobIds),
-    ).map(({ job_id, name, json }) => ({ jobId: job_id, name, text: JSON.parse(json) }));
+    return this.#db
+      .rows<{ job_id: string; name: string; json: string }>(
+        'SELECT job_id, name, json FROM blobs WHERE job_id IN (SELECT value FROM json_each(?))',
+        JSON.stringify(jobIds),
+      )
+      .map(({ job_id, name, json }) => ({ jobId: job_id, name, text: JSON.parse(json) }));
   }
 
   /** A commit deletes what it has applied, so all that is left is still to be. */
   async *#journal(): AsyncGenerator<JournalEntry[]> {
     const sql = 'SELECT position, json FROM journal WHERE position > ? ORDER BY position LIMIT 16';
     for (let after: number | undefined = 0; after !== undefined; ) {
-      const rows: { position: number; json: string }[] = this.#rows(sql, after);
+      const rows: { position: number; json: string }[] = this.#db.rows(sql, after);
       for (const row of rows) yield JSON.parse(row.json);
       after = rows.at(-1)?.position;
     }
-  }
-
-  #rows<Row>(sql: string, ...parameters: (string | number)[]): Row[] {
-    const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
-    this.#statements.set(sql, statement);
-    return statement.all(parameters) as Row[];
   }
 }
 

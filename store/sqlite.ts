@@ -5,6 +5,7 @@ import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
 import { readEntries, runsOf } from './history-runs.ts';
+import { IDENTITY, SqliteFile } from './sqlite-file.ts';
 import {
   type Commit,
   type Cursor,
@@ -35,14 +36,11 @@ const SCHEMA = `
 
 const MAX_UNREAD = 64;
 
-type Parameter = string | number | null;
-
 class SqliteStore implements Store {
   readonly description: string;
   readonly warnings: readonly string[] = [];
   readonly #path: string;
-  readonly #db: Database.Database;
-  readonly #statements = new Map<string, Database.Statement>();
+  readonly #db: SqliteFile;
   readonly #listeners: (() => void)[] = [];
   /** What the writer's own process has appended, by position, which it need not read back. */
   readonly #unread = new Map<number, readonly JournalEntry[]>();
@@ -53,33 +51,33 @@ class SqliteStore implements Store {
     this.#path = path;
     // It holds prompts, and SQLite gives its side files the mode of this one.
     closeSync(openSync(path, 'a', 0o600));
-    this.#db = new Database(path);
-    this.#db.exec('PRAGMA busy_timeout = 5000');
-    const version = this.#rows<{ user_version: number }>('PRAGMA user_version')[0]?.user_version;
+    this.#db = new SqliteFile(path);
+    const version = this.#db.rows<{ user_version: number }>('PRAGMA user_version')[0]?.user_version;
     checkFormat(version ?? 0, this.description);
-    this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
-    if (version === 0) this.#atomically(() => this.#db.exec(SCHEMA));
+    this.#db.exec('PRAGMA journal_mode = WAL');
+    if (version === 0) this.#db.atomically(() => this.#db.exec(SCHEMA));
   }
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
-    const insert = this.#statement('INSERT INTO journal (json) VALUES (?)');
-    const position = Number(insert.run([JSON.stringify(entries)]).lastInsertRowid);
+    const sql = 'INSERT INTO journal (json) VALUES (?)';
+    const position = Number(this.#db.run(sql, JSON.stringify(entries)).lastInsertRowid);
     if (this.#lock && this.#unread.size < MAX_UNREAD) this.#unread.set(position, entries);
     for (const listener of this.#listeners) listener();
   }
 
   async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {
     const sql = 'SELECT position FROM journal WHERE position > ? ORDER BY position LIMIT ?';
-    return this.#rows<{ position: number }>(sql, Number(after), maxBatches).map(({ position }) => {
-      const entries =
-        this.#unread.get(position) ??
-        this.#values<JournalEntry[]>(
-          'SELECT json FROM journal WHERE position = ?',
-          position,
-        ).flat();
-      this.#unread.delete(position);
-      return { cursor: String(position), entries };
-    });
+    return this.#db
+      .rows<{ position: number }>(sql, Number(after), maxBatches)
+      .map(({ position }) => {
+        const entries =
+          this.#unread.get(position) ??
+          this.#db
+            .values<JournalEntry[]>('SELECT json FROM journal WHERE position = ?', position)
+            .flat();
+        this.#unread.delete(position);
+        return { cursor: String(position), entries };
+      });
   }
 
   onAppend(listener: () => void): void {
@@ -89,8 +87,8 @@ class SqliteStore implements Store {
   async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
     this.#lock ??= takeLock(`${this.#path}.lock`);
     if (!this.#lock) return undefined;
-    this.#run('UPDATE writer SET epoch = epoch + 1');
-    return this.#rows<{ epoch: number; cursor: Cursor }>('SELECT epoch, cursor FROM writer')[0];
+    this.#db.run('UPDATE writer SET epoch = epoch + 1');
+    return this.#db.rows<{ epoch: number; cursor: Cursor }>('SELECT epoch, cursor FROM writer')[0];
   }
 
   async renew(epoch: number): Promise<void> {
@@ -107,28 +105,28 @@ class SqliteStore implements Store {
   }
 
   async identity(): Promise<string> {
-    this.#run(`INSERT OR IGNORE INTO records (kind, id, live, json)
-      VALUES ('store', 'identity', 0, json_quote(lower(hex(randomblob(12)))))`);
-    return String((await this.get<string>('store', ['identity']))[0]);
+    const sql = `INSERT OR IGNORE INTO records (kind, id, live, json)
+      VALUES (?, ?, 0, json_quote(lower(hex(randomblob(12)))))`;
+    this.#db.run(sql, IDENTITY.kind, IDENTITY.id);
+    return String(this.#db.record(IDENTITY.kind, IDENTITY.id));
   }
 
   async commit(commit: Commit): Promise<void> {
-    this.#atomically(() => {
+    this.#db.atomically(() => {
       this.#checkEpoch(commit.epoch);
-      this.#run('UPDATE writer SET cursor = ?', commit.cursor);
-      this.#run('DELETE FROM journal WHERE position <= ?', Number(commit.cursor));
+      this.#db.run('UPDATE writer SET cursor = ?', commit.cursor);
+      this.#db.run('DELETE FROM journal WHERE position <= ?', Number(commit.cursor));
       this.#remove(commit);
       this.#write(commit);
     });
   }
 
   async live<Value>(kind: string): Promise<Value[]> {
-    return this.#values('SELECT json FROM records WHERE kind = ? AND live = 1', kind);
+    return this.#db.values('SELECT json FROM records WHERE kind = ? AND live = 1', kind);
   }
 
   async get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]> {
-    const sql = 'SELECT json FROM records WHERE kind = ? AND id = ?';
-    return ids.map((id) => this.#values<Value>(sql, kind, id)[0]);
+    return ids.map((id) => this.#db.record<Value>(kind, id));
   }
 
   async scan<Value>(
@@ -140,32 +138,32 @@ class SqliteStore implements Store {
     const tags = tag === null ? [] : [JSON.stringify(tag)];
     const sql = `SELECT json FROM records WHERE kind = ? ${tag === null ? '' : 'AND tag = ?'}
       AND rank > ? ORDER BY rank LIMIT ?`;
-    return this.#values(sql, kind, ...tags, afterRank, limit);
+    return this.#db.values(sql, kind, ...tags, afterRank, limit);
   }
 
   async endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]> {
     const sql = 'SELECT id FROM records WHERE kind = ? AND ended_at < ? ORDER BY ended_at LIMIT ?';
-    return this.#rows<{ id: string }>(sql, kind, wallMs, limit).map((row) => row.id);
+    return this.#db.rows<{ id: string }>(sql, kind, wallMs, limit).map((row) => row.id);
   }
 
   async jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]> {
     const sql =
       'SELECT json FROM history WHERE job_id = ? AND revision > ? ORDER BY revision LIMIT ?';
     return readEntries({ by: 'revision', after: afterRevision, limit }, async (after, count) =>
-      this.#values(sql, jobId, after, count),
+      this.#db.values(sql, jobId, after, count),
     );
   }
 
   async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
     const sql = 'SELECT json FROM history WHERE seq > ? ORDER BY seq LIMIT ?';
     return readEntries({ by: 'seq', after: afterSeq, limit }, async (after, count) =>
-      this.#values(sql, after, count),
+      this.#db.values(sql, after, count),
     );
   }
 
   async blob(jobId: string, name: string): Promise<string | undefined> {
     const sql = 'SELECT json FROM blobs WHERE job_id = ? AND name = ?';
-    return this.#values<string>(sql, jobId, name)[0];
+    return this.#db.values<string>(sql, jobId, name)[0];
   }
 
   async close(): Promise<void> {
@@ -176,17 +174,17 @@ class SqliteStore implements Store {
 
   #remove(commit: Commit): void {
     for (const jobId of commit.purgedJobs) {
-      this.#run('DELETE FROM history WHERE job_id = ?', jobId);
-      this.#run('DELETE FROM blobs WHERE job_id = ?', jobId);
+      this.#db.run('DELETE FROM history WHERE job_id = ?', jobId);
+      this.#db.run('DELETE FROM blobs WHERE job_id = ?', jobId);
     }
     for (const { kind, id } of commit.deletions) {
-      this.#run('DELETE FROM records WHERE kind = ? AND id = ?', kind, id);
+      this.#db.run('DELETE FROM records WHERE kind = ? AND id = ?', kind, id);
     }
   }
 
   #write(commit: Commit): void {
     for (const { kind, id, live, index, endedAtMs, value } of commit.records) {
-      this.#run(
+      this.#db.run(
         `INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
           SET live = excluded.live, ended_at = excluded.ended_at, json = excluded.json`,
         kind,
@@ -200,46 +198,18 @@ class SqliteStore implements Store {
     }
     for (const { run, last } of runsOf(commit.history)) {
       const sql = 'INSERT INTO history VALUES (?, ?, ?, ?)';
-      this.#run(sql, last.seq, last.job_id, last.revision, JSON.stringify(run));
+      this.#db.run(sql, last.seq, last.job_id, last.revision, JSON.stringify(run));
     }
     for (const { jobId, name, text } of commit.blobs) {
-      if (text === null) this.#run('DELETE FROM blobs WHERE job_id = ? AND name = ?', jobId, name);
-      else this.#run('REPLACE INTO blobs VALUES (?, ?, ?)', jobId, name, JSON.stringify(text));
+      if (text === null)
+        this.#db.run('DELETE FROM blobs WHERE job_id = ? AND name = ?', jobId, name);
+      else this.#db.run('REPLACE INTO blobs VALUES (?, ?, ?)', jobId, name, JSON.stringify(text));
     }
   }
 
   #checkEpoch(epoch: number): void {
-    const current = this.#rows<{ epoch: number }>('SELECT epoch FROM writer')[0]?.epoch;
+    const current = this.#db.rows<{ epoch: number }>('SELECT epoch FROM writer')[0]?.epoch;
     if (current !== epoch) throw staleEpoch(this.description);
-  }
-
-  #atomically(work: () => void): void {
-    this.#db.exec('BEGIN IMMEDIATE');
-    try {
-      work();
-      this.#db.exec('COMMIT');
-    } finally {
-      // A full disk rolls back by itself, and a second rollback would hide that cause.
-      if (this.#db.inTransaction) this.#db.exec('ROLLBACK');
-    }
-  }
-
-  #statement(sql: string): Database.Statement {
-    const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
-    this.#statements.set(sql, statement);
-    return statement;
-  }
-
-  #run(sql: string, ...parameters: Parameter[]): void {
-    this.#statement(sql).run(parameters);
-  }
-
-  #rows<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.#statement(sql).all(parameters) as Row[];
-  }
-
-  #values<Value>(sql: string, ...parameters: Parameter[]): Value[] {
-    return this.#rows<{ json: string }>(sql, ...parameters).map((row) => JSON.parse(row.json));
   }
 }
 
