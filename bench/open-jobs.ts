@@ -1,3 +1,4 @@
+import { LOCAL_KEEP_ALIVE_S } from '../client/connection.ts';
 import { type Row, type Settings, under } from './figures.ts';
 import { inParallel, paced } from './load.ts';
 import { Rig, STORES, type StoreName } from './rig.ts';
@@ -5,8 +6,6 @@ import { familyOf, megabytesOf, percentOfCore } from './usage.ts';
 
 const JOBS = 10_000;
 const WAITERS = 1000;
-/** The waiters connect over this time, so that every span has its share of their pings. */
-const KEEP_ALIVE_S = 30;
 const SPAN_MS = 6000;
 
 /** Each job has a spool for the bridge to collect, and each waiter a connection of its own. */
@@ -22,7 +21,8 @@ async function measure(rig: Rig, store: StoreName, rounds: number): Promise<Row[
     async () =>
       jobIds.push((await mesh.submit({ prompt: 'Review the last commit', workdir })).job_id),
   );
-  await paced(WAITERS / KEEP_ALIVE_S, WAITERS, async (at) => {
+  // They connect over one keep-alive, so that every span has its share of their pings.
+  await paced(WAITERS / LOCAL_KEEP_ALIVE_S, WAITERS, async (at) => {
     const waiter = await rig.client(site);
     await new Promise((onState, fail) => waiter.wait(jobIds[at] ?? '', { onState }).catch(fail));
   });

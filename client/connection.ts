@@ -24,6 +24,9 @@ export type { Handler };
 const RECONNECT_MS = 200;
 /** How long the first connection is tried for, which covers a mesh that is just restarting. */
 const FIRST_CONNECT_MS = 3000;
+const KEEP_ALIVE_S = 10;
+/** A local connection cannot break unseen, and the pings of many waiters add up. */
+export const LOCAL_KEEP_ALIVE_S = 60;
 const NEWS_ONLY: Terms = { qos: 1, nl: true, rh: 2 };
 
 export interface ConnectionOptions extends MeshOptions {
@@ -219,20 +222,24 @@ export class Connection {
     const client = this.#dialled?.client;
     if (!this.#ready || !client) throw this.#whyDown();
     let outgoing!: Outgoing;
-    await new Promise<void>((resolve, fail) => {
-      const send = (over: MqttClient): void => {
-        over.publish(topic, payload, { qos: 1, retain }, (error) => {
-          const code = (error as { code?: unknown } | undefined)?.code;
-          if (code === NOT_AUTHORIZED) fail(this.forbidden(topic));
-          // Any other code of our broker's is for a bad message, which it has rejected aloud.
-          else if (!error || (typeof code === 'number' && !this.isForeign)) resolve();
-          else if (typeof code === 'number') fail(unreachable(this.address, error.message));
-        });
-      };
-      outgoing = { send, fail };
-      this.#unacknowledged.add(outgoing);
-      send(client);
-    }).finally(() => this.#unacknowledged.delete(outgoing));
+    try {
+      await new Promise<void>((resolve, fail) => {
+        const send = (over: MqttClient): void => {
+          over.publish(topic, payload, { qos: 1, retain }, (error) => {
+            const code = (error as { code?: unknown } | undefined)?.code;
+            if (code === NOT_AUTHORIZED) fail(this.forbidden(topic));
+            // Any other code of our broker's is for a bad message, which it has rejected aloud.
+            else if (!error || (typeof code === 'number' && !this.isForeign)) resolve();
+            else if (typeof code === 'number') fail(unreachable(this.address, error.message));
+          });
+        };
+        outgoing = { send, fail };
+        this.#unacknowledged.add(outgoing);
+        send(client);
+      });
+    } finally {
+      this.#unacknowledged.delete(outgoing);
+    }
   }
 
   async #keepConnected(): Promise<void> {
@@ -264,8 +271,7 @@ export class Connection {
       will: will?.(),
       persistent: session !== undefined,
       asks: !isRole,
-      // A local connection cannot break unseen, and the pings of many waiters add up.
-      keepAliveS: isRole || !isLocal(address) ? 10 : 30,
+      keepAliveS: isRole || !isLocal(address) ? KEEP_ALIVE_S : LOCAL_KEEP_ALIVE_S,
       vet: vet && ((trial) => vet(trial).catch((error: unknown) => this.#unfit(error))),
       prepare: (client, ours) => {
         if (session && !ours) acknowledgeWhenKept(client, session, deliver);

@@ -7,6 +7,7 @@ import { newId } from './ids.ts';
 import { connectFieldsOf, type Login, loginFor } from './logins.ts';
 import { SESSION_SETTINGS } from './persistent-session.ts';
 import { type Address, type MeshOptions, unreachable } from './settings.ts';
+import { shareWrites } from './shared-writes.ts';
 import { openStream } from './transport.ts';
 
 /** One connection that a broker has accepted. It never comes back by itself. */
@@ -37,20 +38,6 @@ export interface DialOptions {
   prepare(client: MqttClient, ours: boolean): void;
 }
 
-/** mqtt.js would make a system call for each packet. Those of one turn of the event loop share one. */
-function shareWrites(client: MqttClient): void {
-  let corked = false;
-  client.on('packetsend', () => {
-    if (corked) return;
-    corked = true;
-    client.stream.cork();
-    setImmediate(() => {
-      corked = false;
-      client.stream.uncork();
-    });
-  });
-}
-
 async function connectAs(options: DialOptions, ours: boolean, login: Login): Promise<Dialled> {
   const { address, topics, clientId, will, signal } = options;
   const settings: IClientOptions = {
@@ -60,16 +47,18 @@ async function connectAs(options: DialOptions, ours: boolean, login: Login): Pro
     connectTimeout: 5000,
     resubscribe: false,
     writeCache: false,
+    // Its own log costs a tenth of a publish even when it prints nothing.
+    log: () => undefined,
     protocolVersion: ours && !options.asks ? 4 : 5,
     ...connectFieldsOf(login),
     ...(will && { will: { ...will, qos: 1, retain: true } }),
     ...(options.persistent && !ours && SESSION_SETTINGS),
   };
   const stream = await openStream(address);
+  shareWrites(stream);
   const client = new MqttClient(() => stream, settings);
   const abort = (): void => void stream.destroy();
   const ended = new Promise<void>((resolve) => client.once('close', resolve));
-  shareWrites(client);
   options.prepare(client, ours);
   signal.addEventListener('abort', abort);
   if (signal.aborted) abort();

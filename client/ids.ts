@@ -7,7 +7,10 @@ let draw = (below: number): number => randomInt(below);
 /** 60 random bits that are easy to read out and safe in a topic, a shell and a file name. */
 export function newId(): string {
   let id = '';
-  while (id.length < 12) id += ALPHABET[draw(ALPHABET.length)];
+  while (id.length < 12) {
+    const bits = draw(2 ** 30);
+    for (let shift = 0; shift < 30; shift += 5) id += ALPHABET[(bits >> shift) & 31];
+  }
   return id;
 }
 

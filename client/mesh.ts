@@ -66,14 +66,16 @@ export class Mesh {
     return spoolAndSend(options, async (payload) => {
       let undo = (): void => undefined;
       let timer: NodeJS.Timeout | undefined;
-      await new Promise<void>((done, fail) => {
-        undo = onAbort(options.signal, fail);
-        timer = setTimeout(() => fail(unreachable(address, 'no answer')), ACKNOWLEDGE_MS);
-        this.#connection.publish(topics.of('events', options.jobId), payload).then(done, fail);
-      }).finally(() => {
+      try {
+        await new Promise<void>((done, fail) => {
+          undo = onAbort(options.signal, fail);
+          timer = setTimeout(() => fail(unreachable(address, 'no answer')), ACKNOWLEDGE_MS);
+          this.#connection.publish(topics.of('events', options.jobId), payload).then(done, fail);
+        });
+      } finally {
         clearTimeout(timer);
         undo();
-      });
+      }
       return this.#connection.hasToken ? 'known' : 'nameless';
     });
   }
