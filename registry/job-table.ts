@@ -1,5 +1,5 @@
 import { isOpen } from '../protocol/statuses.ts';
-import type { Store, StoredRecord } from '../store/store.ts';
+import type { Store, WrittenRecord } from '../store/store.ts';
 import { dueAtMs } from './rules/clocks.ts';
 import type { Job } from './rules/job.ts';
 import { isInQueue } from './rules/queue.ts';
@@ -91,6 +91,11 @@ export class JobTable {
       .sort((a, b) => a.turn - b.turn);
   }
 
+  /** No job is due before this. */
+  get nextDueAtMs(): number {
+    return this.#nextDueAtMs;
+  }
+
   due(meshMs: number): Job[] {
     if (meshMs < this.#nextDueAtMs) return [];
     const due: Job[] = [];
@@ -131,8 +136,8 @@ export class JobTable {
     for (const index of [this.#live, this.#borrowed, this.#dueAtMs, this.#final]) index.delete(id);
   }
 
-  drain(): { records: StoredRecord[]; changes: JobChange[] } {
-    const records: StoredRecord[] = [];
+  drain(): { records: WrittenRecord[]; changes: JobChange[] } {
+    const records: WrittenRecord[] = [];
     const changes: JobChange[] = [];
     for (const [id, before] of this.#before) {
       const job = this.get(id);
@@ -140,7 +145,8 @@ export class JobTable {
       if (!job) continue;
       const index = { rank: job.rank, tag: job.state.group };
       const live = this.#live.has(id);
-      records.push({ kind: JOB, id, value: job, live, index, endedAtMs: finalAtMs(job) });
+      const was = before && { value: before, live: true, endedAtMs: finalAtMs(before) };
+      records.push({ kind: JOB, id, value: job, live, index, endedAtMs: finalAtMs(job), was });
     }
     this.#before.clear();
     this.#borrowed.clear();

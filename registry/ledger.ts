@@ -37,7 +37,7 @@ export interface Policy extends PresenceLimits {
 
 /** What one turn of the registry has to commit, and then to publish. */
 export interface Outcome {
-  readonly commit: Omit<Commit, 'epoch' | 'cursor'>;
+  readonly commit: Omit<Commit, 'epoch' | 'cursor' | 'admits'>;
   readonly changes: readonly JobChange[];
   readonly retained: readonly Publication[];
   readonly effects: Effects | undefined;
@@ -135,7 +135,11 @@ export class Ledger {
 
   archive(job: Job, now: Now): void {
     for (const credential of job.credentials) this.credentials.delete(credential);
-    this.jobs.archive({ ...job, seat: job.seat && { ...job.seat, holds: false }, typing: null });
+    const { seat, typing } = job;
+    const hasLeft = !seat?.holds && !typing;
+    this.jobs.archive(
+      hasLeft ? job : { ...job, seat: seat && { ...seat, holds: false }, typing: null },
+    );
     this.#advance(job, now);
   }
 

@@ -1,6 +1,6 @@
 import { runsOf } from './history-runs.ts';
 import { KEEP_UNDO_LOGS } from './redis-undo.ts';
-import type { Commit, StoredRecord } from './store.ts';
+import type { Commit, WrittenRecord } from './store.ts';
 
 export type RedisCommand = (string | number)[];
 
@@ -15,9 +15,9 @@ const MAX_ARGUMENTS = 2000;
 export const EVEN_IF_FULL = `redis.call('HDEL', KEYS[1], '')`;
 
 /** Runs a flat list of commands, each led by its length, if the epoch is still the writer's. */
-export const COMMIT_SCRIPT = `
+const commitScript = (firstWrite: string): string => `
   if redis.call('HGET', KEYS[1], 'epoch') ~= ARGV[1] then return 0 end
-  ${EVEN_IF_FULL}
+  ${firstWrite}
   ${KEEP_UNDO_LOGS}
   local at = 2
   while at <= #ARGV do
@@ -26,6 +26,10 @@ export const COMMIT_SCRIPT = `
     at = at + length + 1
   end
   return 1`;
+
+export const COMMIT_SCRIPT: string = commitScript(EVEN_IF_FULL);
+/** Its first write changes nothing, and is one that a full Redis refuses. */
+export const ADMIT_SCRIPT: string = commitScript(`redis.call('HSETNX', KEYS[1], 'epoch', '')`);
 
 /** The name of every key. No id or kind holds a colon, and a tag comes last. */
 export class RedisKeys {
@@ -73,14 +77,18 @@ class Gathered {
   }
 }
 
-function putRecord(writes: Gathered, keys: RedisKeys, record: StoredRecord): void {
-  const { kind, id, index, endedAtMs } = record;
-  writes.add('HSET', keys.ofKind('records', kind), id, JSON.stringify(record.value));
-  writes.add(record.live ? 'SADD' : 'SREM', keys.ofKind('live', kind), id);
-  if (endedAtMs === undefined) writes.add('ZREM', keys.ofKind('ended', kind), id);
-  else writes.add('ZADD', keys.ofKind('ended', kind), endedAtMs, id);
-  if (index) writes.add('ZADD', keys.ranks(kind, null), index.rank, id);
-  if (index?.tag) writes.add('ZADD', keys.ranks(kind, index.tag), index.rank, id);
+function putRecord(writes: Gathered, keys: RedisKeys, record: WrittenRecord): void {
+  const { kind, id, value, live, index, endedAtMs, was } = record;
+  const hasEndMoved = !was || was.endedAtMs !== endedAtMs;
+  // An export's undo log learns of a change only by the record or the live set.
+  if (was?.value !== value || hasEndMoved)
+    writes.add('HSET', keys.ofKind('records', kind), id, JSON.stringify(value));
+  if (was?.live !== live) writes.add(live ? 'SADD' : 'SREM', keys.ofKind('live', kind), id);
+  if (hasEndMoved && endedAtMs === undefined) writes.add('ZREM', keys.ofKind('ended', kind), id);
+  else if (hasEndMoved) writes.add('ZADD', keys.ofKind('ended', kind), endedAtMs ?? 0, id);
+  if (was || !index) return;
+  writes.add('ZADD', keys.ranks(kind, null), index.rank, id);
+  if (index.tag) writes.add('ZADD', keys.ranks(kind, index.tag), index.rank, id);
 }
 
 /** `purgedSeqs` are the places in the global history of the jobs that the commit purges. */

@@ -27,11 +27,11 @@ export const KEEP_UNDO_LOGS = `
     end
     if name == 'blobs' then
       once('blobs:' .. owner, function() return redis.call('HGETALL', key) end)
-    elseif name == 'records' then
+    elseif name == 'records' or name == 'live' then
       for at = first + 2, last, ARGV[first] == 'HSET' and 2 or 1 do
         local id = ARGV[at]
         once('records:' .. owner .. ':' .. id, function() return {
-          redis.call('HGET', key, id),
+          redis.call('HGET', space .. 'records:' .. owner, id),
           redis.call('SISMEMBER', space .. 'live:' .. owner, id),
           redis.call('ZSCORE', space .. 'ended:' .. owner, id),
           redis.call('ZSCORE', space .. 'ranks:' .. owner, id)} end)

@@ -4,6 +4,7 @@ import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { readEntries } from './history-runs.ts';
 import {
+  ADMIT_SCRIPT,
   COMMIT_SCRIPT,
   commandsOf,
   EVEN_IF_FULL,
@@ -140,7 +141,8 @@ class RedisStore implements Store {
         this.#redis.zrange(this.#keys.ofJob('revisions', id), '0', '-1'),
       ),
     );
-    await this.#asWriter(commit.epoch, commandsOf(commit, this.#keys, purgedSeqs.flat()));
+    const commands = commandsOf(commit, this.#keys, purgedSeqs.flat());
+    await this.#asWriter(commit.epoch, commands, commit.admits ? ADMIT_SCRIPT : COMMIT_SCRIPT);
   }
 
   async live<Value>(kind: string): Promise<Value[]> {
@@ -213,8 +215,12 @@ class RedisStore implements Store {
     );
   }
 
-  async #asWriter(epoch: number, commands: RedisCommand[]): Promise<void> {
-    const flat = [COMMIT_SCRIPT, 1, this.#keys.of('meta'), epoch];
+  async #asWriter(
+    epoch: number,
+    commands: RedisCommand[],
+    script: string = COMMIT_SCRIPT,
+  ): Promise<void> {
+    const flat = [script, 1, this.#keys.of('meta'), epoch];
     for (const command of commands) flat.push(command.length, ...command);
     // Given to the constructor, thousands of arguments would be flattened again, and slowly.
     const call = Object.assign(new Command('eval'), { args: flat.map(String) });

@@ -35,6 +35,8 @@ const SCHEMA = `
   PRAGMA user_version = ${FORMAT_VERSION};`;
 
 const MAX_UNREAD = 64;
+/** Small commits, that is. Large ones reach SQLite's own limit of 1,000 pages first. */
+const COMMITS_PER_CHECKPOINT = 64;
 
 class SqliteStore implements Store {
   readonly description: string;
@@ -45,6 +47,8 @@ class SqliteStore implements Store {
   /** What the writer's own process has appended, by position, which it need not read back. */
   readonly #unread = new Map<number, readonly JournalEntry[]>();
   #lock: Database.Database | undefined;
+  #commits = 0;
+  #checkpoint: NodeJS.Timeout | undefined;
 
   constructor(path: string) {
     this.description = `the SQLite store ${path}`;
@@ -119,6 +123,7 @@ class SqliteStore implements Store {
       this.#remove(commit);
       this.#write(commit);
     });
+    if (++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpointSoon();
   }
 
   async live<Value>(kind: string): Promise<Value[]> {
@@ -167,9 +172,22 @@ class SqliteStore implements Store {
   }
 
   async close(): Promise<void> {
+    clearTimeout(this.#checkpoint);
     this.#lock?.close();
     this.#lock = undefined;
     this.#db.close();
+  }
+
+  /** Left to itself SQLite does this inside a commit, whose waiters then wait three times as long. */
+  #checkpointSoon(): void {
+    clearTimeout(this.#checkpoint);
+    this.#checkpoint = setTimeout(() => {
+      try {
+        this.#db.exec('PRAGMA wal_checkpoint(PASSIVE)');
+      } catch {
+        // Nothing is lost by that, and the next write says what is wrong.
+      }
+    });
   }
 
   #remove(commit: Commit): void {
@@ -183,7 +201,12 @@ class SqliteStore implements Store {
   }
 
   #write(commit: Commit): void {
-    for (const { kind, id, live, index, endedAtMs, value } of commit.records) {
+    for (const { kind, id, live, index, endedAtMs, value, was } of commit.records) {
+      if (was?.value === value) {
+        const sql = 'UPDATE records SET live = ?, ended_at = ? WHERE kind = ? AND id = ?';
+        this.#db.run(sql, Number(live), endedAtMs ?? null, kind, id);
+        continue;
+      }
       this.#db.run(
         `INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
           SET live = excluded.live, ended_at = excluded.ended_at, json = excluded.json`,

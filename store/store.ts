@@ -27,6 +27,11 @@ export interface StoredRecord<Value = unknown> extends RecordKey {
   readonly endedAtMs?: number;
 }
 
+export interface WrittenRecord extends StoredRecord {
+  /** How the store holds it now, if that is known. What is the same need not be written. */
+  readonly was?: Pick<StoredRecord, 'value' | 'live' | 'endedAtMs'>;
+}
+
 /** Text that belongs to a job and is too big for its record. Null text deletes it. */
 export interface Blob {
   readonly jobId: string;
@@ -39,10 +44,12 @@ export interface Commit {
   readonly epoch: number;
   /** The journal up to here is done with, and is dropped. */
   readonly cursor: Cursor;
+  /** It holds messages that were never journalled, so a full store refuses it like an append. */
+  readonly admits?: boolean;
   /** Jobs whose history and blobs go. */
   readonly purgedJobs: readonly string[];
   readonly deletions: readonly (RecordKey & { readonly tag?: string | null })[];
-  readonly records: readonly StoredRecord[];
+  readonly records: readonly WrittenRecord[];
   readonly history: readonly HistoryEntry[];
   readonly blobs: readonly Blob[];
 }
@@ -53,7 +60,7 @@ export interface Store {
   /** What the user should know about its durability. */
   readonly warnings: readonly string[];
 
-  /** Resolves once the entries are stored (P1). Anyone may append. */
+  /** Resolves once the entries are stored (P1). Anyone may append. A later `read` finds them. */
   append(entries: readonly JournalEntry[]): Promise<void>;
   read(after: Cursor, maxBatches: number): Promise<JournalBatch[]>;
   /** A hint that there is something to read. It may be missed, so poll as well. */

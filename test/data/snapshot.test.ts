@@ -44,6 +44,7 @@ test.for(STORES)('%s: what happens after the snapshot is not in it', async (kind
   await stage.send('jobwire/jobs/open/stream', { attempt: 1, seq: 1, progress: true, text: 'So' });
   await stage.submit('final');
   await stage.report('bare', 'started');
+  await stage.report('to-be-archived', 'completed');
   await stage.command('hold', { pane: 'mine: "é"', target: 'tmux:a', held: true });
   await stage.report('final', 'error', { result: 'The first answer' });
   await stage.applied();
@@ -59,6 +60,9 @@ test.for(STORES)('%s: what happens after the snapshot is not in it', async (kind
   await stage.report('bare', 'completed', { result: 'Its first text' });
   await stage.command('hold', { pane: 'mine: "é"', target: 'tmux:a', held: false });
   await stage.command('register', { name: 'first-of-its-kind' });
+  await stage.applied();
+  stage.wallMs += 2 * 3_600_000;
+  await stage.report('later', 'progress');
   await stage.applied();
   await registry.stop();
   await stage.report('later', 'started');

@@ -117,6 +117,22 @@ describe.for([...STORES, 'simulated'])('the %s store', (kind) => {
     ]).toEqual(['c', []]);
   });
 
+  test('changes what differs from how a record was', async ({ open }) => {
+    const store = await open();
+    const { epoch } = await store.acquire();
+    const begun = record('a', { index: { rank: 1, tag: 'g' } });
+    const ended = { ...begun, value: { id: 'a', final: true }, endedAtMs: 5, was: begun };
+    const archived = { ...ended, live: false, was: ended };
+    const again = { ...begun, was: archived };
+    const seen = [];
+    for (const next of [begun, ended, archived, again]) {
+      await store.commit({ ...NOTHING, epoch, records: [next] });
+      expect(await store.scan('job', 'g', 0, 9)).toEqual([next.value]);
+      seen.push([(await store.live('job')).length, ...(await store.endedBefore('job', 9, 9))]);
+    }
+    expect(seen).toEqual([[1], [1, 'a'], [0, 'a'], [1]]);
+  });
+
   test('pages through history, however its entries share rows', async ({ open }) => {
     const store = await open();
     const { epoch } = await store.acquire();
