@@ -17,11 +17,11 @@ export async function panes(rig: Rig, { rounds }: Settings): Promise<Row[]> {
   const many = new ManyPanes(site.env.JOBWIRE_TMUX_SOCKET ?? '', rig.folder(), PANES, site.env);
   rig.defer(() => many.close());
   const measure = async (pids: number[], working: number, periodMs: number): Promise<number[]> => {
-    const stop = many.animate(working, periodMs, 'spinner');
+    const stop = working > 0 ? many.animate(working, periodMs, 'spinner') : undefined;
     await sleep(SPAN_MS);
     const percents: number[] = [];
     while (percents.length < rounds) percents.push(await percentOfCore(pids, SPAN_MS));
-    stop();
+    stop?.();
     return percents;
   };
   const server = await rig.up(site);
@@ -46,6 +46,7 @@ export async function panes(rig: Rig, { rounds }: Settings): Promise<Row[]> {
   };
 
   const pids = [...familyOf(server.pid).slice(1), many.serverPid];
+  const still = await measure(pids, 0, 0);
   const few = await measure(pids, SPINNING, SPINNER_MS);
   const stop = many.animate(SPINNING, SPINNER_MS, 'spinner');
   const slowest: number[] = [];
@@ -59,6 +60,7 @@ export async function panes(rig: Rig, { rounds }: Settings): Promise<Row[]> {
   const unwatched = async (working: number, periodMs: number): Promise<string> =>
     `tmux with no bridge: ${spread(await measure([many.serverPid], working, periodMs))}`;
   return [
+    under('Bridge and tmux, 200 still panes: % of a core', still, 10),
     {
       ...under('Bridge and tmux, 200 panes, 10 spinning: % of a core', few, 10),
       peer: await unwatched(SPINNING, SPINNER_MS),
