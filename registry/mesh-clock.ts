@@ -10,7 +10,7 @@ export const REAL_TIME: SystemTime = {
   wallMs: () => Date.now(),
 };
 
-/** The registry looks ten times in this span. A longer one went by without it. */
+/** The registry looks at least twice in this span. A longer one went by without it. */
 const GAP_MS = 1000;
 /** What bridges and agents get after a gap to connect again and report. */
 const SETTLE_MS = 2000;

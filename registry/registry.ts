@@ -1,22 +1,22 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
+import type { JournalEntry } from '../protocol/journal.ts';
 import type { Link } from '../protocol/link.ts';
 import { Wakeup } from '../protocol/wakeup.ts';
 import { withAdvice } from '../store/advice.ts';
 import { staleEpoch } from '../store/store.ts';
+import { TICK_MS } from './cadence.ts';
 import { QueryDesk } from './query-desk.ts';
+import type { Shortcut } from './shortcut.ts';
 import { Writer, type WriterParts } from './writer.ts';
 
-const TICK_MS = 100;
 /** Apart from the turns, so that a long load or a large batch does not cost the lease. */
-const LEASE_MS = 500;
-/** A job that a batch changes many times is written and published once. So in a flood, wait for more. */
-const FLOOD_REPEATS = 32;
-const GATHER_MS = 20;
+const LEASE_MS = 1000;
 
 export interface RegistryParts extends WriterParts {
   /** If another registry writes at the start, wait for its place instead of failing. */
   readonly standby?: boolean;
+  /** What the broker appends through, if it is in this process. */
+  readonly shortcut?: Shortcut;
 }
 
 function isTaken(error: unknown): boolean {
@@ -87,26 +87,54 @@ export class Registry {
   }
 
   async #run(): Promise<void> {
-    const { log } = this.#parts;
-    for (await this.#wakeup.sleep(0); !this.#stopped; await this.#wakeup.sleep(TICK_MS)) {
-      const before = this.#state;
+    const { log, shortcut } = this.#parts;
+    for (this.#wakeup.ring(); await this.#rest(); ) {
       try {
-        if (!(await this.#turn())) this.#wakeup.ring();
-        else if ((this.#writer?.repeats ?? 0) >= FLOOD_REPEATS) await sleep(GATHER_MS);
+        if (await this.#turn()) shortcut?.open((entries) => this.#take(entries));
+        else this.#wakeup.ring();
+        if (this.#state === 'failing') log.info('the store is back');
+        if (this.#state === 'standby') log.info('took over as the writer');
         this.#state = 'writing';
-        if (before === 'failing') log.info('the store is back');
-        if (before === 'standby') log.info('took over as the writer');
       } catch (error) {
-        this.#writer = undefined;
-        this.#state = isTaken(error) ? 'standby' : 'failing';
-        if (this.#state === before) continue;
-        if (this.isStandby) log.warn('another registry writes; standing by');
-        else
-          log.error(
-            { cause: messageOf(withAdvice(error)) },
-            'the store failed; verdicts wait for it',
-          );
+        this.#fail(error);
       }
+    }
+  }
+
+  /** Tells whether to go on. */
+  async #rest(): Promise<boolean> {
+    const { shortcut } = this.#parts;
+    const restMs = this.#writer?.cadence.restMs ?? TICK_MS;
+    // What another process appends is found only by polling.
+    await this.#wakeup.sleep(shortcut ? restMs : Math.min(restMs, TICK_MS));
+    await shortcut?.close();
+    return !this.#stopped;
+  }
+
+  #fail(error: unknown): void {
+    const { log } = this.#parts;
+    const before = this.#state;
+    this.#writer = undefined;
+    this.#state = isTaken(error) ? 'standby' : 'failing';
+    if (this.#state === before) return;
+    if (this.isStandby) log.warn('another registry writes; standing by');
+    else
+      log.error({ cause: messageOf(withAdvice(error)) }, 'the store failed; verdicts wait for it');
+  }
+
+  async #take(entries: readonly JournalEntry[]): Promise<boolean> {
+    const writer = this.#writer;
+    // A store that refuses messages would cost us the writer with each of them.
+    if (!writer?.cadence.takesAtOnce(entries) || !this.#parts.link.isHealthy()) return false;
+    try {
+      await writer.take(entries);
+      return true;
+    } catch (error) {
+      this.#fail(error);
+      return false;
+    } finally {
+      // A clock may now be due before a long rest ends.
+      if (writer.cadence.restMs > TICK_MS) this.#wakeup.ring();
     }
   }
 
@@ -116,7 +144,7 @@ export class Registry {
     // A new epoch also fences off a commit of the old writer that is still on its way.
     this.#writer ??= await Writer.begin(this.#parts);
     const asked = this.#desk.waitingCount;
-    if (!(await this.#writer.turn())) return false;
+    if (!(await this.#writer.turn(asked > 0))) return false;
     // To a deposed writer the journal only looks empty: its successor may be in the midst of it.
     if (asked > 0 && !(await store.holdLease())) throw staleEpoch(store.description);
     this.#desk.answerFirst(asked);

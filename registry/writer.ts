@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { formatDuration } from '../protocol/durations.ts';
 import { JobwireError } from '../protocol/errors.ts';
@@ -9,6 +9,7 @@ import { refuseUnfinishedImport } from '../store/import-mark.ts';
 import type { Cursor, Store } from '../store/store.ts';
 import { applyEntry, prefetch } from './apply.ts';
 import { sweepBridges } from './apply-bridge.ts';
+import { BUSY_ENTRIES, Cadence } from './cadence.ts';
 import { Ledger, type Outcome, type Policy } from './ledger.ts';
 import { MeshClock, type SystemTime } from './mesh-clock.ts';
 import type { Publication } from './publications.ts';
@@ -19,7 +20,6 @@ import { logStatusChanges } from './status-log.ts';
 import { archiveOldJobs, openGates, purgeOldJobs, sweepClocks } from './sweep.ts';
 
 const READ_BATCHES = 64;
-const LARGE_BATCH = 16;
 const CHORES_MS = 1000;
 const NOTABLE_GAP_MS = 10_000;
 /** A crash forgets at most this much witnessed time, which only makes verdicts later. */
@@ -41,24 +41,26 @@ export interface WriterParts {
  * its memory may be ahead of the store, and the next one starts from what the store holds.
  */
 export class Writer {
+  readonly cadence: Cadence = new Cadence();
   readonly #parts: WriterParts;
   readonly #ledger: Ledger;
   readonly #clock: MeshClock;
   readonly #epoch: number;
+  /** How far the journal is applied, and how far that is committed. */
   #cursor: Cursor;
+  #savedCursor: Cursor;
   #choresAtMs = -Infinity;
   #savedMeshMs: number;
   #mustRepublish = true;
   #witnessedAtMs: number;
   #hadJobs: boolean;
-  /** How many more steps the last turn took than it changed jobs. */
-  repeats = 0;
 
   private constructor(parts: WriterParts, ledger: Ledger, epoch: number, cursor: Cursor) {
     this.#parts = parts;
     this.#ledger = ledger;
     this.#epoch = epoch;
     this.#cursor = cursor;
+    this.#savedCursor = cursor;
     this.#savedMeshMs = ledger.counters.meshMs;
     this.#witnessedAtMs = ledger.counters.wallMs;
     this.#hadJobs = ledger.jobs.unfinishedCount > 0;
@@ -83,39 +85,65 @@ export class Writer {
     this.#mustRepublish = true;
   }
 
-  /** Tells whether it reached the end of the journal. */
-  async turn(): Promise<boolean> {
-    const { store, link } = this.#parts;
+  /** Tells whether it reached the end of the journal. Unless it `mustCommit`, that may wait. */
+  async turn(mustCommit: boolean): Promise<boolean> {
     // Before the read, so that what is published again holds all that was journalled by then.
     const republishing = this.#mustRepublish;
     // Before the read, so that every report acknowledged by `now` is applied before a verdict.
-    const now = this.#clock.tick(link.isHealthy() || this.#ledger.jobs.unfinishedCount === 0);
-    const batches = await store.read(this.#cursor, READ_BATCHES);
+    const now = this.#tick();
+    const batches = await this.#parts.store.read(this.#cursor, READ_BATCHES);
     const entries = batches.flatMap((batch) => batch.entries);
     // A broker in this process sends their acknowledgements first, or its clients would sit idle.
-    if (entries.length >= LARGE_BATCH) await sleep(0);
-    if (entries.length > 0) await prefetch(this.#ledger, store, entries);
-    for (const entry of entries) this.#apply(entry, now);
+    if (entries.length >= BUSY_ENTRIES) await nextTurn();
+    await this.#apply(entries, now);
+    this.#cursor = batches.at(-1)?.cursor ?? this.#cursor;
     const caughtUp = batches.length < READ_BATCHES;
+    const gathers = this.cadence.gathers(entries, this.#parts.time.monotonicMs());
+    if (gathers && !mustCommit && !republishing) return caughtUp;
     if (caughtUp && !this.#clock.settling) sweepClocks(this.#ledger, now);
     openGates(this.#ledger, now);
     this.#noteGap(now);
     await this.#doChores(now, caughtUp);
-    const outcome = this.#ledger.drain(now);
-    this.repeats = outcome.commit.history.length - outcome.changes.length;
-    await this.#commit(outcome, batches.at(-1)?.cursor ?? this.#cursor, now);
-    this.#publish(outcome, republishing && caughtUp);
-    logStatusChanges(outcome.changes, this.#parts.log);
+    await this.#conclude(now, { admits: false, everything: republishing && caughtUp });
+    this.cadence.rest(this.#clock.settling ? 0 : this.#ledger.jobs.nextDueAtMs - now.meshMs);
     return caughtUp;
   }
 
-  #apply(entry: JournalEntry, now: Now): void {
-    try {
-      applyEntry(this.#ledger, entry, now);
-    } catch (error) {
-      // Failing the turn would meet the same entry again, and stop every other job for good.
-      this.#parts.log.error({ err: error, type: entry.type }, 'skipped a journal entry');
+  /** Commits entries that are not in the journal. That is not read, so no clock gives a verdict. */
+  async take(entries: readonly JournalEntry[]): Promise<void> {
+    const now = this.#tick();
+    await this.#apply(entries, now);
+    openGates(this.#ledger, now);
+    this.#noteGap(now);
+    await this.#conclude(now, { admits: true, everything: false });
+  }
+
+  #tick(): Now {
+    const { link } = this.#parts;
+    return this.#clock.tick(link.isHealthy() || this.#ledger.jobs.unfinishedCount === 0);
+  }
+
+  async #apply(entries: readonly JournalEntry[], now: Now): Promise<void> {
+    if (entries.length > 0) await prefetch(this.#ledger, this.#parts.store, entries);
+    for (const entry of entries) {
+      try {
+        applyEntry(this.#ledger, entry, now);
+      } catch (error) {
+        // Failing the turn would meet the same entry again, and stop every other job for good.
+        this.#parts.log.error({ err: error, type: entry.type }, 'skipped a journal entry');
+      }
     }
+  }
+
+  async #conclude(
+    now: Now,
+    { admits, everything }: { admits: boolean; everything: boolean },
+  ): Promise<void> {
+    const outcome = this.#ledger.drain(now);
+    await this.#commit(outcome, admits, now);
+    this.cadence.committed(outcome.changes.length);
+    this.#publish(outcome, everything);
+    logStatusChanges(outcome.changes, this.#parts.log);
   }
 
   /** J9: a person who reads the night's verdicts should know when nobody was watching. */
@@ -139,13 +167,15 @@ export class Writer {
     if (!(await purgeOldJobs(this.#ledger, store, now))) this.#choresAtMs = time.monotonicMs();
   }
 
-  async #commit({ commit }: Outcome, cursor: Cursor, now: Now): Promise<void> {
-    const changed = cursor !== this.#cursor || commit.records.length + commit.deletions.length > 0;
+  async #commit({ commit }: Outcome, admits: boolean, now: Now): Promise<void> {
+    const cursor = this.#cursor;
+    const hasTaken = admits || cursor !== this.#savedCursor;
+    const changed = hasTaken || commit.records.length + commit.deletions.length > 0;
     const clocksRan = now.meshMs - this.#savedMeshMs >= SAVE_CLOCK_MS;
     if (!changed && !(clocksRan && this.#ledger.hasClocks)) return;
     const records = [...commit.records, this.#ledger.countersRecord()];
-    await this.#parts.store.commit({ ...commit, records, epoch: this.#epoch, cursor });
-    this.#cursor = cursor;
+    await this.#parts.store.commit({ ...commit, records, epoch: this.#epoch, cursor, admits });
+    this.#savedCursor = cursor;
     this.#savedMeshMs = now.meshMs;
   }
 

@@ -2,12 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { createSecureContext } from 'node:tls';
-import { Broker } from '../../broker/broker.ts';
+import { Broker, type BrokerOptions } from '../../broker/broker.ts';
 import { type Endpoint, isLoopback } from '../../broker/listeners.ts';
 import { operatorTokenPath, topicsOf } from '../../client/settings.ts';
 import { idOfToken } from '../../protocol/credentials.ts';
 import { errnoOf, JobwireError, messageOf } from '../../protocol/errors.ts';
-import type { Store } from '../../store/store.ts';
 import { print } from '../printing.ts';
 import { type BrokerFlags, DEFAULT_TLS_PORT } from './broker-flags.ts';
 import { Lifetime } from './lifetime.ts';
@@ -92,7 +91,7 @@ export function endpointsOf(flags: BrokerFlags): Endpoint[] {
 
 export async function createBroker(
   flags: BrokerFlags,
-  store: Store,
+  store: BrokerOptions['store'],
   life: Lifetime,
 ): Promise<Broker> {
   const broker = await Broker.create({

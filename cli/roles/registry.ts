@@ -25,7 +25,7 @@ export async function startRegistry(
   store: Store,
   link: Link,
   life: Lifetime,
-  failover: Pick<RegistryParts, 'standby' | 'audit'> = {},
+  deployment: Pick<RegistryParts, 'standby' | 'audit' | 'shortcut'>,
 ): Promise<Registry> {
   const policy = {
     defaults: { ...DEFAULT_LIMITS, ...toLimits(limitOptionsOf(flags)) },
@@ -37,7 +37,7 @@ export async function startRegistry(
   };
   const topics = topicsOf(flags);
   const parts = { store, link, topics, policy, time: REAL_TIME, log: life.log };
-  const registry = await Registry.start({ ...parts, ...failover });
+  const registry = await Registry.start({ ...parts, ...deployment });
   life.supervise(registry);
   return registry;
 }

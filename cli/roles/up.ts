@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { DEFAULT_URL } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
+import { Shortcut } from '../../registry/shortcut.ts';
 import { print, tell } from '../printing.ts';
 import { BridgeChild } from './bridge-child.ts';
 import { createBroker, endpointsOf, listen } from './broker.ts';
@@ -48,9 +49,14 @@ export function runUp(flags: UpFlags): Promise<void> {
     // The last thing to go, so that `down` returns only when the store is free.
     life.onClose(() => removeRecord(secret));
     const store = await startStore(flags, life);
-    const broker = await createBroker(flags, store, life);
+    const shortcut = new Shortcut(store);
+    const broker = await createBroker(
+      flags,
+      { append: (entries) => shortcut.append(entries), get: (kind, ids) => store.get(kind, ids) },
+      life,
+    );
     // First, so that the first subscriber finds every retained message.
-    await startRegistry(flags, store, broker.link(), life);
+    await startRegistry(flags, store, broker.link(), life, { shortcut });
     const { url, others } = await listen(broker, endpoints);
     const dashboard = await startDashboard(flags, { url, secret }, life);
     warnOf(store, life);

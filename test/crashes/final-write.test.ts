@@ -11,6 +11,9 @@ import { tripwire } from './tripwire.ts';
 import { DURABLE } from './victims.ts';
 
 const FINAL_STATE = /"final":true/;
+/** A resting `up` commits a report with an id at once. Any other is journalled first. */
+const SHORTCUT = { id: 'last' };
+const JOURNAL = { seq: 9 };
 
 function eventsOf(world: World, up: Running, lastId: string) {
   return readEvents(world, /dashboard at (\S+)/.exec(up.stdout)?.[1] ?? '', lastId);
@@ -28,7 +31,8 @@ async function watchedJob(world: World, up: Running) {
   const report = await reporter(world);
   return {
     id,
-    complete: (result = 'The answer') => report(id, { event: 'completed', id: 'last', result }),
+    complete: (more: object = SHORTCUT) =>
+      report(id, { event: 'completed', result: 'The answer', ...more }),
     async expectOneFinalEntry(recovered: Running) {
       const state = await waited;
       const reloaded = await world.history(id);
@@ -60,10 +64,12 @@ async function watchedJob(world: World, up: Running) {
 
 describe.concurrent('incident 34', () => {
   test.for([
-    ['the final commit fails, and arrives after the recovery', FINAL_STATE, false],
-    ['the final commit succeeds and its reply is lost', FINAL_STATE, true],
-    ['the result is journalled and that reply is lost', /"event":"completed"/, true],
-  ] as const)('on Redis: %s', async ([, request, succeeds], { world }) => {
+    ['the final commit fails, and arrives after the recovery', FINAL_STATE, false, JOURNAL],
+    ['the final commit succeeds and its reply is lost', FINAL_STATE, true, {}],
+    ['the shortcut fails, and arrives after the recovery', FINAL_STATE, false, SHORTCUT],
+    ['the shortcut succeeds and its reply is lost', FINAL_STATE, true, SHORTCUT],
+    ['the result is journalled and that reply is lost', /"event":"completed"/, true, JOURNAL],
+  ] as const)('on Redis: %s', async ([, request, succeeds, mark], { world }) => {
     const redis = await startRedisServer(world.dir, DURABLE);
     world.defer(redis.stop);
     const store = await openRedisStore(redis.url, 'jobwire');
@@ -72,7 +78,7 @@ describe.concurrent('incident 34', () => {
     const up = await world.up('--no-bridge', `--redis=redis://127.0.0.1:${wire.port}`);
     const job = await watchedJob(world, up);
 
-    const acknowledged = job.complete();
+    const acknowledged = job.complete(mark);
     const deliver = await wire.tripped;
     if (succeeds) await deliver();
     const committed = finalEntries(await store.jobHistory(job.id, 0, 10));
@@ -81,6 +87,8 @@ describe.concurrent('incident 34', () => {
     await acknowledged;
     await world.reaches(job.id, { final: true });
     if (!succeeds) await deliver();
+    const outcomes = (await world.history(job.id)).map(({ outcome }) => outcome);
+    expect(outcomes).not.toContain('refused');
 
     await job.expectOneFinalEntry(up);
   });
@@ -96,7 +104,7 @@ describe.concurrent('incident 34', () => {
     const answer = 'x'.repeat(800_000);
     home.fill(1_200_000);
 
-    await job.complete(answer);
+    await job.complete({ ...JOURNAL, result: answer });
     await until(() => up.stderr.includes('the store failed'));
     home.free();
 

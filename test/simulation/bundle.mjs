@@ -21,6 +21,12 @@ const EDGES = {
 /** Anything else could reach the real machine, or its clock. */
 const PURE = /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex|brace-expansion)$/;
 
+/** A few jobs never make a registry busy, so what counts as busy is scaled down with them. */
+const SCALED = [
+  { file: 'registry/cadence.ts', find: 'BUSY_ENTRIES = 16', put: 'BUSY_ENTRIES = 2' },
+  { file: 'registry/pacer.ts', find: 'BUSY_CHANGES = 16', put: 'BUSY_CHANGES = 2' },
+];
+
 function replaceEdge({ path, importer }) {
   if (!importer || importer.startsWith(HERE)) return undefined;
   const local = path.startsWith('.');
@@ -30,19 +36,22 @@ function replaceEdge({ path, importer }) {
   return { errors: [{ text: `The simulation has no stand-in for ${path}. Add one to EDGES.` }] };
 }
 
-function planted({ file, find, put }) {
+function edited({ file, find, put }) {
   const source = readFileSync(join(ROOT, file), 'utf8');
   const parts = source.split(find);
   if (parts.length === 2) return parts.join(put);
-  throw new Error(`${file} has ${find} ${parts.length - 1} times, not once. Update plants.mjs.`);
+  throw new Error(
+    `${file} has ${find} ${parts.length - 1} times, not once. Update plants.mjs or SCALED.`,
+  );
 }
 
 /** The simulation and the production code that it runs, as one CommonJS text. */
 export async function bundle(plant) {
-  const changed = plant && { contents: planted(plant), loader: 'ts' };
+  const edits = [...SCALED, ...(plant ? [plant] : [])].map((edit) => [edit.file, edited(edit)]);
   const setup = (hooks) => {
     hooks.onResolve({ filter: /./ }, replaceEdge);
-    if (plant) hooks.onLoad({ filter: RegExp(`/${plant.file}$`) }, () => changed);
+    for (const [file, contents] of edits)
+      hooks.onLoad({ filter: RegExp(`/${file}$`) }, () => ({ contents, loader: 'ts' }));
   };
   const { outputFiles } = await build({
     entryPoints: [join(HERE, 'run.ts')],

@@ -23,6 +23,13 @@ export const PLANTS = {
     find: 'await this.#lastWrite',
     put: 'undefined',
   },
+  'acknowledge-failed-shortcut': {
+    checker: 'nothing-lost',
+    faults: ['failed write'],
+    file: 'registry/registry.ts',
+    find: 'this.#fail(error);\n      return false',
+    put: 'this.#fail(error);\n      return true',
+  },
   'ignore-marker': {
     checker: 'typed-once',
     faults: ['crash'],

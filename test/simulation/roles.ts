@@ -8,6 +8,7 @@ import { REAL_TIME } from '../../registry/mesh-clock.ts';
 import { linkWithPulse } from '../../registry/pulse.ts';
 import { Registry, type RegistryParts } from '../../registry/registry.ts';
 import { RetainedAudit } from '../../registry/retained-audit.ts';
+import { Shortcut } from '../../registry/shortcut.ts';
 import { IDLE_MS } from './agents.ts';
 import { port } from './edges/sockets.ts';
 import { Broker, TOPICS } from './fakes/broker.ts';
@@ -41,7 +42,9 @@ function note(fields, message = fields): void {
 }
 const log = { debug: note, info: note, warn: note, error: note } as Logger;
 
-function startRegistry(parts: Pick<RegistryParts, 'store' | 'link' | 'standby' | 'audit'>) {
+function startRegistry(
+  parts: Pick<RegistryParts, 'store' | 'link' | 'standby' | 'audit' | 'shortcut'>,
+) {
   return Registry.start({ ...parts, topics: TOPICS, policy: POLICY, time: REAL_TIME, log });
 }
 
@@ -49,9 +52,11 @@ function startRegistry(parts: Pick<RegistryParts, 'store' | 'link' | 'standby' |
 export function meshRole(stores: FaultyStore): Role {
   const main = async (): Promise<void> => {
     const store = stores.open();
-    const broker = new Broker(store);
+    const shortcut = new Shortcut(store);
+    const broker = new Broker(shortcut);
     const registry = await startRegistry({
       store,
+      shortcut,
       link: broker.link(() => port.broker === broker),
     });
     if (world.process.state !== 'dead') port.broker = broker;

@@ -52,6 +52,8 @@ export const OUTCOMES = [
   'bridge replaced',
   'standby took over',
   'stale commit refused',
+  'commit by the shortcut',
+  'commit gathered',
   'key used again',
   'reservation granted',
   'reservation refused',

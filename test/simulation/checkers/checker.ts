@@ -21,6 +21,7 @@ export interface Sightings {
   // At the store
   journalled(entries: readonly JournalEntry[]): void;
   journalRead(writer: Process): void;
+  writerAwake(): void;
   committed(commit: Committed, writer: Process): void;
   // At the broker
   acknowledged(report: Report): void;

@@ -18,7 +18,7 @@ interface Sign {
 }
 
 /**
- * J6, J9: an idle verdict needs a whole window, during which a registry read the journal, without a
+ * J6, J9: an idle verdict needs a whole window, during which a registry was at work, without a
  * sign of life. A sign may be missed only if it came after the last look: for a report the last
  * read of the journal, for a pane or spool the moment the bridge was asked.
  */
@@ -29,7 +29,7 @@ export function freshEvidence(fail: Fail): Checker {
   const unknowable = new Set<Sign>();
   const askedAtMs = new Map<string, { revision: number; atMs: number }>();
   const readAtMs = new Map<unknown, number>();
-  let lastReadMs = 0;
+  let awakeAtMs = 0;
   let watchedMs = 0;
   const note = (what: string, jobId: string, attempt: number, local: boolean): void =>
     void signs.push({ what, of: `${jobId} ${attempt}`, atMs: world.nowMs, watchedMs, local });
@@ -45,10 +45,14 @@ export function freshEvidence(fail: Fail): Checker {
         fail(`${job_id} idled out ${silenceMs} watched ms after ${sign.what} at ${sign.atMs} ms`);
     }
   };
+  const writerAwake = (): void => {
+    if (world.nowMs - awakeAtMs <= LONGEST_PAUSE_MS) watchedMs += world.nowMs - awakeAtMs;
+    awakeAtMs = world.nowMs;
+  };
   return {
+    writerAwake,
     journalRead(writer) {
-      if (world.nowMs - lastReadMs <= LONGEST_PAUSE_MS) watchedMs += world.nowMs - lastReadMs;
-      lastReadMs = world.nowMs;
+      writerAwake();
       readAtMs.set(writer, world.nowMs);
     },
     journalled(entries) {

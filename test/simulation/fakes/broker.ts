@@ -38,7 +38,7 @@ export class Broker {
   readonly #intake: Intake;
   readonly #sessions = new Map<string, Session>();
 
-  constructor(store: Store) {
+  constructor(store: Pick<Store, 'append'>) {
     this.#intake = new Intake(store, TOPICS);
   }
 

@@ -19,6 +19,7 @@ export class FaultyStore {
   /** Until then every write fails, as on a full disk. */
   fullUntilMs = 0;
   readonly #remote: boolean;
+  #readsSinceCommit = 0;
   readonly #processes = new Map<Channel | undefined, Process>();
 
   constructor(remote: boolean) {
@@ -27,7 +28,16 @@ export class FaultyStore {
       leaseMs: remote ? REDIS_LEASE_MS : Infinity,
       nowMs: () => world.nowMs,
       onAppend: (entries) => world.tell('journalled', entries),
-      onCommit: ({ records, deletions, history }, by) => {
+      onCommit: ({ records, deletions, history, admits }, by) => {
+        if (this.#readsSinceCommit > 1) world.count('commit gathered');
+        this.#readsSinceCommit = 0;
+        if (admits) {
+          world.count('commit by the shortcut');
+          world.tell(
+            'journalled',
+            history.flatMap(({ report }) => (report ? { type: 'report', report } : [])),
+          );
+        }
         const jobs = records.filter(({ kind }) => kind === 'job');
         const states = jobs.map(({ value }) => value.state);
         world.tell('committed', { states, history, records, deletions }, this.#processes.get(by));
@@ -49,6 +59,7 @@ export class FaultyStore {
             'result' in reply ? resolve(reply.result as never) : reject(reply.error);
           if (process.state === 'dead') return;
           if (name === 'read' && this.writer === process) world.tell('journalRead', process);
+          if (name === 'get' && this.writer === process) world.tell('writerAwake');
           if (this.#remote) this.#send(name, work, line, settle);
           else settle(this.#serve(name, work));
           if (name === 'commit' || name === 'append') world.tempt(0.25);
@@ -81,6 +92,8 @@ export class FaultyStore {
     if (weight && world.suffers('failed write: store', weight, name)) return failure('failed');
     try {
       const result = work();
+      if (name === 'acquire') this.#readsSinceCommit = 0;
+      if (name === 'read' && result.length > 0) this.#readsSinceCommit++;
       const lost = world.suffers('lost reply: store', weight ?? 0.2, name);
       return lost ? failure('did not answer') : { result };
     } catch (error) {

@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest';
+import { Cadence } from '../../registry/cadence.ts';
+
+const report = (event: string, more = {}): any => ({
+  type: 'report',
+  report: { event, id: 'r', ...more },
+});
+const flood = Array.from({ length: 16 }, () => report('progress'));
+
+test('under load news waits for its commit, for 50 ms from the first of it', () => {
+  const cadence = new Cadence();
+  expect(cadence.gathers(flood.slice(1), 0)).toBe(false);
+  expect(cadence.gathers(flood, 1000)).toBe(true);
+  expect([cadence.gathers([report('started')], 1030), cadence.restMs]).toEqual([true, 20]);
+  expect(cadence.gathers(flood, 1050)).toBe(false);
+  cadence.committed(1);
+  expect(cadence.gathers([report('progress')], 1051)).toBe(false);
+});
+
+test.for([
+  report('completed'),
+  report('error'),
+  report('permission_required'),
+  report('progress', { hook: 'turn_ended' }),
+  { type: 'command' },
+  { type: 'observations' },
+])('%j never waits', (entry: any) => {
+  expect(new Cadence().gathers([...flood, entry], 0)).toBe(false);
+});
+
+test('a rest is long only when nothing has changed and nothing is due', () => {
+  const restAfter = (changedJobs: number, nextDueInMs: number) => {
+    const cadence = new Cadence();
+    cadence.committed(changedJobs);
+    cadence.rest(nextDueInMs);
+    return cadence.restMs;
+  };
+  const rests = [restAfter(0, Infinity), restAfter(0, 300), restAfter(0, -5), restAfter(1, 9000)];
+  expect(rests).toEqual([500, 300, 100, 100]);
+});
+
+test('commands and results skip the journal, and what bridges say or a flood does not', () => {
+  const batches: any[] = [[{ type: 'command' }], flood.map(() => report('completed'))];
+  batches.push([{ type: 'liveness' }], flood, []);
+  const taken = batches.map((entries) => new Cadence().takesAtOnce(entries));
+  expect(taken).toEqual([true, true, false, false, false]);
+});
