@@ -8,7 +8,7 @@ function wholeNumber(text) {
   throw new InvalidArgumentError('Give a whole number from 1.');
 }
 
-const setups = ['sqlite-up', 'sqlite-apart', 'redis'];
+const setups = ['sqlite-up', 'sqlite-apart', 'redis-up', 'redis'];
 const { seed, count, setup } = new Command('npm run crashes --')
   .option('--seed <number>', 'fixes the victims, signals and delays', wholeNumber)
   .option('--count <number>', 'moments for each set-up', wholeNumber, '200')

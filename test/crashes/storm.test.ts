@@ -48,8 +48,8 @@ function tallyOf(plan: Moment[], victims: string[]) {
   return [row('', BLOWS), ...victims.map((victim) => row(victim, counts(victim)))];
 }
 
-// CI leaves out the one whose processes all occur in the other two.
-test.concurrent.for(Object.keys(SETUPS).filter((name) => COUNT || name !== 'sqlite-apart'))(
+// CI leaves out those whose processes all occur in these two.
+test.concurrent.for(COUNT ? Object.keys(SETUPS) : ['sqlite-up', 'redis'])(
   'kills and stops under load break no promise: %s',
   { timeout: 240_000 + (COUNT ?? 0) * 10_000 },
   async (setup, { world }) => {

@@ -105,22 +105,35 @@ async function apart(world: World): Promise<Cast> {
   };
 }
 
+async function together(world: World): Promise<Cast> {
+  const up = await role(world, 'up');
+  return { services: [up], victims: { up: up.strike, bridge: childOf(up) } };
+}
+
+async function useRedis(world: World) {
+  const folder = mkdtempSync(join(world.dir, 'redis-'));
+  const port = await freePort();
+  const redis = await new Service(
+    async () => (await startRedisServer(folder, DURABLE, port)).server,
+  ).start();
+  world.defer(() => redis.current.kill());
+  world.env.JOBWIRE_REDIS = `redis://127.0.0.1:${port}`;
+  return redis;
+}
+
 export const SETUPS: Record<string, (world: World) => Promise<Cast>> = {
-  async 'sqlite-up'(world) {
-    const up = await role(world, 'up');
-    return { services: [up], victims: { up: up.strike, bridge: childOf(up) } };
-  },
+  'sqlite-up': together,
 
   'sqlite-apart': apart,
 
+  async 'redis-up'(world) {
+    const redis = await useRedis(world);
+    const { services, victims } = await together(world);
+    return { services: [...services, redis], victims: { ...victims, redis: redis.strike } };
+  },
+
   async redis(world) {
-    const folder = mkdtempSync(join(world.dir, 'redis-'));
-    const port = await freePort();
-    const redis = await new Service(
-      async () => (await startRedisServer(folder, DURABLE, port)).server,
-    ).start();
-    world.defer(() => redis.current.kill());
-    world.env.JOBWIRE_REDIS = `redis://127.0.0.1:${port}`;
+    const redis = await useRedis(world);
     const { services, victims } = await apart(world);
     const pair = [services[0], await role(world, 'registry')];
     const whichever =
