@@ -1,4 +1,4 @@
-// Writes the stored fixtures of test/fixtures/stores/1. Never run it once that format is released.
+// Writes the stored fixtures of a new format. It refuses to replace those that exist.
 import { startVitest } from 'vitest/node';
 
 await import('./build.mjs');

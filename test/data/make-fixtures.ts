@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Redis } from 'ioredis';
 import Database from 'libsql';
@@ -7,6 +7,10 @@ import { test } from '../support/world.ts';
 import { playSampleNight } from './sample-night.ts';
 import { shownBy, UP } from './showing.ts';
 import { FIXTURES, redisOf, SAMPLE_EXPORT, storeOf } from './stores.ts';
+
+if (existsSync(FIXTURES)) {
+  throw new Error(`${FIXTURES} holds a released format. Give a new format a folder of its own.`);
+}
 
 async function commandsFor(redis: Redis, key: string): Promise<any[][]> {
   const type = await redis.type(key);
@@ -40,7 +44,6 @@ async function dumpOf(redis: Redis) {
 }
 
 test('the SQLite file, its export, and what a mesh shows of it', async ({ world }) => {
-  rmSync(FIXTURES, { recursive: true, force: true });
   mkdirSync(FIXTURES, { recursive: true });
   const store = await storeOf(world);
   await playSampleNight(store);
