@@ -35,7 +35,13 @@ const SCHEMA = `
   PRAGMA user_version = ${FORMAT_VERSION};`;
 
 const MAX_UNREAD = 64;
-/** Small commits, that is. Large ones reach SQLite's own limit of 1,000 pages first. */
+/**
+ * Before 3.51.3 SQLite can lose a write that comes as a checkpoint begins, if an earlier one has
+ * left nothing to do. So checkpoints are the writer's, each after a commit of its own. Any other
+ * process lets the log grow to 80 MB first, as it must while no registry runs.
+ */
+const CHECKPOINT_PAGES = { writer: 1000, other: 20_000 };
+/** So many small commits stay below the writer's pages. */
 const COMMITS_PER_CHECKPOINT = 64;
 
 class SqliteStore implements Store {
@@ -59,6 +65,7 @@ class SqliteStore implements Store {
     const version = this.#db.rows<{ user_version: number }>('PRAGMA user_version')[0]?.user_version;
     checkFormat(version ?? 0, this.description);
     this.#db.exec('PRAGMA journal_mode = WAL');
+    this.#db.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES.other}`);
     if (version === 0) this.#db.atomically(() => this.#db.exec(SCHEMA));
   }
 
@@ -91,6 +98,7 @@ class SqliteStore implements Store {
   async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
     this.#lock ??= takeLock(`${this.#path}.lock`);
     if (!this.#lock) return undefined;
+    this.#db.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES.writer}`);
     this.#db.run('UPDATE writer SET epoch = epoch + 1');
     return this.#db.rows<{ epoch: number; cursor: Cursor }>('SELECT epoch, cursor FROM writer')[0];
   }
@@ -123,7 +131,8 @@ class SqliteStore implements Store {
       this.#remove(commit);
       this.#write(commit);
     });
-    if (++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpointSoon();
+    // Only where the broker is in this process, and so no other one writes.
+    if (commit.admits && ++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpointSoon();
   }
 
   async live<Value>(kind: string): Promise<Value[]> {

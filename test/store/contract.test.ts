@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import Database from 'libsql';
@@ -214,3 +215,17 @@ worldTest('a Redis without AOF gets a warning that says what can be lost', async
   await until(() => up.stderr);
   expect(up.stderr).toMatch(/no AOF.*acknowledged report.*is lost.*appendonly yes/);
 });
+
+worldTest(
+  'SQLite: only the writer checkpoints, as two that do can lose a write',
+  async ({ world }) => {
+    const path = join(world.dir, 'db');
+    const [writer, other] = [openSqliteStore(path), openSqliteStore(path)];
+    world.defer(() => Promise.all([writer.close(), other.close()]));
+    const { epoch } = await writer.acquire();
+    await other.append([report('x'.repeat(5_000_000))]);
+    expect(statSync(path).size).toBeLessThan(1_000_000);
+    await writer.commit({ ...NOTHING, epoch, records: [record('a')] });
+    expect(statSync(path).size).toBeGreaterThan(5_000_000);
+  },
+);
