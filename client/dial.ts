@@ -47,7 +47,7 @@ async function connectAs(options: DialOptions, ours: boolean, login: Login): Pro
     connectTimeout: 5000,
     resubscribe: false,
     writeCache: false,
-    // Its own log costs a tenth of a publish even when it prints nothing.
+    // Its own log takes time even when it prints nothing.
     log: () => undefined,
     protocolVersion: ours && !options.asks ? 4 : 5,
     ...connectFieldsOf(login),

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 
 /**
  * mqtt.js writes a packet in pieces and makes a system call for it. This joins all that one turn
- * of the event loop writes, at a fraction of what the stream's own corking costs.
+ * of the event loop writes, for less than the stream's own corking costs.
  */
 export function shareWrites(stream: Duplex): void {
   const write = stream.write.bind(stream);

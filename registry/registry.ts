@@ -88,7 +88,8 @@ export class Registry {
 
   async #run(): Promise<void> {
     const { log, shortcut } = this.#parts;
-    for (this.#wakeup.ring(); await this.#rest(); ) {
+    this.#wakeup.ring();
+    while (await this.#rest()) {
       try {
         if (await this.#turn()) shortcut?.open((entries) => this.#take(entries));
         else this.#wakeup.ring();

@@ -84,8 +84,10 @@ function putRecord(writes: Gathered, keys: RedisKeys, record: WrittenRecord): vo
   if (was?.value !== value || hasEndMoved)
     writes.add('HSET', keys.ofKind('records', kind), id, JSON.stringify(value));
   if (was?.live !== live) writes.add(live ? 'SADD' : 'SREM', keys.ofKind('live', kind), id);
-  if (hasEndMoved && endedAtMs === undefined) writes.add('ZREM', keys.ofKind('ended', kind), id);
-  else if (hasEndMoved) writes.add('ZADD', keys.ofKind('ended', kind), endedAtMs ?? 0, id);
+  if (hasEndMoved) {
+    if (endedAtMs === undefined) writes.add('ZREM', keys.ofKind('ended', kind), id);
+    else writes.add('ZADD', keys.ofKind('ended', kind), endedAtMs, id);
+  }
   if (was || !index) return;
   writes.add('ZADD', keys.ranks(kind, null), index.rank, id);
   if (index.tag) writes.add('ZADD', keys.ranks(kind, index.tag), index.rank, id);
