@@ -1,8 +1,9 @@
 import type { JournalEntry } from '../protocol/journal.ts';
+import { GAP_MS } from './mesh-clock.ts';
 
 export const TICK_MS = 100;
-/** Half of the span that the clock takes for a gap. */
-const QUIET_TICK_MS = 500;
+/** A rest that ends late must not pass for a gap (J9). */
+const QUIET_TICK_MS = GAP_MS / 2;
 /** With this many entries at once, the registry is what others wait for. */
 export const BUSY_ENTRIES = 16;
 const GATHER_MS = 50;
@@ -13,7 +14,10 @@ function isNews(entry: JournalEntry): boolean {
   return entry.report.event === 'started' || entry.report.event === 'progress';
 }
 
-/** J5, J13. A commit whose reply is lost is followed by the same entries from the journal. */
+/**
+ * J5, J13. A commit whose reply is lost is followed by the same entries from the journal.
+ * What bridges say stays out too: some of it is retained, and our answer must not overtake it.
+ */
 function isRepeatable(entry: JournalEntry): boolean {
   return entry.type === 'command' || (entry.type === 'report' && entry.report.id != null);
 }

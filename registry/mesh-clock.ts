@@ -11,7 +11,7 @@ export const REAL_TIME: SystemTime = {
 };
 
 /** The registry looks at least twice in this span. A longer one went by without it. */
-const GAP_MS = 1000;
+export const GAP_MS = 1000;
 /** What bridges and agents get after a gap to connect again and report. */
 const SETTLE_MS = 2000;
 

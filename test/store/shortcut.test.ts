@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { describe, expect } from 'vitest';
@@ -7,8 +6,7 @@ import { Topics } from '../../protocol/topics.ts';
 import { REAL_TIME } from '../../registry/mesh-clock.ts';
 import { Registry } from '../../registry/registry.ts';
 import { Shortcut } from '../../registry/shortcut.ts';
-import { openRedisStore } from '../../store/redis.ts';
-import { openSqliteStore } from '../../store/sqlite.ts';
+import { storeOf } from '../data/stores.ts';
 import { until } from '../support/processes.ts';
 import { STORES, test, type World } from '../support/world.ts';
 
@@ -21,8 +19,7 @@ const report = (event: string, id?: string): any => ({
 /** A resting registry on a real store, whose writes can be seen and held up. */
 async function resting(world: World, kind: (typeof STORES)[number]) {
   await world.useStore(kind);
-  const url = world.env.JOBWIRE_REDIS;
-  const store = url ? await openRedisStore(url, 'jobwire') : openSqliteStore(join(world.dir, 'db'));
+  const store = await storeOf(world);
   world.defer(() => store.close());
   const { append, commit } = Object.getPrototypeOf(store);
   const writes = { journalled: [] as unknown[], beforeAdmitting: async () => {} };
