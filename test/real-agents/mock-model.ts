@@ -11,6 +11,8 @@ export interface Turn {
   readonly toolResults: readonly string[];
   /** The user's messages before it in the same conversation. */
   readonly earlier: readonly string[];
+  /** The tools that the request offers, as the CLI describes them. */
+  readonly tools: readonly object[];
 }
 
 export type Reply =
@@ -18,6 +20,8 @@ export type Reply =
   | { text: string; after?: string }
   /** `escalate` makes Codex ask. The others ask about any command that writes, unless told not to. */
   | { shell: string; escalate?: boolean; after?: string }
+  /** Any other tool, by the CLI's own name for it. `namespace` is for Codex. */
+  | { tool: string; input: object; namespace?: string; after?: string }
   | { status: number }
   | { usageLimitUntil: Date }
   /** Opens the stream and sends nothing but `after`, until the client hangs up. */
@@ -44,7 +48,7 @@ export async function startMockModel(script: Script): Promise<MockModel> {
     if (!format || !json) return void response.writeHead(404).end();
     const body = JSON.parse(json);
     if (!format.isTurn(body)) return send(response, format, { text: 'Demo task' });
-    const turn = toTurn(format.history(body));
+    const turn = { ...toTurn(format.history(body)), tools: body.tools };
     turns.push(turn);
     send(response, format, await script(turn));
   });
@@ -60,7 +64,7 @@ export async function startMockModel(script: Script): Promise<MockModel> {
   };
 }
 
-function toTurn(history: Entry[]): Turn {
+function toTurn(history: Entry[]): Omit<Turn, 'tools'> {
   const earlier = history.flatMap((entry) => ('user' in entry ? [entry.user] : []));
   const since = history.slice(history.findLastIndex((entry) => 'user' in entry) + 1);
   const toolResults = since.flatMap((entry) => ('tool' in entry ? [entry.tool] : []));
@@ -89,7 +93,9 @@ function send(response: ServerResponse, format: WireFormat, reply: Reply): void 
     stream(format.opening());
     if (reply.after) stream(format.partial(reply.after));
     if ('stall' in reply) return;
-    stream('text' in reply ? format.text(reply.text) : format.shell(reply.shell, !!reply.escalate));
+    if ('text' in reply) stream(format.text(reply.text));
+    else if ('tool' in reply) stream(format.call(reply.tool, reply.input, reply.namespace));
+    else stream(format.shell(reply.shell, !!reply.escalate));
     response.end();
   }
 }

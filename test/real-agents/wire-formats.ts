@@ -10,6 +10,8 @@ export interface WireFormat {
   text(text: string): object[];
   /** Text that more would follow. */
   partial(text: string): object[];
+  /** A call of any tool. Only Codex groups its tools in namespaces. */
+  call(name: string, input: object, namespace?: string): object[];
   shell(command: string, escalate: boolean): object[];
   usageLimit(resetAt: Date): { error: object; headers?: Record<string, string> };
 }
@@ -75,15 +77,18 @@ const responses: WireFormat = {
     },
     { type: 'response.output_text.delta', delta },
   ],
-  shell: (cmd, escalate) =>
+  call: (name, input, namespace) =>
     responseOf({
       type: 'function_call',
       call_id: newId('call'),
-      name: 'exec_command',
-      arguments: JSON.stringify({
-        cmd,
-        ...(escalate && { sandbox_permissions: 'require_escalated', justification: 'May I?' }),
-      }),
+      name,
+      namespace,
+      arguments: JSON.stringify(input),
+    }),
+  shell: (cmd, escalate) =>
+    responses.call('exec_command', {
+      cmd,
+      ...(escalate && { sandbox_permissions: 'require_escalated', justification: 'May I?' }),
     }),
   usageLimit: (resetAt) => ({
     error: { type: 'usage_limit_reached', plan_type: 'plus', resets_at: epochSeconds(resetAt) },
@@ -123,12 +128,13 @@ const messages: WireFormat = {
   ],
   text: (text) => messageOf({ type: 'text', text: '' }, { type: 'text_delta', text }, 'end_turn'),
   partial: (text) => messages.text(text).slice(0, 2),
-  shell: (command) =>
+  call: (name, input) =>
     messageOf(
-      { type: 'tool_use', id: newId('toolu'), name: 'Bash', input: {} },
-      { type: 'input_json_delta', partial_json: JSON.stringify({ command }) },
+      { type: 'tool_use', id: newId('toolu'), name, input: {} },
+      { type: 'input_json_delta', partial_json: JSON.stringify(input) },
       'tool_use',
     ),
+  shell: (command) => messages.call('Bash', { command }),
   usageLimit: (resetAt) => ({
     error: { type: 'rate_limit_error', message: 'Rate limited' },
     headers: {
@@ -165,8 +171,8 @@ const generateContent: WireFormat = {
   opening: () => [],
   text: (text) => candidateOf({ text }),
   partial: (text) => [{ candidates: [{ content: { role: 'model', parts: [{ text }] } }] }],
-  shell: (command) =>
-    candidateOf({ functionCall: { name: 'run_shell_command', args: { command } } }),
+  call: (name, args) => candidateOf({ functionCall: { name, args } }),
+  shell: (command) => generateContent.call('run_shell_command', { command }),
   usageLimit: (resetAt) => ({
     error: {
       code: 429,
@@ -206,7 +212,7 @@ const chatCompletions: WireFormat = {
   opening: () => [],
   text: (content) => completionOf({ content }, 'stop'),
   partial: (text) => chatCompletions.text(text).slice(0, 1),
-  shell: (command) =>
+  call: (name, input) =>
     completionOf(
       {
         tool_calls: [
@@ -214,12 +220,13 @@ const chatCompletions: WireFormat = {
             index: 0,
             id: newId('call'),
             type: 'function',
-            function: { name: 'run_shell_command', arguments: JSON.stringify({ command }) },
+            function: { name, arguments: JSON.stringify(input) },
           },
         ],
       },
       'tool_calls',
     ),
+  shell: (command) => chatCompletions.call('run_shell_command', { command }),
   usageLimit: (resetAt) => ({
     error: {
       code: 'insufficient_quota',
