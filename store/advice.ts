@@ -6,6 +6,10 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
     'The store cannot write, most likely because its disk is full. Free some room where JOBWIRE_HOME is.',
   ],
   [/\bOOM\b/, 'Redis is full. Raise its maxmemory, or run the registry with a shorter --keep.'],
+  [
+    /WRONGTYPE/,
+    'A newer jobwire may have upgraded the store. Start this role again with that one.',
+  ],
   [/MISCONF/, 'Redis cannot write to its disk. Free some room there.'],
   [
     /Stream isn't writeable|Connection is closed|Command timed out|max retries per request/,

@@ -1,8 +1,10 @@
+import { Command, type Redis } from 'ioredis';
 import { runsOf } from './history-runs.ts';
 import { KEEP_UNDO_LOGS } from './redis-undo.ts';
 import type { Commit, WrittenRecord } from './store.ts';
 
 export type RedisCommand = (string | number)[];
+type KindKey = 'records' | 'live' | 'ended';
 
 /** Lua's `unpack` takes fewer than 8,000 values. Even, so that pairs stay together. */
 const MAX_ARGUMENTS = 2000;
@@ -16,7 +18,7 @@ export const EVEN_IF_FULL = `redis.call('HDEL', KEYS[1], '')`;
 
 /** Runs a flat list of commands, each led by its length, if the epoch is still the writer's. */
 const commitScript = (firstWrite: string): string => `
-  if redis.call('HGET', KEYS[1], 'epoch') ~= ARGV[1] then return 0 end
+  if (redis.call('HGET', KEYS[1], 'epoch') or '0') ~= ARGV[1] then return 0 end
   ${firstWrite}
   ${KEEP_UNDO_LOGS}
   local at = 2
@@ -27,32 +29,69 @@ const commitScript = (firstWrite: string): string => `
   end
   return 1`;
 
-export const COMMIT_SCRIPT: string = commitScript(EVEN_IF_FULL);
+const COMMIT_SCRIPT = commitScript(EVEN_IF_FULL);
 /** Its first write changes nothing, and is one that a full Redis refuses. */
-export const ADMIT_SCRIPT: string = commitScript(`redis.call('HSETNX', KEYS[1], 'epoch', '')`);
+const ADMIT_SCRIPT = commitScript(`redis.call('HSETNX', KEYS[1], 'epoch', '0')`);
+
+const SETTLE_SCRIPT = `
+  ${EVEN_IF_FULL}
+  redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2])
+  return redis.call('HGET', KEYS[1], ARGV[1])`;
+
+/** Runs the commands as one, and tells whether it did: it does not if the epoch has changed. */
+export async function runUnderEpoch(
+  redis: Redis,
+  keys: RedisKeys,
+  epoch: number,
+  commands: readonly RedisCommand[],
+  { unlessFull }: { unlessFull?: boolean } = {},
+): Promise<boolean> {
+  const script = unlessFull ? ADMIT_SCRIPT : COMMIT_SCRIPT;
+  const flat = [script, 2, keys.of('meta'), keys.ofKind('records', ''), epoch];
+  for (const command of commands) flat.push(command.length, ...command);
+  // Given to the constructor, thousands of arguments would be flattened again, and slowly.
+  const call = Object.assign(new Command('eval'), { args: flat.map(String) });
+  return (await redis.sendCommand(call)) === 1;
+}
+
+/** Gives a field of the meta key, which it sets if it is missing. */
+export async function settleMeta(
+  redis: Redis,
+  keys: RedisKeys,
+  field: string,
+  value: string | number,
+): Promise<string> {
+  return String(await redis.eval(SETTLE_SCRIPT, 1, keys.of('meta'), field, value));
+}
+
+/** From format 2 on these have the format in their names, which keeps older processes off them. */
+const NAMED_BY_FORMAT = new Set(['records', 'journal', 'lease']);
 
 /** The name of every key. No id or kind holds a colon, and a tag comes last. */
 export class RedisKeys {
-  readonly #namespace: string;
+  readonly namespace: string;
+  readonly format: number;
 
-  constructor(namespace: string) {
-    this.#namespace = namespace;
+  constructor(namespace: string, format: number) {
+    this.namespace = namespace;
+    this.format = format;
   }
 
-  of(name: 'meta' | 'lease' | 'journal' | 'history' | 'writers'): string {
-    return `${this.#namespace}:${name}`;
+  of(name: 'meta' | 'lease' | 'journal' | 'history' | 'writers' | KindKey): string {
+    const hasFormat = this.format > 1 && NAMED_BY_FORMAT.has(name);
+    return `${this.namespace}:${name}${hasFormat ? this.format : ''}`;
   }
 
-  ofKind(name: 'records' | 'live' | 'ended', kind: string): string {
-    return `${this.#namespace}:${name}:${kind}`;
+  ofKind(name: KindKey, kind: string): string {
+    return `${this.of(name)}:${kind}`;
   }
 
   ofJob(name: 'revisions' | 'blobs', jobId: string): string {
-    return `${this.#namespace}:${name}:${jobId}`;
+    return `${this.namespace}:${name}:${jobId}`;
   }
 
   ranks(kind: string, tag: string | null): string {
-    return `${this.#namespace}:ranks:${kind}${tag === null ? '' : `:${JSON.stringify(tag)}`}`;
+    return `${this.namespace}:ranks:${kind}${tag === null ? '' : `:${JSON.stringify(tag)}`}`;
   }
 }
 

@@ -1,5 +1,6 @@
 import { Redis } from 'ioredis';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { PAGE_RECORDS } from './bulk.ts';
 
 const TIMEOUT_MS = 5000;
 
@@ -69,4 +70,41 @@ export async function checkDurability(redis: Redis, description: string): Promis
   }
   const warnings = [await warnOfLoss(redis, info), warnOfMemory(info)];
   return warnings.flatMap((warning) => (warning ? `${description} ${warning}` : []));
+}
+
+/** A key may come more than once. A prefix holds nothing that is special in a pattern. */
+export async function* scanKeys(redis: Redis, pattern: string): AsyncGenerator<string[]> {
+  for await (const keys of redis.scanStream({ match: pattern, count: 1000 })) {
+    if (keys.length > 0) yield keys;
+  }
+}
+
+/** What follows `start` in the names of the keys that have it. */
+export async function suffixesOf(redis: Redis, start: string): Promise<string[]> {
+  const found = new Set<string>();
+  for await (const keys of scanKeys(redis, `${start}*`)) {
+    for (const key of keys) found.add(key.slice(start.length));
+  }
+  return [...found];
+}
+
+export async function* fieldsOf(
+  redis: Redis,
+  key: string,
+  match: string = '*',
+): AsyncGenerator<[field: string, value: string][]> {
+  // A pattern passes over most of an undo log, which grows while it is read.
+  const count = match === '*' ? PAGE_RECORDS : 10 * PAGE_RECORDS;
+  for await (const flat of redis.hscanStream(key, { match, count })) {
+    if (flat.length > 0) yield pairsOf(flat);
+  }
+}
+
+export function pairsOf(flat: string[]): [string, string][] {
+  return flat.flatMap((first, at) => (at % 2 === 0 ? [[first, flat[at + 1] ?? '']] : []));
+}
+
+/** A writer listens on the channel that it is named by, so a dead one has no listener. */
+export async function hasListener(redis: Redis, holder: string | null): Promise<boolean> {
+  return holder !== null && Number((await redis.pubsub('NUMSUB', holder))[1]) > 0;
 }

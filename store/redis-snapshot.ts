@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { JobwireError } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
-import { PAGE_RECORDS, type Snapshot } from './bulk.ts';
+import type { Snapshot } from './bulk.ts';
 import type { RedisKeys } from './redis-commit.ts';
+import { fieldsOf, hasListener, pairsOf, suffixesOf } from './redis-connection.ts';
 import { type OldRecord, UNDO_LOGS } from './redis-undo.ts';
 import type { Blob, StoredRecord } from './store.ts';
 
@@ -35,26 +36,9 @@ interface View {
   close(): Promise<void>;
 }
 
-/** A key may come more than once. A prefix holds nothing that is special in a pattern. */
-export async function* scanKeys(redis: Redis, pattern: string): AsyncGenerator<string[]> {
-  for await (const keys of redis.scanStream({ match: pattern, count: 1000 })) {
-    if (keys.length > 0) yield keys;
-  }
-}
-
-/** What follows `start` in the names of the keys that have it. */
-async function suffixesOf(redis: Redis, start: string): Promise<string[]> {
-  const found = new Set<string>();
-  for await (const keys of scanKeys(redis, `${start}*`)) {
-    for (const key of keys) found.add(key.slice(start.length));
-  }
-  return [...found];
-}
-
 export async function hasWriter({ redis, keys }: RedisPlace): Promise<boolean> {
   // Not the lease, which a frozen writer has lost and may yet take again.
-  const holder = await redis.hget(keys.of('meta'), 'holder');
-  return holder !== null && Number((await redis.pubsub('NUMSUB', holder))[1]) > 0;
+  return hasListener(redis, await redis.hget(keys.of('meta'), 'holder'));
 }
 
 async function writerPlace({ redis, keys }: RedisPlace): Promise<string> {
@@ -109,22 +93,6 @@ async function tagsOf({ redis, keys }: RedisPlace, kind: string): Promise<Map<st
   return tags;
 }
 
-async function* fieldsOf(
-  redis: Redis,
-  key: string,
-  match: string,
-): AsyncGenerator<[field: string, value: string][]> {
-  // A pattern passes over most of an undo log, which grows while it is read.
-  const count = match === '*' ? PAGE_RECORDS : 10 * PAGE_RECORDS;
-  for await (const flat of redis.hscanStream(key, { match, count })) {
-    if (flat.length > 0) yield pairsOf(flat);
-  }
-}
-
-function pairsOf(flat: string[]): [string, string][] {
-  return flat.flatMap((first, at) => (at % 2 === 0 ? [[first, flat[at + 1] ?? '']] : []));
-}
-
 /** Every record that there was at the moment, some more than once, and some that came later. */
 async function* versionsOf(
   { redis, keys }: RedisPlace,
@@ -132,7 +100,7 @@ async function* versionsOf(
   kind: string,
 ): AsyncGenerator<[id: string, OldRecord][]> {
   const start = `records:${kind}:`;
-  for await (const page of fieldsOf(redis, keys.ofKind('records', kind), '*')) {
+  for await (const page of fieldsOf(redis, keys.ofKind('records', kind))) {
     const ids = page.map(([id]) => id);
     const [live, ended, ranks, old] = await Promise.all([
       redis.smismember(keys.ofKind('live', kind), ids),

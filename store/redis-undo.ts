@@ -13,14 +13,14 @@ export type OldRecord = [
 ];
 
 /**
- * Lua for the start of the commit script, whose arguments it reads. A job's blobs are kept in the
- * field `blobs:<job>`, as names and texts in turn. A log that has expired is forgotten.
+ * Lua for the start of the commit script, whose keys and arguments it reads. A job's blobs are
+ * kept in the field `blobs:<job>`, as names and texts in turn. An expired log is forgotten.
  */
 export const KEEP_UNDO_LOGS = `
   local space = string.sub(KEYS[1], 1, -1 - #'meta')
   local function keep(log, first, last)
     local key = ARGV[first + 1]
-    local name, owner = string.match(key, '^(%a+):(.+)$', #space + 1)
+    local name, owner = string.match(key, '^(%a+)%d*:(.+)$', #space + 1)
     local function once(field, read)
       if redis.call('HEXISTS', log, field) == 1 then return end
       redis.call('HSET', log, field, cjson.encode(read()))
@@ -31,7 +31,7 @@ export const KEEP_UNDO_LOGS = `
       for at = first + 2, last, ARGV[first] == 'HSET' and 2 or 1 do
         local id = ARGV[at]
         once('records:' .. owner .. ':' .. id, function() return {
-          redis.call('HGET', space .. 'records:' .. owner, id),
+          redis.call('HGET', KEYS[2] .. owner, id),
           redis.call('SISMEMBER', space .. 'live:' .. owner, id),
           redis.call('ZSCORE', space .. 'ended:' .. owner, id),
           redis.call('ZSCORE', space .. 'ranks:' .. owner, id)} end)

@@ -1,26 +1,22 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { Command, type Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
+import { withAdvice } from './advice.ts';
 import { readEntries } from './history-runs.ts';
 import {
-  ADMIT_SCRIPT,
-  COMMIT_SCRIPT,
   commandsOf,
   EVEN_IF_FULL,
   type RedisCommand,
-  RedisKeys,
+  type RedisKeys,
+  runUnderEpoch,
+  settleMeta,
 } from './redis-commit.ts';
 import { checkDurability, connectRedis, describeRedis } from './redis-connection.ts';
-import {
-  type Commit,
-  type Cursor,
-  checkFormat,
-  FORMAT_VERSION,
-  type JournalBatch,
-  type Store,
-  staleEpoch,
-} from './store.ts';
+import { type Commit, type Cursor, type JournalBatch, type Store, staleEpoch } from './store.ts';
+import { upgradeRedis } from './upgrades/redis.ts';
+import { STEPS } from './upgrades/steps.ts';
+import type { Step } from './upgrades/upgrade.ts';
 
 /** How long a frozen writer keeps its place. */
 const LEASE_MS = 3000;
@@ -45,12 +41,6 @@ const HOLDER_SCRIPT = `
   if ARGV[2] ~= 'XADD' then ${EVEN_IF_FULL} end
   redis.call(ARGV[2], KEYS[2], unpack(ARGV, 3))
   return 1`;
-
-/** Gives a field of the first key, which it sets if it is missing. */
-const SETTLE_SCRIPT = `
-  ${EVEN_IF_FULL}
-  redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2])
-  return redis.call('HGET', KEYS[1], ARGV[1])`;
 
 type StreamItem = [id: string, fields: string[]];
 
@@ -110,7 +100,7 @@ class RedisStore implements Store {
       this.#keys.of('lease'),
       this.#holder,
       LEASE_MS,
-      FORMAT_VERSION,
+      this.#keys.format,
     )) as [number, Cursor] | null;
     return taken ? { epoch: taken[0], cursor: taken[1] } : undefined;
   }
@@ -129,10 +119,8 @@ class RedisStore implements Store {
     this.#notify();
   }
 
-  async identity(): Promise<string> {
-    const meta = this.#keys.of('meta');
-    const fresh = randomBytes(12).toString('hex');
-    return String(await this.#redis.eval(SETTLE_SCRIPT, 1, meta, 'identity', fresh));
+  identity(): Promise<string> {
+    return settleMeta(this.#redis, this.#keys, 'identity', randomBytes(12).toString('hex'));
   }
 
   async commit(commit: Commit): Promise<void> {
@@ -142,7 +130,7 @@ class RedisStore implements Store {
       ),
     );
     const commands = commandsOf(commit, this.#keys, purgedSeqs.flat());
-    await this.#asWriter(commit.epoch, commands, commit.admits ? ADMIT_SCRIPT : COMMIT_SCRIPT);
+    await this.#asWriter(commit.epoch, commands, commit.admits);
   }
 
   async live<Value>(kind: string): Promise<Value[]> {
@@ -215,17 +203,9 @@ class RedisStore implements Store {
     );
   }
 
-  async #asWriter(
-    epoch: number,
-    commands: RedisCommand[],
-    script: string = COMMIT_SCRIPT,
-  ): Promise<void> {
-    const flat = [script, 1, this.#keys.of('meta'), epoch];
-    for (const command of commands) flat.push(command.length, ...command);
-    // Given to the constructor, thousands of arguments would be flattened again, and slowly.
-    const call = Object.assign(new Command('eval'), { args: flat.map(String) });
-    const done = await this.#redis.sendCommand(call);
-    if (done !== 1) throw staleEpoch(this.description);
+  async #asWriter(epoch: number, commands: RedisCommand[], unlessFull?: boolean): Promise<void> {
+    const done = await runUnderEpoch(this.#redis, this.#keys, epoch, commands, { unlessFull });
+    if (!done) throw staleEpoch(this.description);
   }
 
   #range(stream: 'journal' | 'history', after: string, limit: number): Promise<StreamItem[]> {
@@ -241,24 +221,21 @@ class RedisStore implements Store {
   }
 }
 
-/** Needs Redis 6.2 or later. Every key starts with `namespace`. */
-export async function openRedisStore(url: string, namespace: string): Promise<Store> {
+/** Needs Redis 6.2 or later. Every key starts with `namespace`. Upgrades an older format. */
+export async function openRedisStore(
+  url: string,
+  namespace: string,
+  steps: readonly Step[] = STEPS,
+): Promise<Store> {
   const description = describeRedis(url);
-  const keys = new RedisKeys(namespace);
   const redis = await connectRedis(url);
   try {
     const warnings = await checkDurability(redis, description);
-    const format = await redis.eval(SETTLE_SCRIPT, 1, keys.of('meta'), 'format', FORMAT_VERSION);
-    checkFormat(Number(format), description);
-    return new RedisStore({
-      description,
-      warnings,
-      redis,
-      keys,
-      listener: await connectRedis(url),
-    });
+    const keys = await upgradeRedis(redis, namespace, { description, steps });
+    const listener = await connectRedis(url);
+    return new RedisStore({ description, warnings, redis, keys, listener });
   } catch (error) {
     redis.disconnect();
-    throw error;
+    throw withAdvice(error);
   }
 }

@@ -1,11 +1,9 @@
 import { existsSync } from 'node:fs';
-import Database from 'libsql';
-import { errnoOf } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import { type Bulk, PAGE_RECORDS, type Snapshot } from './bulk.ts';
 import { IMPORT_MARK } from './import-mark.ts';
-import { IDENTITY, SqliteFile } from './sqlite-file.ts';
-import type { Blob, StoredRecord } from './store.ts';
+import { SqliteFile, takeLock } from './sqlite-file.ts';
+import { type Blob, IDENTITY, type StoredRecord } from './store.ts';
 
 interface RecordRow {
   id: string;
@@ -40,16 +38,9 @@ class SqliteBulk implements Bulk {
   async isInUse(): Promise<boolean> {
     const path = `${this.#path}.lock`;
     if (!existsSync(path)) return false;
-    const lock = new Database(path);
-    try {
-      lock.exec('PRAGMA busy_timeout = 0; PRAGMA schema_version');
-      return false;
-    } catch (error) {
-      if (errnoOf(error) === 'SQLITE_BUSY') return true;
-      throw error;
-    } finally {
-      lock.close();
-    }
+    const lock = takeLock(path, { shared: true });
+    lock?.close();
+    return !lock;
   }
 
   async isEmpty(): Promise<boolean> {

@@ -1,9 +1,7 @@
 import Database from 'libsql';
+import { errnoOf } from '../protocol/errors.ts';
 
 export type Parameter = string | number | null;
-
-/** Where SQLite keeps, among the records, what Redis keeps apart from them. */
-export const IDENTITY = { kind: 'store', id: 'identity' } as const;
 
 /** One connection to the store's file, which keeps its statements prepared. */
 export class SqliteFile {
@@ -13,6 +11,11 @@ export class SqliteFile {
   constructor(path: string) {
     this.#db = new Database(path);
     this.#db.exec('PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL');
+  }
+
+  /** 0 for a file that holds no store yet. */
+  get format(): number {
+    return this.rows<{ user_version: number }>('PRAGMA user_version')[0]?.user_version ?? 0;
   }
 
   exec(sql: string): void {
@@ -59,5 +62,30 @@ export class SqliteFile {
     const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
     this.#statements.set(sql, statement);
     return statement;
+  }
+}
+
+export function isBusy(error: unknown): boolean {
+  return errnoOf(error) === 'SQLITE_BUSY';
+}
+
+export interface Lock {
+  close(): void;
+}
+
+/** A file lock, so the system frees it the moment its holder dies, however it dies. */
+export function takeLock(
+  path: string,
+  { waitMs = 0, shared = false }: { waitMs?: number; shared?: boolean } = {},
+): Lock | undefined {
+  const lock = new Database(path);
+  try {
+    lock.exec(`PRAGMA busy_timeout = ${waitMs}; PRAGMA journal_mode = OFF`);
+    lock.exec(shared ? 'BEGIN; PRAGMA schema_version' : 'BEGIN EXCLUSIVE');
+    return lock;
+  } catch (error) {
+    lock.close();
+    if (isBusy(error)) return undefined;
+    throw error;
   }
 }

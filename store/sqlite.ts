@@ -1,20 +1,21 @@
 import { closeSync, openSync } from 'node:fs';
-import Database from 'libsql';
-import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import { JobwireError, messageOf } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
 import { readEntries, runsOf } from './history-runs.ts';
-import { IDENTITY, SqliteFile } from './sqlite-file.ts';
+import { type Lock, SqliteFile, takeLock } from './sqlite-file.ts';
 import {
   type Commit,
   type Cursor,
-  checkFormat,
-  FORMAT_VERSION,
+  IDENTITY,
   type JournalBatch,
   type Store,
   staleEpoch,
 } from './store.ts';
+import { upgradeSqlite } from './upgrades/sqlite.ts';
+import { STEPS } from './upgrades/steps.ts';
+import { formatAfter, needsUpgrade, type Step } from './upgrades/upgrade.ts';
 
 // Every text is stored as JSON, which keeps NUL and unpaired surrogates intact.
 const SCHEMA = `
@@ -31,9 +32,10 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS history (
     seq INTEGER PRIMARY KEY, job_id TEXT, revision INTEGER, json TEXT);
   CREATE INDEX IF NOT EXISTS history_job ON history (job_id, revision);
-  CREATE TABLE IF NOT EXISTS blobs (job_id TEXT, name TEXT, json TEXT, PRIMARY KEY (job_id, name));
-  PRAGMA user_version = ${FORMAT_VERSION};`;
+  CREATE TABLE IF NOT EXISTS blobs (job_id TEXT, name TEXT, json TEXT, PRIMARY KEY (job_id, name));`;
 
+/** How long a process waits for another one to upgrade the file. */
+const OPENING_WAIT_MS = 120_000;
 const MAX_UNREAD = 64;
 /**
  * Before 3.51.3 SQLite can lose a write that comes as a checkpoint begins, if an earlier one has
@@ -52,21 +54,24 @@ class SqliteStore implements Store {
   readonly #listeners: (() => void)[] = [];
   /** What the writer's own process has appended, by position, which it need not read back. */
   readonly #unread = new Map<number, readonly JournalEntry[]>();
-  #lock: Database.Database | undefined;
+  #lock: Lock | undefined;
   #commits = 0;
   #checkpoint: NodeJS.Timeout | undefined;
 
-  constructor(path: string) {
+  constructor(path: string, steps: readonly Step[]) {
     this.description = `the SQLite store ${path}`;
     this.#path = path;
     // It holds prompts, and SQLite gives its side files the mode of this one.
     closeSync(openSync(path, 'a', 0o600));
     this.#db = new SqliteFile(path);
-    const version = this.#db.rows<{ user_version: number }>('PRAGMA user_version')[0]?.user_version;
-    checkFormat(version ?? 0, this.description);
+    const from = this.#db.format;
+    const upgrade = { description: this.description, from, steps };
+    const isOld = needsUpgrade(upgrade);
     this.#db.exec('PRAGMA journal_mode = WAL');
     this.#db.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES.other}`);
-    if (version === 0) this.#db.atomically(() => this.#db.exec(SCHEMA));
+    const create = `${SCHEMA} PRAGMA user_version = ${formatAfter(steps)}`;
+    if (from === 0) this.#db.atomically(() => this.#db.exec(create));
+    else if (isOld) upgradeSqlite(this.#db, upgrade);
   }
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
@@ -245,22 +250,15 @@ class SqliteStore implements Store {
   }
 }
 
-/** A file lock, so the system frees it the moment its holder dies, however it dies. */
-function takeLock(path: string): Database.Database | undefined {
-  const lock = new Database(path);
+/** Upgrades a file of an older format. */
+export function openSqliteStore(path: string, steps: readonly Step[] = STEPS): Store {
+  let turn: Lock | undefined;
   try {
-    lock.exec('PRAGMA busy_timeout = 0; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
-    return lock;
-  } catch (error) {
-    lock.close();
-    if (errnoOf(error) === 'SQLITE_BUSY') return undefined;
-    throw error;
-  }
-}
-
-export function openSqliteStore(path: string): Store {
-  try {
-    return new SqliteStore(path);
+    // One at a time, or two that both had an old file open would keep each other from upgrading it.
+    turn = takeLock(`${path}.opening`, { waitMs: OPENING_WAIT_MS });
+    if (turn) return new SqliteStore(path, steps);
+    const message = `Another jobwire is still upgrading ${path}. Run this again when it is done.`;
+    throw new JobwireError('STORE_BUSY', message);
   } catch (cause) {
     const known = withAdvice(cause);
     if (known instanceof JobwireError) throw known;
@@ -269,5 +267,7 @@ export function openSqliteStore(path: string): Store {
       `Cannot open ${path}: ${messageOf(cause)}. Check the file, or set JOBWIRE_HOME to another folder.`,
       { cause },
     );
+  } finally {
+    turn?.close();
   }
 }

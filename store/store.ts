@@ -2,7 +2,10 @@ import { JobwireError } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 
-export const FORMAT_VERSION = 1;
+/** The kind of record that history and blobs belong to. */
+export const JOB = 'job';
+/** The record in which SQLite keeps the store's identity. */
+export const IDENTITY: RecordKey = { kind: 'store', id: 'identity' };
 
 /** A position in the journal. The empty string is its start. */
 export type Cursor = string;
@@ -91,12 +94,4 @@ export interface Store {
 
 export function staleEpoch(description: string): JobwireError {
   return new JobwireError('STORE_BUSY', `Another registry has taken over ${description}.`);
-}
-
-export function checkFormat(found: number, description: string): void {
-  if (found <= FORMAT_VERSION) return;
-  throw new JobwireError(
-    'STORE_TOO_NEW',
-    `${description} has format version ${found}, and this jobwire reads up to ${FORMAT_VERSION}. Upgrade jobwire; the data was not touched.`,
-  );
 }

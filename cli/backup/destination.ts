@@ -74,7 +74,7 @@ export function destinationOf(file: string, storePath: string | undefined): Dest
     throw refusal(`${file} is not a plain file. Name a file, or "-" for standard output.`);
   }
   const path = exists ? realpathSync(file) : resolve(file);
-  const ownFiles = ['', '-wal', '-shm', '.lock'];
+  const ownFiles = ['', '-wal', '-shm', '.lock', '.opening'];
   if (storePath && ownFiles.some((end) => path === realpathSync(storePath) + end)) {
     throw refusal(`${file} is part of the store itself. Name another file.`);
   }

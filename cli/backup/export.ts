@@ -1,7 +1,8 @@
 import { JobwireError } from '../../protocol/errors.ts';
 import type { Snapshot } from '../../store/bulk.ts';
 import { refuseUnfinishedImport } from '../../store/import-mark.ts';
-import { FORMAT_VERSION, type Store } from '../../store/store.ts';
+import type { Store } from '../../store/store.ts';
+import { FORMAT_VERSION } from '../../store/upgrades/steps.ts';
 import { oneLine, print, printJson, tell } from '../printing.ts';
 import type { StoreAddress } from '../roles/store.ts';
 import { contentsOf } from './contents.ts';

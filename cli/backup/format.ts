@@ -10,7 +10,7 @@ export const EXPORT_VERSION = 1;
 export const MAX_LINE_MIB = 64;
 export const MAX_LINE_LENGTH: number = MAX_LINE_MIB * 2 ** 20;
 
-export const versionsSchema = z.object({ jobwire_export: z.int(), store_format: z.int() });
+export const versionsSchema = z.object({ jobwire_export: z.int(), store_format: z.int().min(1) });
 export const headerSchema = versionsSchema.extend({
   exported_at: z.iso.datetime(),
   running: z.boolean(),

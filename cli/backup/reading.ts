@@ -1,6 +1,12 @@
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
 import { JobwireError } from '../../protocol/errors.ts';
-import { checkFormat } from '../../store/store.ts';
+import { STEPS } from '../../store/upgrades/steps.ts';
+import {
+  needsUpgrade,
+  type Step,
+  type Upgrade,
+  upgradeJson,
+} from '../../store/upgrades/upgrade.ts';
 import {
   type Counts,
   EXPORT_VERSION,
@@ -45,16 +51,24 @@ function jsonOf(text: string): unknown {
   }
 }
 
-/** One pass over an export. What it hands on can be trusted only once it has resolved. */
+/**
+ * One pass over an export, which hands its records on in the newest format. They can be trusted
+ * only once it has resolved.
+ */
 export class ExportReading {
   readonly #name: string;
   readonly #reader: Reader;
+  readonly #steps: readonly Step[];
   readonly #tally = new Tally();
   #lineNumber = 1;
   #header: Header | undefined;
   #trailer: Trailer | undefined;
+  #upgrade: Upgrade | undefined;
+  /** Kept for the end, because the cause may be damage that only the checksum shows. */
+  #upgradeFailure: unknown;
 
-  constructor(name: string, reader: Reader) {
+  constructor(name: string, reader: Reader, steps: readonly Step[] = STEPS) {
+    this.#steps = steps;
     this.#name = name;
     this.#reader = reader;
   }
@@ -75,6 +89,7 @@ export class ExportReading {
     await this.#take(line, true);
     if (!this.#header) throw this.#refusal('is empty. Check that the export succeeded.');
     if (!this.#trailer) throw this.#cutShort();
+    if (this.#upgradeFailure) throw this.#upgradeFailure;
     return { header: this.#header, counts: this.#tally.counts };
   }
 
@@ -96,11 +111,22 @@ export class ExportReading {
     const line = value as Item | Trailer;
     if (line.type !== 'end') {
       this.#tally.add(line);
-      return this.#reader.item?.(line, text.length);
+      return this.#reader.item?.(this.#upgraded(line), text.length);
     }
     this.#trailer = this.#tally.trailer();
     if (line.sha256 !== this.#trailer.sha256) throw this.#damaged('its checksum does not match');
     return undefined;
+  }
+
+  #upgraded(item: Item): Item {
+    if (item.type !== 'record' || !this.#upgrade) return item;
+    try {
+      const json = upgradeJson(this.#upgrade, item, JSON.stringify(item.value));
+      return { ...item, value: JSON.parse(json) };
+    } catch (error) {
+      this.#upgradeFailure ??= error;
+      return item;
+    }
   }
 
   #takeHeader(value: unknown): void {
@@ -112,7 +138,8 @@ export class ExportReading {
         `${this.#name} has export version ${versions.jobwire_export}, and this jobwire reads up to ${EXPORT_VERSION}. Upgrade jobwire.`,
       );
     }
-    checkFormat(versions.store_format, this.#name);
+    const upgrade = { description: this.#name, from: versions.store_format, steps: this.#steps };
+    if (needsUpgrade(upgrade)) this.#upgrade = upgrade;
     if (!headerSchema.safeParse(value).success) throw this.#damaged('its header cannot be read');
     this.#header = value as Header;
     this.#tally.add(this.#header);

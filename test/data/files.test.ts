@@ -127,7 +127,7 @@ async function read(file: string | Buffer) {
   for (let at = 1; at < bytes.length; at += 333) chunks.push(bytes.subarray(at, at + 333));
   const items = [];
   const item = async (found: object) => void items.push(found);
-  await new ExportReading('f', { item }).read(Readable.from(chunks));
+  await new ExportReading('f', { item }, []).read(Readable.from(chunks));
   return items;
 }
 

@@ -5,7 +5,7 @@ import Database from 'libsql';
 import { describe, expect } from 'vitest';
 import { openRedisStore } from '../../store/redis.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
-import { FORMAT_VERSION } from '../../store/store.ts';
+import { FORMAT_VERSION } from '../../store/upgrades/steps.ts';
 import { Database as Simulated } from '../simulation/fakes/database.ts';
 import { until } from '../support/processes.ts';
 import { startRedis } from '../support/redis.ts';

@@ -1,0 +1,6 @@
+import { formatAfter, type Step } from './upgrade.ts';
+
+/** The first step turns format 1 into 2, the next 2 into 3. A released step never changes. */
+export const STEPS: readonly Step[] = [];
+
+export const FORMAT_VERSION: number = formatAfter(STEPS);
