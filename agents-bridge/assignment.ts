@@ -12,6 +12,10 @@ import { type Attempted, isLimitOver, type Typist } from './typist.ts';
 const MAX_SCREEN_LENGTH = 32 * 1024;
 /** A pane that keeps refusing text must not fill the history. */
 const RETRY_MS = 1000;
+/** A program that starts prints its banner, so only output that goes on for longer shows work. */
+const BANNER_MS = 2000;
+/** A new tmux server counts its panes, windows and sessions from 0 again. */
+const TMUX_ID = /^tmux:(.*\/)?[%@$]\d+(:.*|\.\d+)?$/;
 
 type About = 'job_id' | 'attempt' | 'revision';
 type Seen = {
@@ -39,6 +43,8 @@ export class Assignment {
   #restUntilMs = 0;
   #issuedFor = '';
   #goneLooks = 0;
+  /** The agent has been away, and has not been seen at work since. */
+  #away: { busySinceMs: number | null } | undefined;
   #counts: { watch: PaneWatch; life: number; progress: number } | undefined;
   #told = { gist: '', screen: '', atMs: -Infinity };
 
@@ -50,6 +56,7 @@ export class Assignment {
     this.#submission = undefined;
     this.#counts = undefined;
     this.#goneLooks = 0;
+    this.#away = undefined;
   }
 
   /** The registry may have missed what was said before. */
@@ -146,6 +153,8 @@ export class Assignment {
     this.#goneLooks =
       look.condition === 'gone' || look.condition === 'shell' ? this.#goneLooks + 1 : 0;
     if (this.#goneLooks > 0 && this.#goneLooks < 4) return [];
+    if (this.#goneLooks > 0) this.#away = { busySinceMs: null };
+    if (!isOpen(order.status) && !this.#isBackAtWork(look)) look.progress = false;
     const { condition, typeable, at_prompt, agent, why } = look;
     const gist = [order.revision, condition, typeable, at_prompt, agent, why].join(' ');
     const nowMs = performance.now();
@@ -157,6 +166,18 @@ export class Assignment {
     this.#told = { gist, screen, atMs: nowMs };
     if (watch) this.#counts = { watch, life: watch.lifeCount, progress: watch.progressCount };
     return [news ? { ...look, screen } : look];
+  }
+
+  /** J3: tells an agent that carries on from a new one that starts in its place. */
+  #isBackAtWork({ condition, life, progress }: Look): boolean {
+    if (!this.#away) return true;
+    const nowMs = performance.now();
+    const busySinceMs = condition === 'busy' ? (this.#away.busySinceMs ?? nowMs) : null;
+    const marked = life === 'busy_marker' || life === 'working';
+    const isBack =
+      busySinceMs !== null && (marked || (progress && nowMs - busySinceMs >= BANNER_MS));
+    this.#away = isBack ? undefined : { busySinceMs };
+    return isBack;
   }
 
   #lookAt(order: Order, watch: PaneWatch): Look {
@@ -191,11 +212,18 @@ function locate(order: Order, { panes, readers }: Surroundings): Seen | undefine
     const kinds = [...readers.kinds, GENERIC.kind].join(', ');
     return { kind: 'not_found', why: `No profile is called ${order.agent}. Use one of ${kinds}.` };
   }
-  const finding = panes.resolve(order.target ?? '');
+  const target = order.target ?? '';
+  const again = order.pane !== null;
+  const finding =
+    again && TMUX_ID.test(target) ? panes.find(order.pane ?? '') : panes.resolve(target);
   if ('result' in finding) {
     return finding.result === 'absent' ? { kind: 'not_found', why: finding.why } : undefined;
   }
-  return { kind: 'located', pane: finding.watch.pane.id, workdir: finding.watch.pane.folder };
+  const { pane, why } = finding.watch;
+  // The shell of a new pane may not be in the agent's folder yet.
+  if (pane.foreground === 'dead' || (again && pane.foreground !== 'program'))
+    return { kind: 'not_found', why };
+  return { kind: 'located', pane: pane.id, workdir: pane.folder };
 }
 
 function goneLook(why: string): Look {

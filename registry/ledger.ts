@@ -98,8 +98,8 @@ export class Ledger {
   take(step: Step, now: Now): Job {
     const before = this.jobs.get(step.job.state.job_id);
     this.#takeOne(step);
-    // A retry gives up its seat, and may never come back to that pane.
-    if (before?.seat && !step.job.seat) this.#advance(before, now);
+    // A job that is retried, or follows its target to a new pane, leaves a queue behind.
+    if (before?.seat && before.seat.pane !== step.job.seat?.pane) this.#advance(before, now);
     this.#advance(step.job, now);
     return this.jobs.get(step.job.state.job_id) ?? step.job;
   }

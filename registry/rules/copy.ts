@@ -72,6 +72,7 @@ export function copyOf(job: Job): Required<Job> {
     dependents: job.dependents,
     inputs: job.inputs,
     scopes: job.scopes,
+    waitedForPaths: job.waitedForPaths ?? false,
     poolEmpty: job.poolEmpty,
     loop: job.loop,
     promptOf: job.promptOf,

@@ -2,22 +2,32 @@ import type { ObservationOf, Typing } from '../../protocol/bridge.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { hasRunOut } from './clocks.ts';
 import { pronounce } from './expiry.ts';
-import type { Job } from './job.ts';
+import { isUnderway, type Job, seeksPane } from './job.ts';
 import type { Draft } from './step.ts';
 
+/** The job joins the queue of the pane that its target names now. */
 export function located(draft: Draft, seen: ObservationOf<'located'>, held: boolean): void {
   const { job } = draft;
-  if (job.stage !== 'locating' || !isOpen(job.state.status)) return;
-  job.stage = 'queued';
+  const { state } = job;
+  if (!seeksPane(job)) return;
+  if (job.stage === 'locating') job.stage = 'queued';
   job.seat = { pane: seen.pane, holds: false, condition: null, why: '', free: false, held };
-  job.state.workdir ??= seen.workdir ?? job.folder;
-  job.state.held = held;
+  state.held = held;
+  if (isUnderway(job)) return;
+  const workdir = job.namedWorkdir ?? seen.workdir ?? job.folder;
+  // A pane that is made anew may be in another folder, which does not hold the job's token.
+  if (state.workdir !== null && state.workdir !== workdir) job.hasCredential = false;
+  state.workdir = workdir;
+  state.detail = null;
 }
 
+/** A target that is missing at submission is a mistake. One that is missing later may come back. */
 export function notFound(draft: Draft, why: string): void {
   const { job } = draft;
-  const untyped = (job.stage === 'locating' || job.stage === 'waiting') && !job.typing;
-  if (untyped && isOpen(job.state.status)) pronounce(draft, 'undelivered', 'not_found', why);
+  if (job.stage !== 'locating' || !seeksPane(job)) return;
+  const waitedForOthers = job.inputs.length > 0 || job.waitedForPaths;
+  if (waitedForOthers) job.state.detail = why;
+  else pronounce(draft, 'undelivered', 'not_found', why);
 }
 
 /** What, if anything, is to be typed into a pane that looks like this. */

@@ -20,7 +20,7 @@ function whyNotReady(job: Job): string {
   if (job.stage === 'pooled')
     return `No agent has the role ${job.state.role}. Add one with "jobwire agent register".`;
   if (!job.bridgeOnline) return 'No bridge is online. Start one with "jobwire bridge".';
-  return job.seat?.why || 'The bridge could not read the multiplexer.';
+  return job.seat?.why || job.state.detail || 'The bridge could not read the multiplexer.';
 }
 
 /** J7 */

@@ -55,6 +55,7 @@ export function followPaths(job: Job, obstacle: string | null, now: Now): Step {
   return change(job, now, (draft) => {
     draft.job.state.detail = obstacle;
     if (obstacle === null) draft.job.stage = stageAfter('reserving', job);
+    else draft.job.waitedForPaths = true;
   });
 }
 

@@ -2,7 +2,7 @@ import type { Condition, Typing } from '../../protocol/bridge.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Scope } from '../../protocol/scopes.ts';
 import type { JobState } from '../../protocol/state.ts';
-import type { Status } from '../../protocol/statuses.ts';
+import { isOpen, type Status } from '../../protocol/statuses.ts';
 
 export interface Now {
   /** Time that the registry has witnessed, over all its runs. Every clock counts this (J9). */
@@ -38,8 +38,10 @@ export interface Seat {
   readonly holds: boolean;
   readonly condition: Condition | null;
   readonly why: string;
-  /** The agent is seen at its prompt, or is gone: another job may have the pane. */
+  /** An agent is seen at its prompt, or the pane is gone: another job may have the pane. */
   readonly free: boolean;
+  /** A shell was seen in place of the agent, which may only be suspended, and no work since. */
+  readonly agentAway?: boolean;
   /** A person has the pane. Unlike `state.held` it is kept up after the job is final. */
   readonly held: boolean;
   /** The run of the bridge that last looked. */
@@ -130,6 +132,8 @@ export interface Job {
   inputs: readonly Input[];
   /** The paths that it reserves while it runs. */
   readonly scopes: readonly Scope[];
+  /** Someone else had those paths, so its target is looked up later than it was submitted. */
+  waitedForPaths?: boolean;
   /** No agent has its role. */
   poolEmpty: boolean;
   loop: Loop | null;
@@ -164,6 +168,12 @@ export function zeroClocks(): Record<ClockName, number> {
 /** The prompt has been typed, or handed over in some other way. */
 export function isUnderway(job: Job): boolean {
   return job.stage === 'typed' || job.stage === 'handed' || job.stage === 'started';
+}
+
+/** The bridge is to look up the job's target: for the first time, or because its pane is gone. */
+export function seeksPane(job: Job): boolean {
+  if (!isOpen(job.state.status) || job.typing) return false;
+  return job.stage === 'locating' || (job.seat?.holds === true && job.seat.condition === 'gone');
 }
 
 /** What blocks the job, if anything (J10). Each blocker clears by itself. */

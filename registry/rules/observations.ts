@@ -25,14 +25,18 @@ function trackUsageLimit(draft: Draft, look: Look): void {
   }
 }
 
+/** J3. A spinner is enough to disprove that the agent is gone, but not that it has stalled. */
+function showsWork({ state }: Job, { condition, progress, life }: Look): boolean {
+  if (state.status !== 'lost') return progress;
+  return condition === 'busy' && (progress || life === 'busy_marker' || life === 'working');
+}
+
 /** J3, J6, J7. A screen is evidence of life and of progress, and never of a result (J11). */
 function takeEvidence(draft: Draft, look: Look): void {
   const { job } = draft;
   const { state } = job;
   if (!isOpen(state.status)) {
-    // What follows a lost agent in its pane is seldom that agent.
-    const credible = state.status !== 'lost' || look.condition === 'busy';
-    if (!look.progress || !credible || hasRunOut(job, 'deadline')) return;
+    if (!showsWork(job, look) || hasRunOut(job, 'deadline')) return;
     draft.reopen();
   }
   if (look.progress) draft.progress();
@@ -58,7 +62,12 @@ function applyLook(draft: Draft, look: Look, run: string, current: boolean): voi
   const agentGone = condition === 'gone' || condition === 'shell';
   // J6: a run's first look has nothing to compare with, so it cannot tell that the pane was silent.
   if (seat.seenBy !== run) job.elapsedMs.idle = 0;
-  job.seat = { ...seat, condition, why, free: look.at_prompt || agentGone, seenBy: run };
+  const agentAway = condition === 'shell' || seat.agentAway === true;
+  // D2: after a shell, a still screen is the only sign that an agent without a profile is back.
+  const free = look.at_prompt || condition === 'gone' || (agentAway && look.typeable);
+  job.seat = { ...seat, condition, why, free, agentAway, seenBy: run };
+  // Nobody can resume a pane that is gone, and a hold would stop the job's clocks for ever.
+  if (condition === 'gone' && !state.final) state.held = false;
   // A hook tells of a dialog, and of nothing more until the tool that it allowed has finished.
   const answered = seat.condition === 'dialog' && condition !== 'dialog';
   if (answered && job.wantsPermission === 'hook') job.wantsPermission = null;
@@ -67,6 +76,7 @@ function applyLook(draft: Draft, look: Look, run: string, current: boolean): voi
     if (job.stage === 'started' && !agentGone) takeEvidence(draft, look);
   }
   if (isOpen(state.status)) {
+    if (!agentGone) job.seat = { ...job.seat, agentAway: false };
     trackUsageLimit(draft, look);
     if (job.stage === 'waiting') state.detail = look.typeable ? null : why;
     if (condition !== seat.condition && (condition === 'dialog' || condition === 'usage_limit')) {
@@ -74,7 +84,6 @@ function applyLook(draft: Draft, look: Look, run: string, current: boolean): voi
       if (job.stage === 'waiting' && condition === 'dialog') draft.alert('waiting', why);
       draft.note = { kind: 'observation' };
     }
-    if (condition === 'gone') notFound(draft, why);
     // A person who holds the pane may well leave the agent and come back.
     const excused = state.held && condition === 'shell';
     if (agentGone && isUnderway(job) && !excused) {
@@ -104,7 +113,7 @@ export function observe(job: Job, seen: Observation, witness: Witness, now: Now)
     if (seen.kind === 'confirmed') confirmed(draft, seen);
     if (seen.kind === 'look') applyLook(draft, seen, witness.run, current);
     if (seen.kind === 'look' && draft.note) draft.note = { ...draft.note, screen: witness.screen };
-    const answers = seen.kind === 'look' || seen.kind === 'collected';
+    const answers = ['look', 'collected', 'not_found'].includes(seen.kind);
     if (answers && current && job.probe === 'asked') draft.job.probe = 'answered';
   });
 }

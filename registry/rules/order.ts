@@ -1,7 +1,7 @@
 import type { Order } from '../../protocol/bridge.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { splitTarget } from '../../protocol/targets.ts';
-import type { Job } from './job.ts';
+import { type Job, seeksPane } from './job.ts';
 
 const MAX_PACE_MS = 5000;
 
@@ -11,8 +11,8 @@ function safelyAfter(resetAtMs: number): number {
 }
 
 function taskOf(job: Job): Order['task'] {
-  if (job.seat?.holds) return 'watch';
-  return job.stage === 'locating' && isOpen(job.state.status) ? 'locate' : 'collect';
+  if (seeksPane(job)) return 'locate';
+  return job.seat?.holds ? 'watch' : 'collect';
 }
 
 /** What the job's bridge is to do for it, or null if no bridge has a part in it. */

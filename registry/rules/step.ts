@@ -3,7 +3,7 @@ import type { Alert, Approval, Evidence, HistoryEntry } from '../../protocol/sta
 import { type ClosedStatus, isOpen } from '../../protocol/statuses.ts';
 import { decidingClocks, hasRunOut, needsProbe, runningClocks } from './clocks.ts';
 import { copyOf } from './copy.ts';
-import { blockerOf, isUnderway, type Job, type Now } from './job.ts';
+import { blockerOf, isUnderway, type Job, type Now, seeksPane } from './job.ts';
 import { orderOf } from './order.ts';
 
 export type Note = Pick<
@@ -110,7 +110,7 @@ export class Draft {
 
 function pendingReason(job: Job): string | null {
   if (job.state.held && job.stage === 'waiting') return 'held';
-  if (job.stage === 'locating') return job.bridgeOnline ? 'locating' : 'no_bridge';
+  if (seeksPane(job)) return job.bridgeOnline ? 'locating' : 'no_bridge';
   if (job.stage === 'pooled') return job.poolEmpty ? 'no_agent' : 'pool';
   if (['after', 'reserving', 'queued'].includes(job.stage)) return job.stage;
   if (job.stage === 'typed' || job.typing) return 'typing';

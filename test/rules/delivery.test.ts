@@ -36,7 +36,13 @@ test.for([
         .after(5 * MINUTE)
         .look(READY),
   ],
-  ['lost', true, () => Story.running().look({ condition: 'shell' })],
+  ['lost, with a shell in its pane', false, () => Story.running().look({ condition: 'shell' })],
+  [
+    'lost, with a new agent in its pane',
+    true,
+    () => Story.running().look({ condition: 'shell' }).look({ typeable: true }),
+  ],
+  ['lost with its pane', true, () => Story.running().look({ condition: 'gone' })],
   ['completed', true, () => Story.running().report('completed')],
   [
     'cancelled and not yet interrupted',
@@ -72,10 +78,6 @@ test('D3: a job says why it waits, and is finally undelivered when nothing was t
   expect(story.after(1).state).toMatchObject({
     status: 'undelivered',
     reason: 'not_ready',
-    final: true,
-  });
-  expect(Story.waiting().look({ condition: 'gone' }).state).toMatchObject({
-    reason: 'not_found',
     final: true,
   });
 });
