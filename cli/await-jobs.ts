@@ -9,6 +9,7 @@ import { printState } from './job-text.ts';
 import { duration } from './limit-flags.ts';
 import { tell } from './printing.ts';
 import { StatusLine } from './status-line.ts';
+import { goOnWithoutOutput } from './terminal.ts';
 import { executable, passesValidation } from './validation.ts';
 
 /** setTimeout fires at once for anything longer. */
@@ -59,6 +60,7 @@ export async function awaitJobs(
   flags: WaitFlags,
   greeting?: string,
 ): Promise<void> {
+  goOnWithoutOutput();
   const ended = new Map<string, JobState | undefined>();
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);

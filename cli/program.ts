@@ -1,6 +1,7 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
-import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import { JobwireError, messageOf } from '../protocol/errors.ts';
 import { printJson, tell } from './printing.ts';
+import { goOnWithoutOutput, guardStreams } from './terminal.ts';
 
 export interface ClientFlags {
   readonly url?: string;
@@ -60,6 +61,9 @@ export function wholeNumber(text: string): number {
 
 function asJobwireError(error: unknown): JobwireError {
   if (error instanceof JobwireError) return error;
+  if ((error as NodeJS.ErrnoException | undefined)?.syscall === 'uv_cwd') {
+    return new JobwireError('BAD_USAGE', 'The current folder has been removed. Change to another.');
+  }
   if (!(error instanceof CommanderError)) return new JobwireError('INTERNAL', messageOf(error));
   const cause =
     error.code === 'commander.help' ? 'Name a command' : error.message.replace(/^error: /, '');
@@ -68,10 +72,7 @@ function asJobwireError(error: unknown): JobwireError {
 
 /** Runs the command line, and turns any failure into one line and its exit status. */
 export async function runProgram(program: Command): Promise<void> {
-  process.stdout.on('error', (error) => {
-    if (errnoOf(error) !== 'EPIPE') throw error;
-    process.exit();
-  });
+  guardStreams();
   try {
     await program.parseAsync();
   } catch (error) {
@@ -79,6 +80,7 @@ export async function runProgram(program: Command): Promise<void> {
     const { code, message, exitStatus } = asJobwireError(error);
     const end = process.argv.indexOf('--');
     const json = process.argv.slice(0, end < 0 ? undefined : end).includes('--json');
+    goOnWithoutOutput();
     if (json) printJson({ error: { code, message } });
     if (!json || code === 'INTERRUPTED') tell(message);
     process.exitCode = exitStatus;

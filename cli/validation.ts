@@ -6,6 +6,7 @@ import { InvalidArgumentError } from 'commander';
 import type { Mesh } from '../client/mesh.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { tell } from './printing.ts';
+import { HAS_TERMINAL } from './terminal.ts';
 
 /** Checked with the other flags, so that a slip shows before the job and not after it. */
 export function executable(path: string): string {
@@ -26,7 +27,9 @@ export async function passesValidation(
   jobId: string,
 ): Promise<boolean> {
   const { text } = await mesh.output(jobId);
-  const child = spawn(script, [jobId], {
+  // Node starts a child with every signal reset, so a hangup that we ignore would end the script.
+  const start = HAS_TERMINAL ? 'exec "$@"' : `trap '' HUP; exec "$@"`;
+  const child = spawn('/bin/sh', ['-c', start, 'sh', script, jobId], {
     stdio: ['pipe', 2, 2],
     env: { ...process.env, JOBWIRE_JOB: jobId },
   });

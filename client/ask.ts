@@ -9,11 +9,9 @@ import { newId } from './ids.ts';
 import { jobToken } from './logins.ts';
 import { openSession } from './session.ts';
 import type { MeshOptions } from './settings.ts';
-import { findWorkdir } from './spool.ts';
+import { findWorkdirHere } from './spool.ts';
 
 const POLL_MS = 200;
-/** A request that the mesh has not opened by now was refused. */
-const OPENING_MS = 15_000;
 
 export interface AskOptions extends MeshOptions {
   readonly jobId: string;
@@ -74,34 +72,11 @@ async function fromMesh(
   const { jobId, attempt = 1 } = options;
   const fallbackToken = workdir === undefined ? undefined : jobToken(workdir, jobId, attempt);
   const session = await openSession({ ...options, signal, patient: true, fallbackToken });
-  const refused = new AbortController();
-  const stop = (): void => refused.abort(signal.reason);
-  signal.addEventListener('abort', stop);
-  let unopened = false;
-  const timer = setTimeout(() => {
-    if (unopened)
-      refused.abort(
-        new JobwireError(
-          'FORBIDDEN',
-          `Job ${jobId} takes requests only from its workdir. Ask from there, or pass --workdir.`,
-        ),
-      );
-  }, OPENING_MS);
   try {
-    signal.throwIfAborted();
-    const state = await session.waiting.until(
-      jobId,
-      (now) => verdictIn(now, id, options) !== undefined,
-      {
-        signal: refused.signal,
-        onState: ({ sealed, approvals }) => {
-          unopened = sealed && !workdir && !approvals.some((known) => known.request_id === id);
-        },
-      },
-    );
+    const decided = (now: Answers): boolean => verdictIn(now, id, options) !== undefined;
+    const state = await session.waiting.until(jobId, decided, { signal });
     return verdictIn(state, id, options) as Verdict;
   } finally {
-    clearTimeout(timer);
     await session.connection.close();
   }
 }
@@ -115,7 +90,7 @@ export async function ask(options: AskOptions): Promise<Verdict> {
       `Say what is to be allowed in up to ${MAX_QUESTION_LENGTH} characters. A key may have 200.`,
     );
   }
-  const workdir = options.workdir ?? findWorkdir(process.cwd(), jobId);
+  const workdir = options.workdir ?? findWorkdirHere(jobId);
   const id = requestIdOf(jobId, key);
   const emitted = await emit({
     ...options,

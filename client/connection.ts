@@ -188,10 +188,20 @@ export class Connection {
   }
 
   /** `filter` may hold `+`. While the broker is away this resolves at once and takes effect later. */
-  async subscribe(filter: string, handler: Handler, terms: Terms = { qos: 1 }): Promise<void> {
+  async subscribe(filter: string, handler: Handler, terms?: Terms): Promise<void> {
+    await this.trySubscribe(filter, handler, terms);
+  }
+
+  /** False if the broker denies it. */
+  async trySubscribe(
+    filter: string,
+    handler: Handler,
+    terms: Terms = { qos: 1 },
+  ): Promise<boolean> {
     this.#subscriptions.add(filter, handler, terms);
+    const dialled = this.#dialled;
     // Asked again even if known, so that this handler too gets the retained message.
-    if (this.#dialled?.client.connected) await ask(this.#dialled, [[filter, terms]]);
+    return !dialled || (await ask(dialled, [[filter, terms]])) || !dialled.client.connected;
   }
 
   unsubscribe(filter: string, handler: Handler): void {
@@ -265,7 +275,7 @@ export class Connection {
     const { address, topics, clientId } = this;
     const { session, will, vet } = this.#options;
     const isRole = this.#options.clientId !== undefined;
-    const deliver: Handler = (topic, payload) => this.#subscriptions.dispatch(topic, payload);
+    const deliver: Handler = (...message) => this.#subscriptions.dispatch(...message);
     return dial({
       ...{ address, topics, clientId, mesh: this.#options, signal: this.#closing.signal },
       will: will?.(),
@@ -275,7 +285,8 @@ export class Connection {
       vet: vet && ((trial) => vet(trial).catch((error: unknown) => this.#unfit(error))),
       prepare: (client, ours) => {
         if (session && !ours) acknowledgeWhenKept(client, session, deliver);
-        else client.on('message', deliver);
+        else
+          client.on('message', (topic, payload, packet) => deliver(topic, payload, packet?.retain));
       },
     });
   }

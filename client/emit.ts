@@ -11,16 +11,24 @@ import {
   NAME_RULE,
   type ReportEvent,
 } from '../protocol/basics.ts';
-import { errnoOf, JobwireError, whyUnwritten } from '../protocol/errors.ts';
+import { JobwireError, whyUnwritten } from '../protocol/errors.ts';
 import type { Report } from '../protocol/report.ts';
+import type { JobState } from '../protocol/state.ts';
 import type { Usage } from '../protocol/usage.ts';
 import { greet } from './greeting.ts';
 import { newId } from './ids.ts';
 import { givenLogin, jobToken } from './logins.ts';
 import { publishOnce } from './publish-once.ts';
 import { isResult, receiptTopicOf } from './receipts.ts';
+import {
+  InvalidReport,
+  RefusalWatch,
+  type SetAside,
+  sealedAgainst,
+  setAsideBy,
+} from './refusals.ts';
 import { addressOf, type MeshOptions, topicsOf } from './settings.ts';
-import { findWorkdir, isCollected, writeToSpool } from './spool.ts';
+import { findWorkdirHere, isCollected, writeToSpool } from './spool.ts';
 
 /** A collector adds the report's age, and the report must still fit. */
 const COLLECTOR_BYTES = 64;
@@ -47,8 +55,8 @@ export interface EmitOptions {
 }
 
 export type Emitted =
-  /** The mesh has stored the report. */
-  | { readonly id: string; readonly via: 'mesh' }
+  /** The mesh has stored the report. With an `outcome`, it is only kept in the job's history. */
+  | ({ readonly id: string; readonly via: 'mesh' } & Partial<SetAside>)
   /** It lies in `path` for a bridge or a waiter to collect, because of `cause`. */
   | { readonly id: string; readonly via: 'spool'; readonly path: string; readonly cause: string };
 
@@ -90,7 +98,7 @@ function payloadOf(options: EmitOptions, id: string): string {
 }
 
 function workdirOf({ workdir, jobId }: EmitOptions): string | null | undefined {
-  return workdir === undefined ? findWorkdir(process.cwd(), jobId) : workdir;
+  return workdir === undefined ? findWorkdirHere(jobId) : workdir;
 }
 
 function spool(
@@ -101,7 +109,10 @@ function spool(
   try {
     const workdir = workdirOf(options);
     if (!workdir) return { why: 'no spool of this job is in or above this folder' };
-    return { path: writeToSpool(resolve(workdir), options.jobId, id, payload), workdir };
+    return {
+      path: writeToSpool(resolve(workdir), options.jobId, id, payload),
+      workdir: resolve(workdir),
+    };
   } catch (error) {
     return { why: `the spool cannot be written (${whyUnwritten(error)})` };
   }
@@ -110,68 +121,95 @@ function spool(
 function unspool(path: string): void {
   try {
     unlinkSync(path);
-  } catch (error) {
-    // A collector may have been quicker.
-    if (errnoOf(error) !== 'ENOENT') throw error;
+  } catch {
+    // A collector may have been quicker. A file that stays is a duplicate, which does nothing (J5).
   }
 }
 
-/** Whether the mesh knows who sent a report. */
-export type Sent = 'known' | 'nameless';
+/** What a sender has learned, once the report is stored. */
+export interface Sent {
+  /** The mesh does not know who sent the report. */
+  readonly nameless: boolean;
+  readonly watch: RefusalWatch | undefined;
+}
 
-/** P2: the spool first, then the network. Fails only if the report reached neither. */
+/**
+ * P2: the spool first, then the network. Fails if the report reached neither, or if the mesh
+ * refused it and nobody will bring it again from the spool.
+ */
 export async function spoolAndSend(
   options: EmitOptions,
-  send: (payload: string, spooledIn: string | undefined) => Promise<Sent>,
+  send: (payload: string, isSpooled: boolean) => Promise<Sent>,
 ): Promise<Emitted> {
   options.signal?.throwIfAborted();
   const id = newId();
   const payload = payloadOf(options, id);
   const spooled = spool(options, id, payload);
-  let sent: Sent;
+  const file = 'path' in spooled ? spooled : undefined;
+  let state: JobState | undefined;
+  // `git clean` removes the mark of a spool that is still collected.
+  const hasCollector = (): boolean =>
+    !!file && (isCollected(file.workdir, options.jobId) || state?.workdir === file.workdir);
   try {
-    sent = await send(payload, 'path' in spooled ? spooled.workdir : undefined);
+    const { nameless, watch } = await send(payload, !!file);
+    state = watch?.state;
+    if (nameless && state?.sealed && !state.final) throw sealedAgainst(state);
+    if (watch?.rejection) throw watch.rejection;
+    // The job may be sealed before this report's turn comes, and then takes it only from its spool.
+    if (file && !(nameless && hasCollector())) unspool(file.path);
+    return { id, via: 'mesh', ...(state && setAsideBy(state, options)) };
   } catch (error) {
     if (options.signal?.aborted || !(error instanceof JobwireError)) throw error;
-    if ('path' in spooled) return { id, via: 'spool', path: spooled.path, cause: error.message };
-    const message = `${error.message} The report was not kept: ${spooled.why}.`;
-    throw new JobwireError(error.code, message, { cause: error });
+    const isAway = error.code === 'MESH_UNREACHABLE';
+    if (file && (isAway || (hasCollector() && !(error instanceof InvalidReport))))
+      return { id, via: 'spool', path: file.path, cause: error.message };
+    if (error instanceof InvalidReport) {
+      if (file) unspool(file.path);
+      throw error;
+    }
+    // The file stays: a client that was not let in cannot tell whose workdir this is.
+    const fate =
+      'why' in spooled
+        ? `was not kept: ${spooled.why}`
+        : `lies in ${spooled.path}, which may never be collected`;
+    throw new JobwireError(error.code, `${error.message} The report ${fate}.`, { cause: error });
   }
-  // A job that passes its answer on takes a nameless report only from its spool.
-  const keep =
-    'path' in spooled && sent === 'nameless' && isCollected(spooled.workdir, options.jobId);
-  if ('path' in spooled && !keep) unspool(spooled.path);
-  return { id, via: 'mesh' };
 }
 
 async function sendOnce(
   options: EmitOptions & MeshOptions,
   payload: string,
-  spooledIn: string | undefined,
+  isSpooled: boolean,
 ): Promise<Sent> {
   const { jobId, signal } = options;
   const address = addressOf(options);
   const topics = topicsOf(options);
   const topic = topics.of('events', jobId);
-  const message = { address, clientId: `emit-${newId()}`, topic, payload, signal };
+  const watch = new RefusalWatch(topics, jobId);
+  const message = { address, clientId: `emit-${newId()}`, topic, payload, watch, signal };
   const workdir = workdirOf(options);
   const ofJob = workdir ? jobToken(workdir, jobId, options.attempt ?? 1) : undefined;
   const given = givenLogin(options, address);
-  const safeguard = spooledIn !== undefined && isResult(payload);
-  // Whose broker it is matters only with a secret to show or a result to safeguard.
-  if (!(ofJob || given || safeguard) || (await greet(address, signal)).ours) {
+  const safeguard = isSpooled && isResult(payload);
+  const isOurs = async (): Promise<boolean> => (await greet(address, signal)).ours;
+  // Whose broker it is matters only with a secret to show, a result to safeguard or a sealed job.
+  if (!(ofJob || given || safeguard)) {
+    await publishOnce({ ...message, token: undefined });
+    return { nameless: !watch.state?.sealed || (await isOurs()), watch };
+  }
+  if (await isOurs()) {
     const token = ofJob ?? given?.password;
-    await publishOnce({ ...message, token, protocolVersion: token ? 5 : 4 });
-    return token ? 'known' : 'nameless';
+    await publishOnce({ ...message, token });
+    return { nameless: !token, watch };
   }
   const username = given?.username;
   const token = username && given?.password;
   const receipt = safeguard ? receiptTopicOf(topics, topic, payload) : undefined;
-  await publishOnce({ ...message, username, token, receipt, protocolVersion: 5 });
-  return 'known';
+  await publishOnce({ ...message, username, token, receipt });
+  return { nameless: false, watch };
 }
 
 /** Reports on a job over a connection of its own. */
 export function emit(options: EmitOptions & MeshOptions): Promise<Emitted> {
-  return spoolAndSend(options, (payload, spooledIn) => sendOnce(options, payload, spooledIn));
+  return spoolAndSend(options, (payload, isSpooled) => sendOnce(options, payload, isSpooled));
 }

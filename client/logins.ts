@@ -46,11 +46,13 @@ export function givenLogin(options: MeshOptions, address: Address): Login | unde
 
 function localOperatorToken(options: MeshOptions, address: Address): string | undefined {
   if (!isLocal(address)) return undefined;
-  const path = operatorTokenPath(homeOf(options));
+  let path: string | undefined;
   try {
+    path = operatorTokenPath(homeOf(options));
     return readFileSync(path, 'utf8').trim();
   } catch (error) {
-    if (errnoOf(error) === 'ENOENT' || errnoOf(error) === 'EACCES') return undefined;
+    // A user without a home has no token either.
+    if (!path || errnoOf(error) === 'ENOENT' || errnoOf(error) === 'EACCES') return undefined;
     throw new JobwireError('BAD_USAGE', `Cannot read ${path}: ${messageOf(error)}`);
   }
 }

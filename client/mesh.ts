@@ -12,16 +12,15 @@ import type { Connection } from './connection.ts';
 import { type EmitOptions, type Emitted, spoolAndSend } from './emit.ts';
 import { followOutput, type OutputEvent } from './follow-output.ts';
 import { newId } from './ids.ts';
-import { type CommandOptions, onAbort, type Requests } from './requests.ts';
+import type { CommandOptions, Requests } from './requests.ts';
+import { sendReport } from './send-report.ts';
 import type { Session } from './session.ts';
-import { unreachable } from './settings.ts';
 import { type SubmitOptions, submitJob } from './submit.ts';
 import { Members, pages, Reservations, Signals } from './team.ts';
 import { Tokens } from './tokens.ts';
 import { endsWait, type Waiting, type WaitOptions } from './waiting.ts';
 
 const FOLLOW_MS = 250;
-const ACKNOWLEDGE_MS = 5000;
 
 export interface Abortable {
   readonly signal?: AbortSignal;
@@ -62,22 +61,7 @@ export class Mesh {
   }
 
   emit(options: EmitOptions): Promise<Emitted> {
-    const { topics, address } = this.#connection;
-    return spoolAndSend(options, async (payload) => {
-      let undo = (): void => undefined;
-      let timer: NodeJS.Timeout | undefined;
-      try {
-        await new Promise<void>((done, fail) => {
-          undo = onAbort(options.signal, fail);
-          timer = setTimeout(() => fail(unreachable(address, 'no answer')), ACKNOWLEDGE_MS);
-          this.#connection.publish(topics.of('events', options.jobId), payload).then(done, fail);
-        });
-      } finally {
-        clearTimeout(timer);
-        undo();
-      }
-      return this.#connection.hasToken ? 'known' : 'nameless';
-    });
+    return spoolAndSend(options, (payload) => sendReport(this.#connection, options, payload));
   }
 
   /** Resolves when the job is no longer open, however it ended: look at `status`. */

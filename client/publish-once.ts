@@ -1,10 +1,13 @@
-import { JobwireError } from '../protocol/errors.ts';
-import { converse, NOT_AUTHORIZED, refusedLogin } from './conversation.ts';
+import type { IPubackPacket } from 'mqtt-packet';
+import type { JobwireError } from '../protocol/errors.ts';
+import { converse, NOT_AUTHORIZED, refusedLogin, type Turn } from './conversation.ts';
 import { connectFieldsOf } from './logins.ts';
 import { noReceipt, RECEIPT_MS } from './receipts.ts';
+import { InvalidReport, notAllowed, type RefusalWatch } from './refusals.ts';
 import { type Address, unreachable } from './settings.ts';
 
 const FIRST_FAILURE = 0x80;
+const INVALID_PAYLOAD = 0x99;
 
 export interface OneMessage {
   readonly address: Address;
@@ -17,33 +20,57 @@ export interface OneMessage {
   readonly payload: string;
   /** Wait for a message on this topic, and not just for the PUBACK. */
   readonly receipt?: string;
-  /** Only version 5 tells that a publish was denied. */
-  readonly protocolVersion?: 4 | 5;
+  /** For a report: hears what the mesh says of it, for as long as it needs to. */
+  readonly watch?: RefusalWatch;
   readonly signal: AbortSignal | undefined;
 }
 
+function failureOf(
+  { reasonCode = 0, properties }: IPubackPacket,
+  message: OneMessage,
+): JobwireError {
+  const { address, topic } = message;
+  if (reasonCode === NOT_AUTHORIZED) return notAllowed(topic);
+  return reasonCode === INVALID_PAYLOAD
+    ? new InvalidReport(properties?.reasonString ?? '')
+    : unreachable(address, `it turned the report down, code ${reasonCode}`);
+}
+
 /** Connects, publishes at QoS 1 and resolves on the PUBACK, without loading a whole MQTT client. */
-export function publishOnce(message: OneMessage): Promise<void> {
+export async function publishOnce(message: OneMessage): Promise<void> {
   const { address, clientId, username, token, anonymous, signal } = message;
-  const { topic, payload, receipt, protocolVersion } = message;
-  const login = { clientId, protocolVersion, ...connectFieldsOf({ username, password: token }) };
+  const { topic, payload, receipt, watch } = message;
+  const login = { clientId, ...connectFieldsOf({ username, password: token }) };
+  // Only version 5 tells that a publish was denied.
+  const opening = { address, anonymous, signal, protocolVersion: 5, ...login } as const;
   const flags = { qos: 1, messageId: 1, dup: false, retain: false } as const;
-  return converse<void>({ address, anonymous, signal, ...login }, (packet, turn) => {
-    if (packet.cmd === 'connack' && (packet.returnCode || packet.reasonCode)) {
+  const subscriptions = [watch?.stateTopic, watch?.rejectedTopic, receipt].flatMap((filter) =>
+    filter ? [{ topic: filter, qos: 0 as const }] : [],
+  );
+  let isStored = false;
+  let isWatched = false;
+  const stored = (turn: Turn<void>): void => {
+    isStored = true;
+    void Promise.resolve(isWatched && watch?.decided()).then(() => turn.finish());
+  };
+  await converse<void>(opening, (packet, turn) => {
+    if (packet.cmd === 'connack' && packet.reasonCode) {
       turn.fail(refusedLogin(address, username, !!token));
-    } else if (packet.cmd === 'connack' && receipt) {
-      turn.send({ cmd: 'subscribe', messageId: 2, subscriptions: [{ topic: receipt, qos: 0 }] });
+    } else if (packet.cmd === 'connack' && subscriptions.length > 0) {
+      turn.send({ cmd: 'subscribe', messageId: 2, subscriptions });
     } else if (packet.cmd === 'connack' || packet.cmd === 'suback') {
+      isWatched = packet.cmd === 'suback' && Number(packet.granted[0]) < FIRST_FAILURE;
       turn.send({ cmd: 'publish', topic, payload, ...flags });
-    } else if (packet.cmd === 'puback' && packet.reasonCode === NOT_AUTHORIZED) {
-      const why = `This login may not publish on ${topic}. Use the job's token, or an operator's.`;
-      turn.fail(new JobwireError('FORBIDDEN', why));
     } else if (packet.cmd === 'puback' && (packet.reasonCode ?? 0) >= FIRST_FAILURE) {
-      turn.fail(unreachable(address, `it turned the report down, code ${packet.reasonCode}`));
+      turn.fail(failureOf(packet, message));
     } else if (packet.cmd === 'puback' && receipt) {
-      setTimeout(() => turn.fail(noReceipt(address.url)), RECEIPT_MS).unref();
+      setTimeout(() => isStored || turn.fail(noReceipt(address.url)), RECEIPT_MS).unref();
     } else if (packet.cmd === 'puback' || (packet.cmd === 'publish' && packet.topic === receipt)) {
-      turn.finish();
+      stored(turn);
+    } else if (packet.cmd === 'publish') {
+      watch?.hear(packet.topic, packet.payload as Buffer, packet.retain);
     }
+  }).catch((error: unknown) => {
+    if (!isStored) throw error;
   });
 }

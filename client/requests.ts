@@ -22,6 +22,9 @@ import {
 import type { JobState } from '../protocol/state.ts';
 import type { Connection, Handler } from './connection.ts';
 import { newId } from './ids.ts';
+import { parseTrusted } from './parse-trusted.ts';
+
+export { parseTrusted };
 
 const RESEND_MS = 1000;
 const ANSWER_MS = 15_000;
@@ -208,13 +211,4 @@ export function onAbort(
   const tell = (): void => listener(signal?.reason);
   signal?.addEventListener('abort', tell);
   return () => signal?.removeEventListener('abort', tell);
-}
-
-/** For topics that only the mesh itself may publish on. Empty or broken gives undefined. */
-export function parseTrusted<Message>(payload: Buffer): Message | undefined {
-  try {
-    return JSON.parse(payload.toString()) ?? undefined;
-  } catch {
-    return undefined;
-  }
 }

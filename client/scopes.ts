@@ -60,7 +60,7 @@ function scopesOfReading(path: string, cwd: string): Scope[] {
 export function scopesOf(paths: readonly string[], cwd: string): Scope[] {
   const scopes = paths.flatMap((path) => {
     try {
-      const from = physicalPath(resolve(cwd), process.cwd());
+      const from = physicalPath(resolve(cwd), sep);
       return readingsOf(path).flatMap((reading) => scopesOfReading(reading, from));
     } catch (cause) {
       throw new JobwireError(
@@ -75,7 +75,7 @@ export function scopesOf(paths: readonly string[], cwd: string): Scope[] {
 
 /** The files that the next commit changes, with both sides of a rename. */
 export function stagedScopes(cwd: string): Scope[] {
-  const top = checkoutOf(physicalPath(resolve(cwd), process.cwd()))?.top;
+  const top = checkoutOf(physicalPath(resolve(cwd), sep))?.top;
   if (top === undefined) {
     throw new JobwireError('BAD_USAGE', `${cwd} is not in a git repository. Run this inside one.`);
   }

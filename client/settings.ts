@@ -42,13 +42,24 @@ export function isLocal({ host }: Address): boolean {
   return /^(localhost|127(\.\d+){3}|::1)$/.test(host);
 }
 
-export function homeOf(options: Pick<MeshOptions, 'home'>): string {
+function stateFolder(): string {
   const { env, platform } = process;
-  const state =
-    platform === 'darwin'
-      ? join(homedir(), 'Library', 'Application Support')
-      : env.XDG_STATE_HOME || env.LOCALAPPDATA || join(homedir(), '.local', 'state');
-  return resolve(options.home || env.JOBWIRE_HOME || join(state, 'jobwire'));
+  const named = platform === 'darwin' ? undefined : env.XDG_STATE_HOME || env.LOCALAPPDATA;
+  if (named) return named;
+  return join(userHome(), platform === 'darwin' ? 'Library/Application Support' : '.local/state');
+}
+
+function userHome(): string {
+  try {
+    return homedir();
+  } catch (cause) {
+    const message = 'This user has no home folder. Set HOME or JOBWIRE_HOME.';
+    throw new JobwireError('BAD_USAGE', message, { cause });
+  }
+}
+
+export function homeOf(options: Pick<MeshOptions, 'home'>): string {
+  return resolve(options.home || process.env.JOBWIRE_HOME || join(stateFolder(), 'jobwire'));
 }
 
 export function topicsOf(options: Pick<MeshOptions, 'prefix'>): Topics {

@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { errnoOf } from '../protocol/errors.ts';
+import { currentFolder } from './current-folder.ts';
 
 // <workdir>/.jobwire/jobs/<job>.job                     says that the job's spool is this one
 // <workdir>/.jobwire/spool/<job>+<time>+<id>.json       one report
@@ -77,9 +78,15 @@ export function isCollected(workdir: string, jobId: string): boolean {
 }
 
 /** The nearest folder, from `start` upward, that holds this job's spool. */
-export function findWorkdir(start: string, jobId: string): string | undefined {
+function findWorkdir(start: string, jobId: string): string | undefined {
   if (isCollected(start, jobId)) return start;
   return dirname(start) === start ? undefined : findWorkdir(dirname(start), jobId);
+}
+
+/** If the current folder is gone, the shell still names it, and the workdir may lie above. */
+export function findWorkdirHere(jobId: string): string | undefined {
+  const start = currentFolder() ?? process.env.PWD;
+  return start ? findWorkdir(start, jobId) : undefined;
 }
 
 let lastStamp = 0;

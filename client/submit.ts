@@ -7,6 +7,7 @@ import { type LimitOptions, toLimits } from '../protocol/limits.ts';
 import type { Run } from '../protocol/runs.ts';
 import type { JobState } from '../protocol/state.ts';
 import { splitTarget } from '../protocol/targets.ts';
+import { currentFolder } from './current-folder.ts';
 import { newId } from './ids.ts';
 import { tokenFileName, writeJobFile } from './job-files.ts';
 import type { CommandOptions, Requests } from './requests.ts';
@@ -72,7 +73,7 @@ function teamFieldsOf(
   return {
     role,
     after: [...new Set(after)],
-    reserve: scopesOf(reserve, workdir ?? process.cwd()),
+    reserve: scopesOf(reserve, workdir ?? '.'),
     loop:
       options.type === 'loop'
         ? { reviewer, reviewer_target: reviewerSession, max_rounds: maxRounds }
@@ -88,7 +89,7 @@ export async function submitJob(
   const { prompt, agentSession: target, agent, title, group, nudge, fresh, key, signal } = options;
   const workdir = options.workdir ? resolve(options.workdir) : undefined;
   checkSubmission(options, workdir);
-  const folder = options.workdir === null ? null : process.cwd();
+  const folder = options.workdir === null ? null : (currentFolder() ?? null);
   const more = {
     limits: toLimits(options),
     complete_on: options.completeOn,

@@ -1,6 +1,6 @@
 import type { ISubscriptionMap } from 'mqtt';
 
-export type Handler = (topic: string, payload: Buffer) => void;
+export type Handler = (topic: string, payload: Buffer, retained?: boolean) => void;
 
 export type Terms = ISubscriptionMap[string];
 
@@ -34,10 +34,10 @@ export class Subscriptions {
     return [...this.#exact, ...this.#wildcards].map(([filter, { terms }]) => [filter, terms]);
   }
 
-  dispatch(topic: string, payload: Buffer): void {
-    for (const handler of this.#exact.get(topic)?.handlers ?? []) handler(topic, payload);
+  dispatch(topic: string, payload: Buffer, retained?: boolean): void {
+    for (const handler of this.#exact.get(topic)?.handlers ?? []) handler(topic, payload, retained);
     for (const [filter, { handlers }] of this.#wildcards) {
-      if (matches(filter, topic)) for (const handler of handlers) handler(topic, payload);
+      if (matches(filter, topic)) for (const handler of handlers) handler(topic, payload, retained);
     }
   }
 

@@ -40,6 +40,8 @@ async function openSocket(address: Address, anonymous: boolean): Promise<Duplex>
  * else is awaited. An anonymous one shows no client certificate.
  */
 export async function openStream(address: Address, anonymous: boolean = false): Promise<Duplex> {
+  // Without a route a socket fails on the next tick. From a promise job, our caller resumes first.
+  await Promise.resolve();
   if (!address.webSocket) return openSocket(address, anonymous);
   const { WebSocket, createWebSocketStream }: typeof import('ws') = await import(WEB_SOCKETS);
   const socket = await openSocket(address, anonymous);

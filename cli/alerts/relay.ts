@@ -7,6 +7,7 @@ import { JobwireError } from '../../protocol/errors.ts';
 import type { Alert } from '../../protocol/state.ts';
 import { oneLine, print, printJson, tell } from '../printing.ts';
 import type { ClientFlags } from '../program.ts';
+import { STOP_SIGNALS } from '../terminal.ts';
 import { commandOutlet, deliver, type Outlet, webhookOutlet } from './outlets.ts';
 
 export interface AlertFlags extends ClientFlags {
@@ -88,7 +89,7 @@ export async function relayAlerts(flags: AlertFlags): Promise<void> {
   const { connection, requests } = await openSession(flags);
   const stop = new AbortController();
   const { signal } = stop;
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(name, () => stop.abort());
+  for (const name of STOP_SIGNALS) process.once(name, () => stop.abort());
   const takers = [
     (alert: Alert) => show(alert, flags.json, signal),
     ...outlets.map((outlet) => async (alert: Alert) => {

@@ -4,6 +4,7 @@ import { exitStatusOfApproval } from '../../protocol/approvals.ts';
 import { duration } from '../limit-flags.ts';
 import { oneLine, print, printJson, tell } from '../printing.ts';
 import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
+import { goOnWithoutOutput } from '../terminal.ts';
 
 interface Flags extends ClientFlags {
   readonly job: string;
@@ -15,6 +16,7 @@ interface Flags extends ClientFlags {
 }
 
 async function run(flags: Flags): Promise<void> {
+  goOnWithoutOutput();
   const onAsked = (id: string): void =>
     tell(`Waiting for a person to run "jobwire approve ${id}" or "jobwire deny ${id}".`);
   const verdict = await ask({

@@ -1,8 +1,10 @@
 import { type Command, Option } from 'commander';
 import { emit } from '../../client/emit.ts';
 import { EVENTS, MAX_MESSAGE_BYTES, type ReportEvent } from '../../protocol/basics.ts';
+import { JobwireError } from '../../protocol/errors.ts';
 import { printJson, tell } from '../printing.ts';
 import { attemptOf, type ClientFlags, clientCommand, jsonValue, wholeNumber } from '../program.ts';
+import { goOnWithoutOutput } from '../terminal.ts';
 
 interface Flags extends ClientFlags {
   readonly job: string;
@@ -15,6 +17,7 @@ interface Flags extends ClientFlags {
 }
 
 async function run(flags: Flags): Promise<void> {
+  goOnWithoutOutput();
   let result: string | undefined;
   if (flags.resultFile !== undefined) {
     const { readTextFile } = await import('../text-file.ts');
@@ -25,6 +28,9 @@ async function run(flags: Flags): Promise<void> {
     tell(
       `The mesh has not confirmed the report, so it was saved as ${emitted.path}. It will be collected from there: do not send it again.`,
     );
+  } else if (emitted.cause) {
+    if (emitted.outcome === 'refused') throw new JobwireError('CONFLICT', emitted.cause);
+    tell(emitted.cause);
   }
   if (flags.json) printJson({ job_id: flags.job, ...emitted });
 }
@@ -40,7 +46,7 @@ export function addEmit(program: Command): void {
     .option('--workdir <folder>', "where the job's spool is (default: found from here upward)")
     .addHelpText(
       'after',
-      '\nThe report is written to the spool first, so it exits 0 even if the mesh cannot be reached.\nWith neither it exits 3. A report may be up to 1 MiB.',
+      '\nThe report is written to the spool first, so it exits 0 even if the mesh cannot be reached.\nWith neither it exits 3, and if the mesh refuses the report, 8. A report may be up to 1 MiB.',
     )
     .action(run);
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { newId } from '../../client/ids.ts';
+import { RefusalWatch, setAsideBy } from '../../client/refusals.ts';
 import { MAX_QUESTION_LENGTH, requestIdOf } from '../../protocol/approvals.ts';
 import { encode } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
@@ -16,7 +17,7 @@ const ownJob = {
   attempt: z.int().min(1).default(1).describe('From the same note.'),
 };
 const SEALED =
-  'This token may not report on that job. A sealed job takes reports only from its own agent, and a token that is limited to panes reports only on their jobs. If the job is yours, use the emit command in your prompt.';
+  'This token may not report on that job. A sealed job takes reports only from its own agent, a loop takes none, and a token that is limited to panes reports only on their jobs. If the job is yours, use the emit command in your prompt.';
 
 /**
  * Not by `emit`: this process is outside the sandbox, and would lend the caller any job's spool
@@ -27,8 +28,17 @@ async function send(jobId: string, report: Report, call: Call): Promise<JobState
   const payload = encode({ ...report, id: newId() });
   const checked = checkReport(Buffer.from(payload), jobId);
   if ('problem' in checked) throw new JobwireError('BAD_USAGE', checked.problem.detail);
-  await connection.publish(connection.topics.of('events', jobId), payload);
-  return call.mesh.status(jobId, call);
+  const watch = new RefusalWatch(connection.topics, jobId);
+  await connection.subscribe(watch.rejectedTopic, watch.hear);
+  try {
+    await connection.publish(connection.topics.of('events', jobId), payload);
+    // The answer comes after all that the registry had to say of the report.
+    const state = await call.mesh.status(jobId, call);
+    if (watch.rejection) throw watch.rejection;
+    return state;
+  } finally {
+    connection.unsubscribe(watch.rejectedTopic, watch.hear);
+  }
 }
 
 const report = tool({
@@ -41,8 +51,10 @@ const report = tool({
   },
   refusal: SEALED,
   async run({ job_id, ...fields }, call) {
-    await call.mesh.status(job_id, call);
-    return jobView(await send(job_id, fields, call));
+    const aside = setAsideBy(await call.mesh.status(job_id, call), fields);
+    const state = await send(job_id, fields, call);
+    if (aside?.outcome === 'refused') throw new JobwireError('CONFLICT', aside.cause);
+    return jobView(state);
   },
 });
 

@@ -31,6 +31,8 @@ export class BridgeChild {
     // The IPC channel carries nothing: its closing tells the child that we are gone.
     const child = spawn(node, [bin, 'bridge', ...this.#args], {
       env: this.#env,
+      // In a session of its own, a terminal's signals miss the tmux commands that it is running.
+      detached: true,
       stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
     });
     const startedAtMs = performance.now();

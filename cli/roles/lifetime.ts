@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { goOnWithoutOutput, STOP_SIGNALS } from '../terminal.ts';
 import type { RoleFlags } from './flags.ts';
 import { openLog } from './log.ts';
 
@@ -25,9 +26,9 @@ export class Lifetime {
     role: string,
     start: (life: Lifetime) => Promise<void>,
   ): Promise<void> {
+    goOnWithoutOutput();
     const life = new Lifetime(flags, role);
-    for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP', 'disconnect'])
-      process.once(event, life.#end);
+    for (const event of [...STOP_SIGNALS, 'disconnect']) process.once(event, life.#end);
     try {
       await start(life);
       await life.#ended;

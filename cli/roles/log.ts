@@ -14,8 +14,6 @@ export function openLog(level: string, role: string): Logger {
     if (!lines) setTimeout(flush).unref();
     lines += line;
   };
-  // A log that nobody reads any more is no reason to stop.
-  process.stderr.on('error', () => undefined);
   process.on('exit', flush);
   return pino({ level, base: { role } }, { write });
 }

@@ -20,16 +20,9 @@ import { type LimitFlags, limitOptionsOf } from '../limit-flags.ts';
 import { printJson, tell } from '../printing.ts';
 import type { ClientFlags } from '../program.ts';
 import { WATCHDOG } from '../self.ts';
+import { goOnWithoutOutput, STOP_SIGNALS } from '../terminal.ts';
 
-const SIGNALS = [
-  'SIGINT',
-  'SIGTERM',
-  'SIGHUP',
-  'SIGQUIT',
-  'SIGUSR1',
-  'SIGUSR2',
-  'SIGWINCH',
-] as const;
+const SIGNALS = [...STOP_SIGNALS, 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGWINCH'] as const;
 
 export interface RunFlags extends ClientFlags, LimitFlags {
   readonly format?: Format;
@@ -55,8 +48,7 @@ async function carryOut(
   const { run, limits } = task;
   if (!run) return;
   const stdout = json ? process.stderr : process.stdout;
-  for (const stream of [process.stdout, process.stderr])
-    stream.removeAllListeners('error').on('error', () => undefined);
+  goOnWithoutOutput();
   const folder = state.workdir ?? process.cwd();
   const runner = new Runner(
     { session, run, limits, folder, input, stdout, watchdogArgv: WATCHDOG, tell },
@@ -90,6 +82,8 @@ function recordStdin(format: Format, retries: number): RecordedInput | undefined
 
 export async function runCommand(argv: string[], flags: RunFlags): Promise<void> {
   const { retries, format = formatOf(argv) } = flags;
+  // In a folder that has been removed this fails now, before there is a job.
+  if (!flags.workdir) process.cwd();
   const session = await openSession(flags);
   const input = recordStdin(format, retries);
   try {

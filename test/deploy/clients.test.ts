@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
+import { openSpool } from '../../client/spool.ts';
 import { CREDENTIAL, newToken } from '../../protocol/credentials.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 import { freePort, until } from '../support/processes.ts';
@@ -106,7 +107,7 @@ describe.concurrent('clients', () => {
   }) => {
     const token = await jobCredential(world, 'j');
     await world.up('--no-bridge', '--require-auth');
-    mkdirSync(join(world.workdir, '.jobwire/jobs'), { recursive: true });
+    for (const job of ['j', 'other']) openSpool(world.workdir, job);
     for (const name of ['j+1.token', 'other+1.token'])
       writeFileSync(join(world.workdir, '.jobwire/jobs', name), `${token}\n`);
     const emit = async (job: string, ...more: string[]) =>

@@ -13,6 +13,10 @@ export async function impostor(world: World, port: number, fakesProof: boolean) 
     const send = (packet: any) => socket.write(mqttPacket.generate(packet, { protocolVersion }));
     const parser = mqttPacket.parser().on('packet', (packet) => {
       if (packet.cmd === 'pingreq') send({ cmd: 'pingresp' });
+      if (packet.cmd === 'subscribe') {
+        const granted = packet.subscriptions.map(() => 0);
+        send({ cmd: 'suback', messageId: packet.messageId, granted });
+      }
       if (packet.cmd === 'publish')
         send({ cmd: 'puback', messageId: packet.messageId, reasonCode: 0 });
       if (packet.cmd !== 'connect') return;
