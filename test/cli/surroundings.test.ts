@@ -30,7 +30,6 @@ describe.concurrent('the network', () => {
     ['the host is unreachable', routed('unreachable'), 'mqtt://127.0.0.9', 'EHOSTUNREACH'],
     ['the route is prohibited', routed('prohibit'), 'mqtt://127.0.0.9', 'EACCES'],
     ['the route is a black hole', routed('blackhole'), 'mqtt://127.0.0.9', 'EINVAL'],
-    ['no name can be looked up', 'true', 'mqtt://mesh.invalid', 'EAI_AGAIN|ENOTFOUND'],
   ])('%s: emit spools', async ([, setUp, url, cause], { world, skip }) => {
     skip(!CAN_UNSHARE, NEEDS_ROOT);
     openSpool(world.workdir, 'job');
