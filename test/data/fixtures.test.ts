@@ -1,34 +1,16 @@
-import { copyFileSync, mkdirSync, readFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { connect as connectMesh } from '../../index.ts';
 import { CREDENTIAL } from '../../protocol/credentials.ts';
 import { KINDS } from '../../registry/records.ts';
-import { test, type World } from '../support/world.ts';
+import { test } from '../support/world.ts';
+import { loadFixture } from './dumps.ts';
 import { SAMPLE_STATUSES, SAMPLE_TOKEN } from './sample-night.ts';
 import { all, printedBy, shownBy, UP } from './showing.ts';
-import { FIXTURES, importInto, linesOf, redisOf, SAMPLE_EXPORT } from './stores.ts';
+import { FIXTURES, linesOf, SAMPLE_EXPORT } from './stores.ts';
 
 const RECORDED = JSON.parse(readFileSync(join(FIXTURES, 'shown.json'), 'utf8'));
-
-const LOADERS = {
-  'jobwire.db': async (world: World) => {
-    mkdirSync(world.home);
-    copyFileSync(join(FIXTURES, 'jobwire.db'), join(world.home, 'jobwire.db'));
-  },
-  'redis.resp': async (world: World) => {
-    const { url } = await redisOf(world);
-    const socket = connect(Number(new URL(url).port), '127.0.0.1');
-    socket.write(readFileSync(join(FIXTURES, 'redis.resp')));
-    socket.write('QUIT\r\n');
-    expect(Buffer.concat(await socket.toArray()).toString()).not.toMatch(/^-/m);
-    world.env.JOBWIRE_REDIS = url;
-  },
-  'export.jsonl': async (world: World) => {
-    await importInto(world, SAMPLE_EXPORT, { move: true });
-  },
-};
 
 // The library asks each fixture everything. A command costs a process, so they share those out.
 test.for([
@@ -38,7 +20,7 @@ test.for([
 ])(
   '%s of format 1 shows what it did, and its open jobs can be finished',
   async ([name, ...commands], { world }) => {
-    await LOADERS[name](world);
+    await loadFixture(world, join(FIXTURES, name));
     await world.up(...UP);
     // A later release may show more, and never less.
     const shown = await shownBy(world);
