@@ -1,41 +1,34 @@
 import {
-  type ArrayNode,
-  type DocumentNode,
-  type ElementNode,
-  evaluate,
-  type MemberNode,
-  type ObjectNode,
-  parse,
-  type Token,
-  type ValueNode,
-} from '@humanwhocodes/momoa';
+  createScanner,
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from 'jsonc-parser';
 
 export type JsonPath = readonly (string | number)[];
-type Container = ObjectNode | ArrayNode;
-type Child = MemberNode | ElementNode;
+type Span = Pick<Node, 'offset' | 'length'>;
 type Edit = readonly [start: number, end: number, text: string];
 
-const startOf = (node: Child | ValueNode | Token): number => node.loc.start.offset;
-const endOf = (node: Child | ValueNode | Token): number => node.loc.end.offset;
-const isComment = (token: Token): boolean => token.type.endsWith('Comment');
+const LINE_BREAK = /\r\n|\n|\r/;
 
-function childrenOf(node: ValueNode | undefined): Child[] {
-  if (node?.type === 'Object') return node.members;
-  return node?.type === 'Array' ? node.elements : [];
-}
+const endOf = ({ offset, length }: Span): number => offset + length;
 
-function childAt(
-  node: ValueNode | undefined,
-  step: string | number | undefined,
-): Child | undefined {
-  if (node?.type === 'Array') return typeof step === 'number' ? node.elements[step] : undefined;
-  if (node?.type !== 'Object') return undefined;
+/** An element of an array, or a property of an object with its name. */
+function childAt(node: Node | undefined, step: string | number | undefined): Node | undefined {
+  if (node?.type === 'array') return typeof step === 'number' ? node.children?.[step] : undefined;
   // Of two equal keys, the agents' parsers take the last.
-  return node.members.findLast(({ name }) => name.type === 'String' && name.value === step);
+  return node?.children?.findLast(({ children }) => children?.[0]?.value === step);
 }
 
-function parseTree(text: string): DocumentNode {
-  return parse(text, { mode: 'jsonc', allowTrailingCommas: true, tokens: true });
+function treeOf(text: string): Node {
+  const errors: ParseError[] = [];
+  const tree = parseTree(text, errors, { allowTrailingComma: true });
+  if (!errors[0]) return tree as Node;
+  const lines = text.slice(0, errors[0].offset).split(LINE_BREAK);
+  const place = `line ${lines.length}, column ${(lines.at(-1) ?? '').length + 1}`;
+  throw new Error(`${printParseErrorCode(errors[0].error)} at ${place}`);
 }
 
 /**
@@ -45,28 +38,28 @@ function parseTree(text: string): DocumentNode {
 export class JsonDocument {
   text: string;
   edited = false;
-  #tree: DocumentNode;
+  #tree: Node;
   readonly #newline: string;
   readonly #indentUnit: string;
 
   /** Throws, with a line and column, if `text` is not JSON. */
   constructor(text: string) {
     this.text = text;
-    this.#tree = parseTree(text);
-    this.#newline = /\r\n|\n|\r/.exec(text)?.[0] ?? '\n';
+    this.#tree = treeOf(text);
+    this.#newline = LINE_BREAK.exec(text)?.[0] ?? '\n';
     this.#indentUnit = /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
   }
 
   get(path: JsonPath): unknown {
     const node = this.#find(path);
-    return node && evaluate(node);
+    // The clone's objects have the usual prototype, and so compare equal to ours.
+    return node && structuredClone(getNodeValue(node));
   }
 
   /** The text of an object or array that holds no value, else `null`. */
   emptyText(path: JsonPath): string | null {
     const node = this.#find(path);
-    if (node?.type !== 'Object' && node?.type !== 'Array') return null;
-    return childrenOf(node).length === 0 ? this.text.slice(startOf(node), endOf(node)) : null;
+    return node?.children?.length === 0 ? this.#textOf(node) : null;
   }
 
   /** Appends to the array at `path`, making it, and the objects above it, where missing. */
@@ -77,7 +70,7 @@ export class JsonDocument {
       addition = depth === path.length ? [addition] : { [path[depth] as string]: addition };
       depth--;
     }
-    const parent = this.#find(path.slice(0, depth)) as Container;
+    const parent = this.#find(path.slice(0, depth)) as Node;
     const label = depth === path.length ? '' : `${JSON.stringify(path[depth])}: `;
     this.#add(parent, label, addition);
   }
@@ -85,59 +78,77 @@ export class JsonDocument {
   /** Puts `json` in place of the value at `path`. */
   replace(path: JsonPath, json: string): void {
     const node = this.#find(path);
-    if (node) this.#apply([startOf(node), endOf(node), json]);
+    if (node) this.#apply([node.offset, endOf(node), json]);
   }
 
   remove(path: JsonPath): void {
     const child = childAt(this.#find(path.slice(0, -1)), path.at(-1));
     if (!child) return;
-    const before = this.#tokens.filter((token) => endOf(token) <= startOf(child));
-    const previous = before.at(-1) as Token;
-    const comma = [this.#codeAfter(child), before.findLast((token) => !isComment(token))].find(
-      (token) => token?.type === 'Comma',
-    );
+    const parts = this.#partsOf(child.parent as Node);
+    const before = parts.slice(0, parts.indexOf(child));
+    const previous = before.at(-1) as Span;
+    const comma =
+      this.#commaIn(parts.slice(before.length + 1)) ?? this.#commaIn(before.toReversed());
     // Without its line break, a line comment would swallow what follows the child.
     const keepBreak =
-      previous.type === 'LineComment' && !/^,?[\r\n]/.test(this.text.slice(endOf(child)));
-    const edits: Edit[] = [[keepBreak ? startOf(child) : endOf(previous), endOf(child), '']];
-    if (comma) edits.push([startOf(comma), endOf(comma), '']);
+      this.#textOf(previous).startsWith('//') && !/^,?[\r\n]/.test(this.text.slice(endOf(child)));
+    const edits: Edit[] = [[keepBreak ? child.offset : endOf(previous), endOf(child), '']];
+    if (comma) edits.push([comma.offset, endOf(comma), '']);
     this.#apply(...edits.sort((a, b) => a[0] - b[0]));
   }
 
-  #add(parent: Container, label: string, value: unknown): void {
-    const last = childrenOf(parent).at(-1);
-    const close = endOf(parent) - 1;
-    const at = endOf(this.#tokens.findLast((token) => endOf(token) <= close) as Token);
-    const oneLine = parent.loc.start.line === parent.loc.end.line;
+  #add(parent: Node, label: string, value: unknown): void {
+    const last = parent.children?.at(-1);
+    const parts = this.#partsOf(parent);
+    const at = endOf(parts.at(-2) as Span);
+    const oneLine = !LINE_BREAK.test(this.#textOf(parent));
     const outerBreak = this.#newline + this.#indentOf(parent);
     const lineBreak =
-      last && last.loc.start.line > parent.loc.start.line
+      last && LINE_BREAK.test(this.text.slice(parent.offset, last.offset))
         ? this.#newline + this.#indentOf(last)
         : outerBreak + this.#indentUnit;
     const spread = JSON.stringify(value, null, this.#indentUnit).replaceAll('\n', lineBreak);
     const entry =
       last && oneLine ? ` ${label}${JSON.stringify(value)}` : lineBreak + label + spread;
     if (!last) this.#apply([at, at, oneLine ? entry + outerBreak : entry]);
-    else if (this.#codeAfter(last)?.type === 'Comma') this.#apply([at, at, `${entry},`]);
+    else if (this.#commaIn(parts.slice(parts.indexOf(last)))) this.#apply([at, at, `${entry},`]);
     else this.#apply([endOf(last), endOf(last), ','], [at, at, entry]);
   }
 
-  get #tokens(): Token[] {
-    return this.#tree.tokens ?? [];
+  #textOf(span: Span): string {
+    return this.text.slice(span.offset, endOf(span));
   }
 
-  #codeAfter(child: Child): Token | undefined {
-    return this.#tokens.find((token) => startOf(token) >= endOf(child) && !isComment(token));
+  /** The brackets, commas, comments and children of an object or array, in their order. */
+  #partsOf(parent: Node): Span[] {
+    const children = new Map(parent.children?.map((child) => [child.offset, child]));
+    const scanner = createScanner(this.text);
+    const parts: Span[] = [];
+    for (let offset = parent.offset; offset < endOf(parent); ) {
+      scanner.setPosition(offset);
+      scanner.scan();
+      const part = children.get(offset) ?? { offset, length: scanner.getTokenLength() };
+      if (this.#textOf(part).trim()) parts.push(part);
+      offset = endOf(part);
+    }
+    return parts;
   }
 
-  #indentOf(node: Child | ValueNode): string {
-    const line = this.text.slice(startOf(node) - node.loc.start.column + 1, startOf(node));
-    return /^[ \t]*/.exec(line)?.[0] ?? '';
+  #commaIn(parts: readonly Span[]): Span | undefined {
+    return parts.find((part) => this.#textOf(part) === ',');
   }
 
-  #find(path: JsonPath): ValueNode | undefined {
-    let node: ValueNode | undefined = this.#tree.body;
-    for (const step of path) node = childAt(node, step)?.value;
+  #indentOf({ offset }: Span): string {
+    const start = Math.max(...['\n', '\r'].map((end) => this.text.lastIndexOf(end, offset))) + 1;
+    return /^[ \t]*/.exec(this.text.slice(start, offset))?.[0] ?? '';
+  }
+
+  #find(path: JsonPath): Node | undefined {
+    let node: Node | undefined = this.#tree;
+    for (const step of path) {
+      node = childAt(node, step);
+      if (node?.type === 'property') node = node.children?.[1];
+    }
     return node;
   }
 
@@ -146,7 +157,7 @@ export class JsonDocument {
     for (const [start, end, text] of edits.reverse()) {
       this.text = this.text.slice(0, start) + text + this.text.slice(end);
     }
-    this.#tree = parseTree(this.text);
+    this.#tree = treeOf(this.text);
     this.edited = true;
   }
 }

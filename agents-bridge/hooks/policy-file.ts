@@ -1,7 +1,4 @@
-import { mkdir, rm } from 'node:fs/promises';
-import { dirname } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
-import { inaccessible, invalidSettings, readText } from './settings-file.ts';
+import { invalidSettings, readText, saveText } from './settings-file.ts';
 
 const MARK = '# Written by "jobwire hooks install", which replaces or removes this whole file.';
 /** Above the 290 at which a person's `tools.allowed` denies all else, and below `tools.exclude`. */
@@ -26,11 +23,6 @@ export async function setPolicy(path: string, command: string | null): Promise<b
     if (wanted === null) return false;
     throw invalidSettings(path, 'jobwire did not write it, and needs its name');
   }
-  try {
-    await mkdir(dirname(path), { recursive: true });
-    await (wanted === null ? rm(path) : writeFileAtomic(path, wanted));
-  } catch (cause) {
-    throw inaccessible('write', path, cause);
-  }
+  await saveText(path, before, wanted);
   return true;
 }

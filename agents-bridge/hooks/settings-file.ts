@@ -6,7 +6,8 @@ import { JobwireError } from '../../protocol/errors.ts';
 import { fieldsOf, parseFields, textOf } from '../headless/decoders/fields.ts';
 import { JsonDocument } from './json-document.ts';
 
-export const MAX_SETTINGS_BYTES: number = 1024 * 1024;
+/** Claude Code keeps its history in the same file as its servers. */
+const MAX_MIB = 128;
 /** Reading a value recurses, so a deeper one could end an edit half-way. */
 const MAX_DEPTH = 256;
 const BOM = '\uFEFF';
@@ -21,7 +22,7 @@ export function invalidSettings(path: string, problem: string): JobwireError {
   return new JobwireError('BAD_SETTINGS', message);
 }
 
-export function inaccessible(verb: string, path: string, cause: unknown): JobwireError {
+function inaccessible(verb: string, path: string, cause: unknown): JobwireError {
   const message = `Cannot ${verb} ${path} (${(cause as Error).message}). Check it and its folder.`;
   return new JobwireError('BAD_SETTINGS', message, { cause });
 }
@@ -30,7 +31,7 @@ export async function readText(path: string): Promise<string | null> {
   try {
     const info = await stat(path);
     if (!info.isFile()) throw invalidSettings(path, 'it is not a regular file');
-    if (info.size > MAX_SETTINGS_BYTES) throw invalidSettings(path, 'it is larger than 1 MiB');
+    if (info.size > MAX_MIB * 2 ** 20) throw invalidSettings(path, `it is over ${MAX_MIB} MiB`);
     return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(path));
   } catch (cause) {
     if (cause instanceof JobwireError) throw cause;
@@ -44,6 +45,30 @@ export async function readText(path: string): Promise<string | null> {
 async function targetOf(path: string): Promise<string> {
   const link = await readlink(path).catch(() => null);
   return link === null ? path : targetOf(resolve(await realpath(dirname(path)), link));
+}
+
+/**
+ * Replaces `original` atomically, through any link and with the file's mode and owner. The agent
+ * may be running, and what it has written since the file was read must not be lost.
+ */
+export async function saveText(
+  path: string,
+  original: string | null,
+  text: string | null,
+): Promise<FileChange> {
+  if ((await readText(path)) !== original) {
+    const message = `${path} was left untouched: another program has just changed it. Run this again.`;
+    throw new JobwireError('BAD_SETTINGS', message);
+  }
+  try {
+    const target = await targetOf(path);
+    await mkdir(dirname(target), { recursive: true });
+    await (text === null ? rm(target) : writeFileAtomic(target, text));
+  } catch (cause) {
+    throw inaccessible('write', path, cause);
+  }
+  if (text === null) return 'deleted';
+  return original === null ? 'created' : 'updated';
 }
 
 /**
@@ -111,31 +136,19 @@ export class SettingsFile {
     }
   }
 
-  /** Writes the file atomically, through any link and with its mode and owner. */
   async save(): Promise<FileChange> {
     const text = (this.#original?.startsWith(BOM) ? BOM : '') + this.document.text;
     const holdsNothing = this.document.emptyText([]) !== null;
     if (text === this.#original || !this.document.edited) return 'unchanged';
-    if ((await readText(this.path)) !== this.#original) {
-      throw inaccessible('write', this.path, new Error('another program has just changed it'));
-    }
-    try {
-      const target = await targetOf(this.path);
-      await mkdir(dirname(target), { recursive: true });
-      await this.#saveNote();
-      if (this.#vacated && holdsNothing) {
-        await rm(target);
-        return 'deleted';
-      }
-      await writeFileAtomic(target, text);
-      return this.#original === null ? 'created' : 'updated';
-    } catch (cause) {
-      throw inaccessible('write', this.path, cause);
-    }
-  }
-
-  async #saveNote(): Promise<void> {
-    if (this.#wasEmpty.size === 0) await rm(this.#notePath, { force: true });
-    else await writeFileAtomic(this.#notePath, JSON.stringify(Object.fromEntries(this.#wasEmpty)));
+    const notes = JSON.stringify(Object.fromEntries(this.#wasEmpty));
+    const note = this.#wasEmpty.size === 0 ? null : notes;
+    const change = await saveText(
+      this.path,
+      this.#original,
+      this.#vacated && holdsNothing ? null : text,
+    );
+    const oldNote = await readText(this.#notePath);
+    if (note !== oldNote) await saveText(this.#notePath, oldNote, note);
+    return change;
   }
 }

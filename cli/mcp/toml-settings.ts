@@ -1,31 +1,18 @@
-import { lstat, mkdir, readFile, rm, stat } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { lstat } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { parse, stringify, TomlError } from 'smol-toml';
-import writeFileAtomic from 'write-file-atomic';
 import {
   type FileChange,
   invalidSettings,
-  MAX_SETTINGS_BYTES,
+  readText,
+  saveText,
 } from '../../agents-bridge/hooks/settings-file.ts';
-import { errnoOf, messageOf } from '../../protocol/errors.ts';
+import { messageOf } from '../../protocol/errors.ts';
 import { type Entry, isTable, type Revise, SERVER_NAME } from './entry.ts';
 
 const OUR_HEADER = new RegExp(
   `^\\s*\\[\\s*["']?mcp_servers["']?\\s*\\.\\s*["']?${SERVER_NAME}["']?\\s*[.\\]]`,
 );
-
-async function read(path: string): Promise<string | null> {
-  try {
-    const info = await stat(path);
-    if (!info.isFile() || info.size > MAX_SETTINGS_BYTES)
-      throw new Error('it is no regular file of up to 1 MiB');
-    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(path));
-  } catch (error) {
-    if (errnoOf(error) === 'ENOENT') return null;
-    throw invalidSettings(path, messageOf(error));
-  }
-}
 
 /** Our entry, and all else. */
 function contentOf(text: string): { entry: unknown; rest: unknown } {
@@ -59,7 +46,7 @@ function withEntry(text: string, entry: Entry | undefined): string {
 
 /** TOML libraries drop comments, so lines are edited, and the parser then vouches for the result. */
 export async function reviseToml(path: string, revise: Revise): Promise<FileChange> {
-  const original = await read(path);
+  const original = await readText(path);
   const checked = (text: string, problem: string): ReturnType<typeof contentOf> => {
     try {
       return contentOf(text);
@@ -75,15 +62,6 @@ export async function reviseToml(path: string, revise: Revise): Promise<FileChan
   const layout = 'its servers are not each in a table [mcp_servers.NAME]';
   if (!isDeepStrictEqual(checked(text, layout), { entry, rest: before.rest }))
     throw invalidSettings(path, layout);
-  try {
-    if (text === '' && !(await lstat(path)).isSymbolicLink()) {
-      await rm(path);
-      return 'deleted';
-    }
-    await mkdir(dirname(path), { recursive: true });
-    await writeFileAtomic(path, text);
-  } catch (error) {
-    throw invalidSettings(path, `it cannot be written (${messageOf(error)})`);
-  }
-  return original === null ? 'created' : 'updated';
+  const isLeftOver = text === '' && !(await lstat(path)).isSymbolicLink();
+  return saveText(path, original, isLeftOver ? null : text);
 }

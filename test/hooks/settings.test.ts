@@ -175,7 +175,7 @@ test('a shell reads the hook back as the same words', async () => {
 });
 
 test.each([
-  ['{\n"a": 1\n"b": 2}', /not valid JSON.*3:1/],
+  ['{\n"a": 1\n"b": 2}', /not valid JSON.*line 3, column 1/],
   ['[]', /top level should be an object/],
   ['{"hooks": {"Stop": {}}}', /"hooks.Stop" should be a list/],
   ['{"permissions": null}', /"permissions" should be an object/],
