@@ -7,6 +7,7 @@ import { type Finding, findingFrom } from './finding.ts';
 import { checkHooks } from './hooks.ts';
 import { checkHome, checkMesh, checkStore } from './mesh.ts';
 import { checkHerdr, checkProfiles, checkTmux } from './panes.ts';
+import { checkMcp, checkRunning, checkService } from './programs.ts';
 
 type Flags = ClientFlags & MultiplexerFlags & { readonly redis?: string };
 
@@ -17,6 +18,9 @@ const CHECKS: Record<string, (flags: Flags) => Finding[] | Promise<Finding[]>> =
   tmux: checkTmux,
   herdr: checkHerdr,
   hooks: checkHooks,
+  mcp: checkMcp,
+  service: checkService,
+  node: checkRunning,
   profiles: checkProfiles,
 };
 const TONES: Record<Finding['status'], Tone> = {

@@ -1,4 +1,4 @@
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { split } from 'shlex';
 import { listOf, textOf } from '../../agents-bridge/headless/decoders/fields.ts';
@@ -7,9 +7,8 @@ import { isOurs } from '../../agents-bridge/hooks/entries.ts';
 import { type HookTarget, settingsPath } from '../../agents-bridge/hooks/settings.ts';
 import { SettingsFile } from '../../agents-bridge/hooks/settings-file.ts';
 import { formatDuration } from '../../protocol/durations.ts';
-import { messageOf } from '../../protocol/errors.ts';
-import { SELF } from '../self.ts';
-import { type Finding, finding, findingFrom } from './finding.ts';
+import { type Finding, finding } from './finding.ts';
+import { judgePrograms, unreadable } from './programs.ts';
 
 function ourCommands({ document }: SettingsFile, event: string): string[] {
   return listOf(document.get(['hooks', event]))
@@ -42,11 +41,9 @@ function judge(file: SettingsFile, target: HookTarget): Finding | undefined {
   const commands = perEvent.flat().map((command) => split(command));
   if (!commands[0]) return undefined;
   const fix = reinstall(file, target, commands[0]);
-  const programs = commands.flatMap((words) =>
-    words.slice(0, words.indexOf('hook')).filter((word) => word.startsWith('/')),
-  );
-  const moved = programs.find((program) => !existsSync(program));
-  if (moved) return finding('broken', `${path} runs ${moved}, which is no longer there.`, fix);
+  const programs = commands.flatMap((words) => words.slice(0, words.indexOf('hook')));
+  const stale = judgePrograms(path, programs, fix);
+  if (stale) return stale;
   if (
     document.get(['disableAllHooks']) === true ||
     document.get(['hooksConfig', 'enabled']) === false
@@ -54,9 +51,6 @@ function judge(file: SettingsFile, target: HookTarget): Finding | undefined {
     const switches = 'Remove "disableAllHooks" or "hooksConfig.enabled" from it.';
     return finding('warning', `${path} switches all hooks off.`, switches);
   }
-  const own = SELF.map((program) => realpathSync(program));
-  const other = programs.find((program) => !own.includes(realpathSync(program)));
-  if (other) return finding('warning', `${path} runs another jobwire or Node: ${other}.`, fix);
   if (perEvent.some((ours) => ours.length === 0))
     return finding('warning', `${path} lacks some of the hooks.`, fix);
   return finding('ok', `${target.agent}, in ${path}`);
@@ -73,10 +67,7 @@ export async function checkHooks(): Promise<Finding[]> {
   );
   const found: Finding[] = [];
   for (const [path, target] of targets) {
-    const verdict = await SettingsFile.open(path).then(
-      (file) => judge(file, target),
-      (error) => findingFrom('warning', messageOf(error).replace(' was left untouched', '')),
-    );
+    const verdict = await SettingsFile.open(path).then((file) => judge(file, target), unreadable);
     if (verdict) found.push(verdict);
   }
   const add = 'To have agents report by themselves: jobwire hooks install AGENT --allow-emit';

@@ -67,6 +67,9 @@ async function reviseJson(path: string, revise: Revise): Promise<FileChange> {
   return file.save();
 }
 
+const reviserOf = (agent: HookAgent): typeof reviseJson =>
+  agent === 'codex' ? reviseToml : reviseJson;
+
 function isOurs(entry: unknown): entry is Entry {
   if (!isTable(entry) || !Array.isArray(entry.args)) return false;
   return entry.args.includes('mcp') && /jobwire/.test([entry.command, ...entry.args].join(' '));
@@ -77,7 +80,7 @@ async function change(
   revise: (old: Entry | undefined) => Entry | undefined,
 ): Promise<Installation> {
   const path = pathOf(agent);
-  const file = await (agent === 'codex' ? reviseToml : reviseJson)(path, (old) => {
+  const file = await reviserOf(agent)(path, (old) => {
     if (old === undefined || isOurs(old)) return revise(old);
     throw invalidSettings(path, `its server "${SERVER_NAME}" is another program`);
   });
@@ -99,6 +102,19 @@ export function install(
     args,
     env: { ...(isTable(old?.env) && old.env), ...variablesOf(options) },
   }));
+}
+
+/** The command of our entry, if there is one. Nothing is written. */
+export async function installedServer(
+  agent: HookAgent,
+): Promise<{ path: string; argv?: string[] }> {
+  const path = pathOf(agent);
+  let argv: string[] | undefined;
+  await reviserOf(agent)(path, (old) => {
+    if (isOurs(old)) argv = [old.command, old.args].flat().map(String);
+    return old as Entry | undefined;
+  });
+  return { path, argv };
 }
 
 export function uninstall(agent: HookAgent): Promise<Installation> {

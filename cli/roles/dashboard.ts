@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { homeOf, operatorTokenPath, readNamedFile } from '../../client/settings.ts';
 import { DashboardServer } from '../../dashboard/server.ts';
 import { messageOf } from '../../protocol/errors.ts';
+import { SELF } from '../self.ts';
 import type { BrokerFlags } from './broker-flags.ts';
 import type { Lifetime } from './lifetime.ts';
 import { writeRecord } from './run-record.ts';
@@ -50,7 +51,7 @@ export async function startDashboard(
   try {
     makeHome();
     if (given === undefined) writeFileSync(portPath, `${port}\n`);
-    writeRecord({ pid: process.pid, url, dashboard_url: server.url, secret });
+    writeRecord({ pid: process.pid, url, dashboard_url: server.url, secret, argv: SELF });
   } catch (error) {
     life.log.warn({ cause: messageOf(error) }, '"open" and "down" will not find this mesh');
   }

@@ -12,6 +12,8 @@ const recordSchema = z.object({
   url: z.string(),
   dashboard_url: z.string().regex(/^http:\/\/127\.0\.0\.1:\d+$/),
   secret: z.string(),
+  /** Its Node and its jobwire. */
+  argv: z.array(z.string()).readonly().optional(),
 });
 /** Where the `up` of this JOBWIRE_HOME is. One that was killed leaves its record behind. */
 export type RunRecord = z.infer<typeof recordSchema>;

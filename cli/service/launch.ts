@@ -78,7 +78,7 @@ function searchPath(): string {
   const folders = (process.env.PATH ?? '')
     .split(delimiter)
     .filter((folder) => isAbsolute(folder) && !folder.includes('/node_modules/'));
-  return [...new Set([...folders, dirname(process.execPath), '/usr/bin', '/bin'])].join(delimiter);
+  return [...new Set([...folders, dirname(SELF[0]), '/usr/bin', '/bin'])].join(delimiter);
 }
 
 function splitRedis(text: string): { url: string; password: string | undefined } {

@@ -11,6 +11,12 @@ function spell(word: string): string {
   return `<string>${word.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`)}</string>`;
 }
 
+function argvIn(text: string): string[] {
+  return [...text.matchAll(/^ +<string>(.*)<\/string>$/gm)].map(([, word = '']) =>
+    word.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)),
+  );
+}
+
 // "SuccessfulExit" starts it again after a crash, and leaves it down after a clean stop.
 function render({ argv, env }: Launch, log: string): string {
   const variables = Object.entries(env).map(([name, value]) => `<key>${name}</key>${spell(value)}`);
@@ -44,7 +50,7 @@ export function launchd(): Supervisor {
     path,
     logs: `tail ${quote(log)}`,
     advice: null,
-    spell,
+    argvIn,
     render: (launch) => render(launch, log),
     probe: ['launchctl', 'print', `${domain}/${LABEL}`],
     runningSign: /^\s*state = running/m,

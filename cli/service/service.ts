@@ -97,11 +97,11 @@ export async function install(
 
 export async function status(flags: ServiceFlags): Promise<void> {
   const supervisor = supervisorOf(flags);
-  const { path, logs, spell } = supervisor;
+  const { path, logs, argvIn } = supervisor;
   const text = readOurs(supervisor);
   const installed = text !== undefined;
   const running = installed && (await isRunning(supervisor));
-  const current = installed && SELF.every((word) => text.includes(spell(word)));
+  const current = installed && SELF.every((word, at) => argvIn(text)[at] === word);
   if (flags.json) printJson({ path, installed, running, current });
   else print(`${path}: ${installed ? (running ? 'running' : 'not running') : 'not installed'}`);
   if (installed && !running) tell(`Its log says why: ${logs}`);

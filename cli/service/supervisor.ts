@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from 'node:fs';
 import type { Launch } from './launch.ts';
 
 export type Argv = readonly [string, ...string[]];
@@ -8,9 +9,9 @@ export interface Supervisor {
   /** The command that shows the mesh's log. */
   readonly logs: string;
   readonly advice: string | null;
-  /** A word of the command as the file spells it. */
-  spell(word: string): string;
   render(launch: Launch): string;
+  /** The command in a text that `render` made. */
+  argvIn(text: string): string[];
   /** Succeeds, and prints `runningSign`, only while the mesh runs. */
   readonly probe: Argv;
   readonly runningSign: RegExp;
@@ -21,3 +22,9 @@ export interface Supervisor {
 
 /** In the first lines of each file, so that one that a person wrote is never replaced. */
 export const MARK = 'Written by "jobwire service install", which replaces it.';
+
+/** Undefined unless the file is there, and is ours. */
+export function installedArgv({ path, argvIn }: Supervisor): string[] | undefined {
+  const text = existsSync(path) ? readFileSync(path, 'utf8') : '';
+  return text.includes(MARK) ? argvIn(text) : undefined;
+}

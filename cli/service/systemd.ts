@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { split } from 'shlex';
 import type { Launch } from './launch.ts';
 import { type Argv, MARK, type Supervisor } from './supervisor.ts';
 
@@ -40,8 +41,8 @@ export function systemd(): Supervisor {
     path: join(config, 'systemd', 'user', UNIT),
     logs: 'journalctl --user -u jobwire',
     advice: 'To keep it running after you log out, run "loginctl enable-linger".',
-    spell,
     render,
+    argvIn: (text) => split(/^ExecStart=:(.*)/m.exec(text)?.[1]?.replaceAll('%%', '%') ?? ''),
     probe: control('is-active', UNIT),
     runningSign: /^active/,
     stop: control('disable', '--now', UNIT),
