@@ -1,6 +1,6 @@
 import { Command, type Redis } from 'ioredis';
+import { KEEP_UNDO_LOGS } from './backup/redis-undo.ts';
 import { runsOf } from './history-runs.ts';
-import { KEEP_UNDO_LOGS } from './redis-undo.ts';
 import type { Commit, WrittenRecord } from './store.ts';
 
 export type RedisCommand = (string | number)[];

@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
-import { PAGE_RECORDS } from './bulk.ts';
+import { PAGE_RECORDS } from './store.ts';
 
 const TIMEOUT_MS = 5000;
 

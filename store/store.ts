@@ -7,6 +7,9 @@ export const JOB = 'job';
 /** The record in which SQLite keeps the store's identity. */
 export const IDENTITY: RecordKey = { kind: 'store', id: 'identity' };
 
+/** How many records are read at a time. */
+export const PAGE_RECORDS = 100;
+
 /** A position in the journal. The empty string is its start. */
 export type Cursor = string;
 

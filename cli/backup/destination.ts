@@ -4,10 +4,9 @@ import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { onAbort } from '../../client/requests.ts';
 import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+import type { Destination } from '../../store/backup/export.ts';
 
 const TIDY_MS = 2000;
-
-export type Destination = (texts: AsyncIterable<string>, signal: AbortSignal) => Promise<void>;
 
 function refusal(message: string): JobwireError {
   return new JobwireError('BAD_USAGE', message);

@@ -3,16 +3,9 @@ import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { errnoOf, JobwireError, messageOf } from '../../protocol/errors.ts';
+import type { Source } from '../../store/backup/import.ts';
 
 const CHUNK_BYTES = 256 * 1024;
-
-/** An export that can be read twice: to check it, and only then to load it. */
-export interface Source {
-  readonly name: string;
-  first(): AsyncIterable<Buffer>;
-  again(): AsyncIterable<Buffer>;
-  close(): Promise<void>;
-}
 
 function failing(what: string, nextStep: string): (error: unknown) => never {
   return (error) => {

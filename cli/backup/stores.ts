@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
-import { errnoOf, JobwireError, messageOf } from '../../protocol/errors.ts';
-import type { Bulk } from '../../store/bulk.ts';
-import type { Store } from '../../store/store.ts';
+import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+import type { OpenStore } from '../../store/backup/bulk.ts';
 import { addressOf, openStore, type StoreAddress } from '../roles/store.ts';
 import type { BackupFlags } from './flags.ts';
 
@@ -13,7 +12,7 @@ export function chosenStore({ redis, prefix }: BackupFlags): StoreAddress {
 /** Opening a store would create it. */
 export async function storeExists(address: StoreAddress): Promise<boolean> {
   if ('url' in address) {
-    const { redisStoreExists } = await import('../../store/redis-bulk.ts');
+    const { redisStoreExists } = await import('../../store/backup/redis.ts');
     return redisStoreExists(address.url, address.namespace);
   }
   try {
@@ -24,19 +23,13 @@ export async function storeExists(address: StoreAddress): Promise<boolean> {
   }
 }
 
-export interface OpenStore {
-  readonly store: Store;
-  readonly bulk: Bulk;
-  close(): Promise<void>;
-}
-
 export async function openWhole(address: StoreAddress): Promise<OpenStore> {
   const store = await openStore(address);
   try {
     const bulk =
       'path' in address
-        ? (await import('../../store/sqlite-bulk.ts')).openSqliteBulk(address.path)
-        : await (await import('../../store/redis-bulk.ts')).openRedisBulk(
+        ? new (await import('../../store/backup/sqlite.ts')).SqliteBulk(address.path)
+        : await (await import('../../store/backup/redis.ts')).openRedisBulk(
             address.url,
             address.namespace,
           );
@@ -45,10 +38,4 @@ export async function openWhole(address: StoreAddress): Promise<OpenStore> {
     await store.close();
     throw error;
   }
-}
-
-export function storeFailure(error: unknown, store: Store, nextStep: string): JobwireError {
-  if (error instanceof JobwireError) return error;
-  const message = `Failed on ${store.description}: ${messageOf(error).replace(/\.$/, '')}. ${nextStep}`;
-  return new JobwireError('STORE_UNREACHABLE', message, { cause: error });
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { expect, test as plainTest } from 'vitest';
-import { ExportReading } from '../../cli/backup/reading.ts';
+import { ExportReading } from '../../store/backup/reading.ts';
 import { STORES, test } from '../support/world.ts';
 import {
   contentOf,

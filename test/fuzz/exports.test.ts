@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
-import { ExportReading } from '../../cli/backup/reading.ts';
+import { ExportReading } from '../../store/backup/reading.ts';
 import { SAMPLE_EXPORT, sealed } from '../data/stores.ts';
 import { chunksOf, cuts, forAll, mutated, pick, unlessRefused } from './inputs.ts';
 

@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { buildSync } from 'esbuild';
 import { Redis } from 'ioredis';
 import { describe, expect, test as plainTest, vi } from 'vitest';
-import { ExportReading } from '../../cli/backup/reading.ts';
+import { ExportReading } from '../../store/backup/reading.ts';
 import { IMPORT_MARK } from '../../store/import-mark.ts';
 import { openRedisStore } from '../../store/redis.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';

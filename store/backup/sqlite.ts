@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import type { JournalEntry } from '../protocol/journal.ts';
-import { type Bulk, PAGE_RECORDS, type Snapshot } from './bulk.ts';
-import { IMPORT_MARK } from './import-mark.ts';
-import { SqliteFile, takeLock } from './sqlite-file.ts';
-import { type Blob, IDENTITY, type StoredRecord } from './store.ts';
+import type { JournalEntry } from '../../protocol/journal.ts';
+import { IMPORT_MARK } from '../import-mark.ts';
+import { SqliteFile, takeLock } from '../sqlite-file.ts';
+import { type Blob, IDENTITY, PAGE_RECORDS, type StoredRecord } from '../store.ts';
+import type { Bulk, Snapshot } from './bulk.ts';
 
 interface RecordRow {
   id: string;
@@ -26,11 +26,14 @@ function recordOf(kind: string, row: RecordRow): StoredRecord {
   };
 }
 
-class SqliteBulk implements Bulk {
+/** Open the `Store` first: it opens and closes the file, which drops this process's locks on it. */
+export class SqliteBulk implements Bulk {
+  readonly adviceIfNotEmpty: string;
   readonly #path: string;
   readonly #db: SqliteFile;
 
   constructor(path: string) {
+    this.adviceIfNotEmpty = `Move ${path}* aside, or choose another JOBWIRE_HOME.`;
     this.#path = path;
     this.#db = new SqliteFile(path);
   }
@@ -116,9 +119,4 @@ class SqliteBulk implements Bulk {
       after = rows.at(-1)?.position;
     }
   }
-}
-
-/** Open the `Store` first: it opens and closes the file, which drops this process's locks on it. */
-export function openSqliteBulk(path: string): Bulk {
-  return new SqliteBulk(path);
 }

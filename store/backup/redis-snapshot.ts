@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import { JobwireError } from '../protocol/errors.ts';
-import type { JournalEntry } from '../protocol/journal.ts';
+import { JobwireError } from '../../protocol/errors.ts';
+import type { JournalEntry } from '../../protocol/journal.ts';
+import type { RedisKeys } from '../redis-commit.ts';
+import { fieldsOf, hasListener, pairsOf, suffixesOf } from '../redis-connection.ts';
+import type { Blob, StoredRecord } from '../store.ts';
 import type { Snapshot } from './bulk.ts';
-import type { RedisKeys } from './redis-commit.ts';
-import { fieldsOf, hasListener, pairsOf, suffixesOf } from './redis-connection.ts';
 import { type OldRecord, UNDO_LOGS } from './redis-undo.ts';
-import type { Blob, StoredRecord } from './store.ts';
 
 /** How long an undo log outlives an export that was killed. */
 const UNDO_TTL_MS = 60_000;
@@ -19,10 +19,9 @@ const BEGIN_SCRIPT = `
   redis.call('COPY', KEYS[3], KEYS[4])
   return 1 + redis.call('PEXPIRE', KEYS[4], ARGV[1])`;
 
-export interface RedisPlace {
+export interface RedisSource {
   readonly redis: Redis;
   readonly keys: RedisKeys;
-  readonly namespace: string;
   readonly description: string;
 }
 
@@ -36,33 +35,30 @@ interface View {
   close(): Promise<void>;
 }
 
-export async function hasWriter({ redis, keys }: RedisPlace): Promise<boolean> {
+export async function hasWriter({ redis, keys }: RedisSource): Promise<boolean> {
   // Not the lease, which a frozen writer has lost and may yet take again.
   return hasListener(redis, await redis.hget(keys.of('meta'), 'holder'));
 }
 
-async function writerPlace({ redis, keys }: RedisPlace): Promise<string> {
+async function writerPosition({ redis, keys }: RedisSource): Promise<string> {
   return String(await redis.hmget(keys.of('meta'), 'epoch', 'cursor'));
 }
 
 /** With no writer nothing changes, so nothing is written, and even a full Redis can be read. */
-function viewInPlace(place: RedisPlace, undoLog: string, writerBefore: string): View {
+function viewAtRest(source: RedisSource, undoLog: string, writerBefore: string): View {
   return {
     undoLog,
-    journal: place.keys.of('journal'),
+    journal: source.keys.of('journal'),
     doubt: async () =>
-      (await hasWriter(place)) || (await writerPlace(place)) !== writerBefore
+      (await hasWriter(source)) || (await writerPosition(source)) !== writerBefore
         ? 'A mesh was started on it meanwhile'
         : undefined,
     close: async () => undefined,
   };
 }
 
-async function viewWithUndo(
-  { redis, keys, namespace }: RedisPlace,
-  undoLog: string,
-): Promise<View> {
-  const [logs, journal] = [`${namespace}:${UNDO_LOGS}`, `${undoLog}:journal`];
+async function viewWithUndo({ redis, keys }: RedisSource, undoLog: string): Promise<View> {
+  const [logs, journal] = [`${keys.namespace}:${UNDO_LOGS}`, `${undoLog}:journal`];
   const names = [undoLog, logs, keys.of('journal'), journal];
   const madeCount = await redis.eval(BEGIN_SCRIPT, names.length, ...names, UNDO_TTL_MS);
   const made = [undoLog, journal].slice(0, Number(madeCount));
@@ -82,7 +78,7 @@ async function viewWithUndo(
 }
 
 /** A record's tag is kept only in the name of an index. It never changes. */
-async function tagsOf({ redis, keys }: RedisPlace, kind: string): Promise<Map<string, string>> {
+async function tagsOf({ redis, keys }: RedisSource, kind: string): Promise<Map<string, string>> {
   const tags = new Map<string, string>();
   for (const json of await suffixesOf(redis, `${keys.ranks(kind, null)}:`)) {
     const tag: string = JSON.parse(json);
@@ -95,7 +91,7 @@ async function tagsOf({ redis, keys }: RedisPlace, kind: string): Promise<Map<st
 
 /** Every record that there was at the moment, some more than once, and some that came later. */
 async function* versionsOf(
-  { redis, keys }: RedisPlace,
+  { redis, keys }: RedisSource,
   { undoLog }: View,
   kind: string,
 ): AsyncGenerator<[id: string, OldRecord][]> {
@@ -121,14 +117,14 @@ async function* versionsOf(
 }
 
 async function* recordsOf(
-  place: RedisPlace,
+  source: RedisSource,
   view: View,
   kind: string,
 ): AsyncGenerator<StoredRecord[]> {
-  const ranked = await place.redis.exists(place.keys.ranks(kind, null));
-  const tags = ranked ? await tagsOf(place, kind) : new Map<string, string>();
+  const ranked = await source.redis.exists(source.keys.ranks(kind, null));
+  const tags = ranked ? await tagsOf(source, kind) : new Map<string, string>();
   const seen = new Set<string>();
-  for await (const page of versionsOf(place, view, kind)) {
+  for await (const page of versionsOf(source, view, kind)) {
     const records: StoredRecord[] = [];
     for (const [id, [json, live, endedAtMs, rank]] of page) {
       if (json === false || seen.has(id)) continue;
@@ -146,7 +142,7 @@ async function* recordsOf(
   }
 }
 
-async function blobsOf({ redis, keys }: RedisPlace, view: View, jobId: string): Promise<Blob[]> {
+async function blobsOf({ redis, keys }: RedisSource, view: View, jobId: string): Promise<Blob[]> {
   const [texts, old] = await Promise.all([
     redis.hgetall(keys.ofJob('blobs', jobId)),
     redis.hget(view.undoLog, `blobs:${jobId}`),
@@ -156,7 +152,7 @@ async function blobsOf({ redis, keys }: RedisPlace, view: View, jobId: string): 
   return pairs.map(([name, json]) => ({ jobId, name, text: JSON.parse(json) }));
 }
 
-async function kindsOf({ redis, keys }: RedisPlace, { undoLog }: View): Promise<string[]> {
+async function kindsOf({ redis, keys }: RedisSource, { undoLog }: View): Promise<string[]> {
   const kinds = new Set(await suffixesOf(redis, keys.ofKind('records', '')));
   // A kind's key goes with its last record.
   for await (const page of fieldsOf(redis, undoLog, 'records:*')) {
@@ -174,22 +170,22 @@ async function* journalOf(redis: Redis, key: string): AsyncGenerator<JournalEntr
   }
 }
 
-export async function takeRedisSnapshot(place: RedisPlace): Promise<Snapshot> {
-  const { redis, keys, namespace, description } = place;
-  const writerBefore = await writerPlace(place);
-  const running = await hasWriter(place);
+export async function takeRedisSnapshot(source: RedisSource): Promise<Snapshot> {
+  const { redis, keys, description } = source;
+  const writerBefore = await writerPosition(source);
+  const running = await hasWriter(source);
   const identity = await redis.hget(keys.of('meta'), 'identity');
-  const undoLog = `${namespace}:export:${randomUUID()}`;
+  const undoLog = `${keys.namespace}:export:${randomUUID()}`;
   const view = running
-    ? await viewWithUndo(place, undoLog)
-    : viewInPlace(place, undoLog, writerBefore);
+    ? await viewWithUndo(source, undoLog)
+    : viewAtRest(source, undoLog, writerBefore);
   return {
     running,
     identity,
-    kinds: () => kindsOf(place, view),
-    records: (kind) => recordsOf(place, view, kind),
+    kinds: () => kindsOf(source, view),
+    records: (kind) => recordsOf(source, view, kind),
     blobs: async (jobIds) =>
-      (await Promise.all(jobIds.map((id) => blobsOf(place, view, id)))).flat(),
+      (await Promise.all(jobIds.map((id) => blobsOf(source, view, id)))).flat(),
     journal: () => journalOf(redis, view.journal),
     verify: async () => {
       const doubt = await view.doubt();

@@ -2,8 +2,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { JournalEntry } from '../../protocol/journal.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
-import { JOB } from '../../registry/job-table.ts';
-import type { Blob, StoredRecord } from '../../store/store.ts';
+import { type Blob, JOB, type StoredRecord } from '../store.ts';
 
 /** Of the file's own layout. `store_format` is the version of what its lines hold. */
 export const EXPORT_VERSION = 1;
@@ -33,6 +32,8 @@ export interface Counts {
   blobs: number;
   journal: number;
 }
+
+export type Summary = { readonly header: Header; readonly counts: Counts };
 
 export interface Trailer {
   readonly type: 'end';

@@ -1,14 +1,8 @@
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
 import { JobwireError } from '../../protocol/errors.ts';
-import { STEPS } from '../../store/upgrades/steps.ts';
+import { STEPS } from '../upgrades/steps.ts';
+import { needsUpgrade, type Step, type Upgrade, upgradeJson } from '../upgrades/upgrade.ts';
 import {
-  needsUpgrade,
-  type Step,
-  type Upgrade,
-  upgradeJson,
-} from '../../store/upgrades/upgrade.ts';
-import {
-  type Counts,
   EXPORT_VERSION,
   type Header,
   headerSchema,
@@ -16,6 +10,7 @@ import {
   lineSchema,
   MAX_LINE_LENGTH,
   MAX_LINE_MIB,
+  type Summary,
   Tally,
   type Trailer,
   versionsSchema,
@@ -73,7 +68,7 @@ export class ExportReading {
     this.#reader = reader;
   }
 
-  async read(chunks: AsyncIterable<Buffer>): Promise<{ header: Header; counts: Counts }> {
+  async read(chunks: AsyncIterable<Buffer>): Promise<Summary> {
     let line = '';
     for await (const text of textsOf(chunks)) {
       for (const [at, piece] of text.split(/\r\n?|\n/).entries()) {

@@ -1,16 +1,18 @@
 import { CREDENTIAL } from '../../protocol/credentials.ts';
-import { JOB } from '../../registry/job-table.ts';
-import { type Counters, KINDS } from '../../registry/records.ts';
-import type { Job } from '../../registry/rules/job.ts';
-import type { Snapshot } from '../../store/bulk.ts';
-import type { Store, StoredRecord } from '../../store/store.ts';
+import { JOB, type Store, type StoredRecord } from '../store.ts';
+import type { Snapshot } from './bulk.ts';
 import type { Item } from './format.ts';
 
 const PAGE_ENTRIES = 200;
 
+// All that an export knows of the registry's records: two more kinds, and three fields of a job.
+const COUNTERS = 'counters';
+const KEY = 'key';
+type Job = { rank: number; keys: string[]; credentials: string[] };
+
 async function lastSeqOf(snapshot: Snapshot): Promise<number> {
-  for await (const [counters] of snapshot.records(KINDS.counters)) {
-    if (counters) return (counters.value as Counters).historySeq;
+  for await (const [counters] of snapshot.records(COUNTERS)) {
+    if (counters) return (counters.value as { historySeq: number }).historySeq;
   }
   return 0;
 }
@@ -44,7 +46,7 @@ async function jobItems(
       whole.add(id);
       return { type: 'record', ...record };
     }
-    for (const key of job.keys) gone.add(`${KINDS.key} ${key}`);
+    for (const key of job.keys) gone.add(`${KEY} ${key}`);
     for (const credential of job.credentials) gone.add(`${CREDENTIAL} ${credential}`);
     return { type: 'purged', jobId: id };
   });

@@ -1,8 +1,6 @@
-import type { JournalEntry } from '../protocol/journal.ts';
-import type { Blob, StoredRecord } from './store.ts';
-
-/** How many records are read at a time. */
-export const PAGE_RECORDS = 100;
+import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import type { JournalEntry } from '../../protocol/journal.ts';
+import type { Blob, Store, StoredRecord } from '../store.ts';
 
 /**
  * The records, blobs and journal as they stood at one moment. History is not here: it only
@@ -25,6 +23,8 @@ export interface Snapshot {
 
 /** What export and import need of a store as a whole, and a mesh never does. */
 export interface Bulk {
+  /** What a person can do about a store that is not empty. */
+  readonly adviceIfNotEmpty: string;
   isInUse(): Promise<boolean>;
   /** No record and nothing in the journal. */
   isEmpty(): Promise<boolean>;
@@ -35,4 +35,16 @@ export interface Bulk {
   checkRoom(): Promise<void>;
   setIdentity(identity: string): Promise<void>;
   close(): Promise<void>;
+}
+
+export interface OpenStore {
+  readonly store: Store;
+  readonly bulk: Bulk;
+  close(): Promise<void>;
+}
+
+export function storeFailure(error: unknown, store: Store, nextStep: string): JobwireError {
+  if (error instanceof JobwireError) return error;
+  const message = `Failed on ${store.description}: ${messageOf(error).replace(/\.$/, '')}. ${nextStep}`;
+  return new JobwireError('STORE_UNREACHABLE', message, { cause: error });
 }

@@ -1,10 +1,9 @@
 import type { JournalEntry } from '../../protocol/journal.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
-import type { Bulk } from '../../store/bulk.ts';
-import { IMPORT_MARK } from '../../store/import-mark.ts';
-import type { Blob, Commit, Store, StoredRecord } from '../../store/store.ts';
+import { IMPORT_MARK } from '../import-mark.ts';
+import type { Blob, Commit, Store, StoredRecord } from '../store.ts';
+import type { Bulk, OpenStore } from './bulk.ts';
 import type { Item } from './format.ts';
-import type { OpenStore } from './stores.ts';
 
 const BATCH_LENGTH = 1024 * 1024;
 const NOTHING = { purgedJobs: [], deletions: [], records: [], history: [], blobs: [] };

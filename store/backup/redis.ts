@@ -1,0 +1,44 @@
+import { IMPORT_MARK } from '../import-mark.ts';
+import { RedisKeys } from '../redis-commit.ts';
+import { connectRedis, describeRedis, scanKeys } from '../redis-connection.ts';
+import type { Bulk } from './bulk.ts';
+import { hasWriter, type RedisSource, takeRedisSnapshot } from './redis-snapshot.ts';
+
+async function isEmpty({ redis, keys }: RedisSource): Promise<boolean> {
+  for await (const _ of scanKeys(redis, keys.ofKind('records', '*'))) return false;
+  return (await redis.xlen(keys.of('journal'))) === 0;
+}
+
+async function clear({ redis, keys }: RedisSource): Promise<void> {
+  const kept = [keys.of('meta'), keys.ofKind('records', IMPORT_MARK.kind)];
+  // The leases of older formats stay too, because they keep older registries out.
+  const leases = `${keys.namespace}:lease`;
+  for await (const found of scanKeys(redis, `${keys.namespace}:*`)) {
+    const others = found.filter((key) => !kept.includes(key) && !key.startsWith(leases));
+    if (others.length > 0) await redis.unlink(others);
+  }
+}
+
+export async function redisStoreExists(url: string, namespace: string): Promise<boolean> {
+  const redis = await connectRedis(url);
+  const found = redis.exists(new RedisKeys(namespace, 1).of('meta'));
+  return (await found.finally(() => redis.disconnect())) === 1;
+}
+
+export async function openRedisBulk(url: string, namespace: string): Promise<Bulk> {
+  const redis = await connectRedis(url);
+  const format = await redis.hget(new RedisKeys(namespace, 1).of('meta'), 'format');
+  const keys = new RedisKeys(namespace, Number(format));
+  const source = { redis, keys, description: describeRedis(url) };
+  return {
+    adviceIfNotEmpty: `Choose another database or --prefix, or delete the keys ${namespace}:*.`,
+    isInUse: () => hasWriter(source),
+    isEmpty: () => isEmpty(source),
+    snapshot: () => takeRedisSnapshot(source),
+    clear: () => clear(source),
+    // A write that changes nothing, and that a full Redis refuses.
+    checkRoom: async () => void (await redis.hsetnx(keys.of('meta'), 'format', keys.format)),
+    setIdentity: async (identity) => void (await redis.hset(keys.of('meta'), 'identity', identity)),
+    close: async () => redis.disconnect(),
+  };
+}
