@@ -231,8 +231,8 @@ describe('Redis', () => {
       const meddle = (send) => older.acquire().then(send);
       const { wasReached, outcome } = await openMeddled(url, namespace, at, meddle);
       if (!wasReached) {
-        for (const call of [older.acquire(), older.append([ENTRY]), older.get('job', ['a'])])
-          await expect(call).rejects.toThrow('WRONGTYPE');
+        const calls = [older.acquire(), older.append([ENTRY]), older.get('job', ['a'])];
+        await Promise.all(calls.map((call) => expect(call).rejects.toThrow('WRONGTYPE')));
         break;
       }
       expect(outcome).toMatchObject({ code: 'STORE_BUSY' });
