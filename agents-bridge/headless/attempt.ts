@@ -4,21 +4,24 @@ import type { Run } from '../../protocol/runs.ts';
 import { sumUsage, tokensOf, type Usage } from '../../protocol/usage.ts';
 import type { Beats } from './beats.ts';
 import { HEAD_BYTES, sessionHasToolCall } from './codex-session.ts';
-import { createDecoder, type StreamEvent, type StreamResult } from './decoders/index.ts';
+import {
+  createDecoder,
+  type Decoder,
+  type StreamEvent,
+  type StreamResult,
+} from './decoders/index.ts';
 import type { CommandOptions, Exit, RunningCommand } from './process/index.ts';
 import { startCommand } from './process/index.ts';
 import { type PartialWork, StallWatch, type StreamStalledError } from './stall-watch.ts';
-
-/** A stream may go on to another turn, so a result stands once nothing has followed it for this long. */
-const LINGER_MS = 1000;
 
 export type Budget = 'max_tokens' | 'max_cost';
 
 /** All that is known of an attempt. */
 export interface Ending {
-  /** Null while the command lingers after its result. */
-  readonly exit: Exit | null;
+  readonly exit: Exit;
   readonly result: StreamResult | undefined;
+  /** The agent was waiting for background work after that result, which may thus be a draft. */
+  readonly waited: boolean;
   readonly work: PartialWork;
   readonly usage: Usage | undefined;
   /** Why the runner stopped the command, if it did. */
@@ -34,8 +37,6 @@ export interface AttemptParts {
   readonly beats: Beats;
   readonly stdout: Writable;
   readonly command: CommandOptions;
-  /** The reply is finished, although the command has not ended. */
-  onAnswer(ending: Ending): void;
 }
 
 export function overBudget(run: Run, usage: Usage | null): Budget | undefined {
@@ -47,9 +48,10 @@ export function overBudget(run: Run, usage: Usage | null): Budget | undefined {
 export class Attempt {
   readonly #parts: AttemptParts;
   readonly #watch: StallWatch;
+  readonly #decoder: Decoder;
   #command: RunningCommand | undefined;
   #stopped = false;
-  #linger: NodeJS.Timeout | undefined;
+  #waited = false;
   #result: StreamResult | undefined;
   #usage: Usage | undefined;
   #stall: StreamStalledError | undefined;
@@ -57,6 +59,7 @@ export class Attempt {
 
   constructor(parts: AttemptParts) {
     this.#parts = parts;
+    this.#decoder = createDecoder(parts.run.format);
     const limits = {
       stallTimeoutMs: parts.limits.stall_timeout_ms,
       firstOutputTimeoutMs: parts.run.first_output_timeout_ms,
@@ -66,7 +69,6 @@ export class Attempt {
 
   async run(): Promise<Ending> {
     const { run, stdout } = this.#parts;
-    const decoder = createDecoder(run.format);
     // An agent's stderr is retry notices. A plain command's is as much its work as its stdout.
     const onStderr =
       run.format === 'text' ? (): void => this.#take([{ type: 'progress' }]) : undefined;
@@ -78,16 +80,17 @@ export class Attempt {
     for await (const chunk of command.stdout) {
       this.#watch.pause();
       if (head.length < HEAD_BYTES) head += Buffer.from(chunk.subarray(0, HEAD_BYTES));
-      this.#take(decoder.push(chunk));
+      this.#take(this.#decoder.push(chunk));
       // A reader that has gone is no reason to lose the job, so a failed write is passed over.
       await new Promise((resolve) => stdout.write(chunk, resolve));
       this.#watch.resume();
     }
     const exit = await command.exited;
     this.#watch.pause();
-    this.#take(decoder.end());
-    clearTimeout(this.#linger);
-    return this.#withUnseenTools(this.#ending(exit), head);
+    this.#take(this.#decoder.end());
+    const stream = { result: this.#result, waited: this.#waited, usage: this.#usage };
+    const stopped = { stall: this.#stall, overBudget: this.#overBudget };
+    return this.#withUnseenTools({ exit, work: this.#watch.work, ...stream, ...stopped }, head);
   }
 
   signal(name: NodeJS.Signals): void {
@@ -98,11 +101,6 @@ export class Attempt {
   stop(): void {
     this.#stopped = true;
     void this.#command?.stop();
-  }
-
-  #ending(exit: Exit | null): Ending {
-    const stopped = { stall: this.#stall, overBudget: this.#overBudget };
-    return { exit, result: this.#result, work: this.#watch.work, usage: this.#usage, ...stopped };
   }
 
   async #withUnseenTools(ending: Ending, head: string): Promise<Ending> {
@@ -118,8 +116,7 @@ export class Attempt {
   }
 
   #take(events: readonly StreamEvent[]): void {
-    const { beats, onAnswer } = this.#parts;
-    this.#watch.note(events);
+    this.#watch.note(events, this.#decoder.graceMs());
     for (const event of events) {
       if (event.type === 'keep_alive') continue;
       if (event.type === 'usage') {
@@ -132,12 +129,12 @@ export class Attempt {
         });
         continue;
       }
-      clearTimeout(this.#linger);
-      this.#result = event.type === 'result' ? event : undefined;
-      beats.progress(event.type === 'progress' ? (event.text ?? '') : '');
-      if (!this.#result?.ok) continue;
-      beats.sendSoon();
-      this.#linger = setTimeout(() => onAnswer(this.#ending(null)), LINGER_MS);
+      this.#parts.beats.progress(event.type === 'progress' ? (event.text ?? '') : '');
+      if (event.type === 'tool_start') this.#waited = true;
+      if (event.type !== 'result') continue;
+      this.#result = event;
+      this.#waited = false;
+      this.#parts.beats.sendSoon();
     }
   }
 
@@ -153,7 +150,9 @@ export class Attempt {
     const { run, limits, beats } = this.#parts;
     if (this.#stopped) return;
     const ownLimit = error.phase === 'first_output' && run.first_output_timeout_ms !== undefined;
-    if (this.#result) {
+    if (this.#decoder.graceMs() < Infinity) {
+      // Nothing runs and no turn has followed the result, so the command only fails to exit.
+      this.#waited = false;
       this.stop();
     } else if (limits.on_stall === 'fail' || ownLimit) {
       this.#stall = error;

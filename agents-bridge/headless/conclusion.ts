@@ -27,8 +27,8 @@ function report(ending: Ending, fields: Result, cut: boolean = false): Conclusio
   const result = fields.result === undefined ? undefined : cutToFit(fields.result);
   const refusals = ending.result?.refusals ?? [];
   const data = {
-    exit_code: ending.exit?.code ?? undefined,
-    signal: ending.exit?.signal ?? undefined,
+    exit_code: ending.exit.code ?? undefined,
+    signal: ending.exit.signal ?? undefined,
     refusals: refusals.length > 0 ? refusals : undefined,
     truncated: cut || result !== fields.result || undefined,
     partial: fields.reason === 'partial' || undefined,
@@ -46,9 +46,9 @@ function report(ending: Ending, fields: Result, cut: boolean = false): Conclusio
 }
 
 function howItExited({ exit }: Ending): string {
-  return exit?.signal
+  return exit.signal
     ? `The command was ended by ${exit.signal}.`
-    : `The command exited with status ${exit?.code}.`;
+    : `The command exited with status ${exit.code}.`;
 }
 
 function afterStall(run: Run, ending: Ending, stall: NonNullable<Ending['stall']>): Conclusion {
@@ -76,8 +76,9 @@ export function conclude(run: Run, ending: Ending): Conclusion {
       verdict: report(ending, { event: 'error', reason: overBudget, detail, result: answer }),
     };
   }
-  if (stall && (plain || !result?.ok)) return afterStall(run, ending, stall);
-  if (result?.ok && (!plain || exit?.code === 0)) {
+  const needsCleanExit = plain || ending.waited;
+  if (stall && (needsCleanExit || !result?.ok)) return afterStall(run, ending, stall);
+  if (result?.ok && (!needsCleanExit || exit.code === 0)) {
     return {
       verdict: report(ending, { event: 'completed', result: result.text }, result.truncated),
     };
@@ -85,12 +86,13 @@ export function conclude(run: Run, ending: Ending): Conclusion {
   if (plain) {
     const detail = howItExited(ending);
     // What a killed command had written is interrupted, and no answer.
-    const written = exit?.signal ? undefined : result?.text;
+    const written = exit.signal ? undefined : result?.text;
     const verdict = report(ending, { event: 'error', detail, result: written }, result?.truncated);
-    return { verdict, retryBecause: exit?.code === EX_TEMPFAIL ? detail : undefined };
+    return { verdict, retryBecause: exit.code === EX_TEMPFAIL ? detail : undefined };
   }
-  const reason = result?.reported ? undefined : 'no_result';
-  const detail = [result?.error, reason && howItExited(ending)].filter(Boolean).join(' ');
+  const reason = result?.reported && !result.ok ? undefined : 'no_result';
+  const error = result?.error ?? 'The agent was still waiting for its background work.';
+  const detail = [error, reason && howItExited(ending)].filter(Boolean).join(' ');
   const verdict = report(ending, { event: 'error', reason, detail });
   return { verdict, retryBecause: result?.transient && !work.unsafeToRetry ? detail : undefined };
 }

@@ -7,7 +7,7 @@ import { JobwireError, messageOf } from '../../protocol/errors.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Run } from '../../protocol/runs.ts';
 import type { JobState } from '../../protocol/state.ts';
-import { Attempt, type Ending } from './attempt.ts';
+import { Attempt } from './attempt.ts';
 import { Beats } from './beats.ts';
 import { type Conclusion, conclude, type Result } from './conclusion.ts';
 import type { RecordedInput } from './recorded-input.ts';
@@ -100,15 +100,12 @@ export class Runner {
       await sleep(backOffMs * (0.75 + Math.random() / 2), null, {
         signal: this.#halt.signal,
       }).catch(() => undefined);
-    const { conclusion, answered } = this.#halt.signal.aborted ? {} : await this.#conclude(beats);
+    const conclusion = this.#halt.signal.aborted ? undefined : await this.#conclude(beats);
 
     const verdict = conclusion?.verdict;
     const succeeded = verdict && 'report' in verdict && verdict.report.event === 'completed';
     const wanted =
-      !this.#halt.signal.aborted &&
-      !answered &&
-      retries < run.retries &&
-      input?.canReplay !== false;
+      !this.#halt.signal.aborted && retries < run.retries && input?.canReplay !== false;
     const why = wanted ? conclusion?.retryBecause : undefined;
     if (!why && verdict && 'stall' in verdict) beats.stall(verdict.stall);
     await beats.close(why || (verdict && 'stall' in verdict) ? 6 * FLUSH_MS : FLUSH_MS);
@@ -117,13 +114,12 @@ export class Runner {
       const detail = `The runner got ${this.#signalled}.`;
       await unlessConflict(this.#mesh.cancel(this.#state.job_id, { detail }));
     } else if (verdict && 'report' in verdict && (succeeded || !this.#calledOff)) {
-      if (answered?.result === undefined || answered.result !== verdict.report.result)
-        await this.#report(verdict.report);
+      await this.#report(verdict.report);
     }
     return false;
   }
 
-  async #conclude(beats: Beats): Promise<{ conclusion?: Conclusion; answered?: Result }> {
+  async #conclude(beats: Beats): Promise<Conclusion | undefined> {
     const { session, run, limits, stdout, folder, input, watchdogArgv } = this.#parts;
     const { job_id, attempt, usage } = this.#state;
     const { address, topics } = session.connection;
@@ -139,27 +135,16 @@ export class Runner {
       JOBWIRE_TOKEN_FILE: undefined,
       ...ours,
     };
-    const early: { answered?: Result; sent?: Promise<unknown> } = {};
-    const onAnswer = (ending: Ending): void => {
-      const { verdict } = conclude(run, ending);
-      if (early.answered || !('report' in verdict)) return;
-      early.answered = verdict.report;
-      early.sent = this.#report(verdict.report).catch(() => (early.answered = undefined));
-    };
     const command = { cwd: folder, env, watchdogArgv, input: input?.replay() };
-    this.#attempt = new Attempt({ run, limits, spent: usage, beats, stdout, command, onAnswer });
+    this.#attempt = new Attempt({ run, limits, spent: usage, beats, stdout, command });
     try {
       const ending = await this.#attempt.run();
-      await early.sent;
-      // A plain command that exits 0 when it is told to stop has not finished.
-      const cutShort = run.format === 'text' && this.#halt.signal.aborted;
-      return { conclusion: cutShort ? undefined : conclude(run, ending), answered: early.answered };
+      // A command that is told to stop may exit 0 with its work unfinished.
+      const cutShort = (run.format === 'text' || ending.waited) && this.#halt.signal.aborted;
+      return cutShort ? undefined : conclude(run, ending);
     } catch (error) {
-      return {
-        conclusion: {
-          verdict: { report: { event: 'error', reason: 'cannot_run', detail: messageOf(error) } },
-        },
-      };
+      const detail = messageOf(error);
+      return { verdict: { report: { event: 'error', reason: 'cannot_run', detail } } };
     } finally {
       this.#attempt = undefined;
     }

@@ -43,5 +43,6 @@ export function anthropicSseDecoder(): Decoder {
   return {
     push: (chunk) => feed(utf8.decode(chunk, { stream: true })),
     end: () => [...feed(`${utf8.decode()}\n\n`), ...transcript.end()],
+    graceMs: () => transcript.graceMs,
   };
 }

@@ -15,14 +15,12 @@ export function anthropicDialect(transcript: Transcript): (event: Fields) => voi
   const calls = new Map<string, { id: string; name: string; onServer: boolean }>();
   let messageCount = 0;
   let stopReason = '';
-  let failed = false;
 
   function startMessage(): void {
     for (const { id } of calls.values()) transcript.closeTool(id);
     calls.clear();
     messageCount++;
     stopReason = '';
-    failed = false;
     transcript.openTurn();
     transcript.paragraph();
   }
@@ -41,6 +39,7 @@ export function anthropicDialect(transcript: Transcript): (event: Fields) => voi
     if (stopReason === 'refusal') transcript.fail(failureOf('The model refused to answer.'));
     else transcript.succeed(undefined, /max_tokens|context_window|pause_turn/.test(stopReason));
     if (stopReason !== 'tool_use') return;
+    transcript.openTurn();
     // Only now can the client run its tools. Until here, silence was the model's.
     for (const { id, name, onServer } of calls.values()) {
       if (!onServer) transcript.openTool('tool_start', id, name);
@@ -64,11 +63,12 @@ export function anthropicDialect(transcript: Transcript): (event: Fields) => voi
       if (call?.onServer) transcript.openTool('tool_start', call.id, call.name);
     } else if (event.type === 'message_delta') {
       stopReason = labelOf(delta.stop_reason) || stopReason;
-    } else if (event.type === 'message_stop' && !failed) {
+    } else if (event.type === 'message_stop') {
       stopMessage();
     } else if (event.type === 'error') {
       const error = fieldsOf(event.error);
-      failed = true;
+      // After a message, this is the answer to the next request.
+      transcript.openTurn();
       transcript.fail(failureOf(error.message, error.type));
     }
   };

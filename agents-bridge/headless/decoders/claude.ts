@@ -1,6 +1,6 @@
 import { hasContent } from './anthropic.ts';
 import type { Usage } from './events.ts';
-import { failureOf } from './failure.ts';
+import { type Failure, failureOf } from './failure.ts';
 import { countOf, type Fields, fieldsOf, labelOf, listOf, subjectOf, textOf } from './fields.ts';
 import { track } from './limits.ts';
 import type { Dialect, Transcript } from './transcript.ts';
@@ -13,17 +13,23 @@ export interface Variant {
   readonly isApiError: (text: string) => boolean;
 }
 
-/** Unlike a result's `usage`, its `modelUsage` covers subagents and earlier turns. */
-function usageOfAllModels(result: Fields): Usage {
-  return listOf(Object.values(fieldsOf(result.modelUsage)))
-    .map((model) =>
-      anthropicUsage({
+const SUBAGENT_STOPPED =
+  'Claude Code stopped a subagent that was still at work. Raise CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS.';
+/** Tools after which the CLI stays up to begin a turn at a set time. */
+const TIMERS = ['ScheduleWakeup', 'CronCreate'];
+
+/** Unlike a result's `usage`, its counts by model cover subagents. */
+function usageOfAllModels(byModel: unknown): Usage {
+  return listOf(Object.values(fieldsOf(byModel)))
+    .map((model) => ({
+      ...anthropicUsage({
         input_tokens: model.inputTokens,
         output_tokens: model.outputTokens,
         cache_read_input_tokens: model.cacheReadInputTokens,
         cache_creation_input_tokens: model.cacheCreationInputTokens,
       }),
-    )
+      costUsd: countOf(model.costUSD),
+    }))
     .reduce(addUsage, NO_USAGE);
 }
 
@@ -35,6 +41,13 @@ class StreamJsonReader {
   readonly #backgroundTasks = new Map<string, string>();
   /** The message whose text came as deltas, and will come again whole. */
   #spokenId: string | null = null;
+  /** The turns without a result. The CLI holds results back while a subagent is at work. */
+  #openTurns = 0;
+  #hasResult = false;
+  #spokeSinceResult = false;
+  /** A subagent was stopped, and the model has said nothing since. */
+  #subagentStopped = false;
+  #usage = NO_USAGE;
 
   constructor(transcript: Transcript, variant: Variant) {
     this.#transcript = transcript;
@@ -55,7 +68,7 @@ class StreamJsonReader {
     const message = fieldsOf(line.message);
     const blocks = listOf(message.content);
     const text = blocks.map((block) => textOf(block.text)).join('');
-    if (thread === '') transcript.openTurn();
+    if (thread === '') this.#speak();
     if (line.is_api_error_message === true || this.#variant.isApiError(text)) {
       transcript.trouble = failureOf(text, line.error, countOf(line.api_error_status));
       return;
@@ -69,12 +82,22 @@ class StreamJsonReader {
       transcript.progress();
     }
     for (const block of blocks.filter(({ type }) => type === 'tool_use')) {
-      transcript.openTool('tool_start', labelOf(block.id), labelOf(block.name));
+      const name = labelOf(block.name);
+      transcript.openTool('tool_start', labelOf(block.id), name);
+      if (TIMERS.includes(name)) this.#backgroundTasks.set('timer', name);
     }
     transcript.meter.countMessage(id, this.#variant.usageOf(message.usage));
   }
 
+  #speak(): void {
+    this.#transcript.openTurn();
+    this.#spokeSinceResult = true;
+    this.#subagentStopped = false;
+  }
+
   #user(line: Fields, thread: string): void {
+    // News of a task reaches the model with the next tool result.
+    if (thread === '') this.#transcript.turnDue = false;
     this.#delegate(thread);
     for (const block of listOf(fieldsOf(line.message).content)) {
       if (block.type === 'tool_result') this.#transcript.closeTool(labelOf(block.tool_use_id));
@@ -95,7 +118,7 @@ class StreamJsonReader {
     const delta = fieldsOf(event.delta);
     if (event.type === 'message_start') {
       track(this.#streaming, thread, labelOf(message.id));
-      if (thread === '') transcript.openTurn();
+      if (thread === '') this.#speak();
     }
     const id = this.#streaming.get(thread) ?? '';
     const counts = event.usage ?? message.usage;
@@ -116,8 +139,13 @@ class StreamJsonReader {
 
   #system(line: Fields): void {
     const transcript = this.#transcript;
-    const taskId = labelOf(line.task_id);
-    if (line.subtype === 'task_progress' || line.subtype === 'thinking_tokens') {
+    if (line.subtype === 'init') {
+      if (transcript.turnDue || this.#openTurns === 0) this.#openTurns++;
+      if (!transcript.turnDue) this.#backgroundTasks.delete('timer');
+      transcript.turnDue = false;
+      transcript.closeTool('timer');
+      transcript.openTurn();
+    } else if (line.subtype === 'task_progress' || line.subtype === 'thinking_tokens') {
       transcript.progress();
     } else if (line.subtype === 'api_retry' || line.subtype === 'retry') {
       // The CLI itself took the error for one that passes.
@@ -125,36 +153,87 @@ class StreamJsonReader {
     } else if (line.subtype === 'permission_denied') {
       const refusal = { tool: labelOf(line.tool_name), detail: labelOf(line.message) };
       transcript.refuse(labelOf(line.tool_use_id), refusal);
-    } else if (line.subtype === 'task_started' && line.is_backgrounded === true) {
-      track(this.#backgroundTasks, taskId, labelOf(line.task_type));
-    } else if (line.subtype === 'task_notification') {
-      this.#backgroundTasks.delete(taskId);
-      transcript.closeTool(taskId);
+    } else {
+      this.#task(line);
     }
   }
 
+  #task(line: Fields): void {
+    const transcript = this.#transcript;
+    const id = labelOf(line.task_id ?? fieldsOf(line.data).task_id);
+    if (line.subtype === 'task_notification') {
+      const type = this.#backgroundTasks.get(id);
+      if (line.status === 'stopped') this.#subagentStopped ||= type === 'local_agent';
+      else transcript.turnDue ||= type !== undefined;
+      this.#backgroundTasks.delete(id);
+      transcript.closeTool(id);
+    } else if (line.is_backgrounded === true || fieldsOf(line.patch).is_backgrounded === true) {
+      track(this.#backgroundTasks, id, labelOf(line.task_type));
+    } else if (line.subtype === 'task_started' && line.data) {
+      // Qwen Code shows nothing of a background subagent's work, so its silence is no stall.
+      transcript.openTool('tool_start', id, 'agent');
+    }
+  }
+
+  #count(result: Fields): void {
+    const { meter } = this.#transcript;
+    if (result.model_usage_since_last_result) {
+      // The other totals include the earlier runs of a resumed conversation.
+      this.#usage = addUsage(this.#usage, usageOfAllModels(result.model_usage_since_last_result));
+      meter.countTotal(this.#usage);
+    } else {
+      const costUsd = 'total_cost_usd' in result ? countOf(result.total_cost_usd) : null;
+      meter.countTotal({ ...usageOfAllModels(result.modelUsage), costUsd });
+    }
+    meter.countTotal(this.#variant.usageOf(result.usage));
+  }
+
+  /** Only the result of a turn for our prompt, or of a turn that follows from it, counts. */
   #result(line: Fields): void {
     const transcript = this.#transcript;
-    const costUsd = typeof line.total_cost_usd === 'number' ? countOf(line.total_cost_usd) : null;
-    transcript.meter.countTotal({ ...this.#variant.usageOf(line.usage), costUsd });
-    transcript.meter.countTotal(usageOfAllModels(line));
+    this.#count(line);
     for (const denial of listOf(line.permission_denials)) {
       const refusal = { tool: labelOf(denial.tool_name), detail: subjectOf(denial.tool_input) };
       transcript.refuse(labelOf(denial.tool_use_id), refusal);
     }
-    const text = textOf(line.result);
-    // After an API failure the subtype is still `success`.
-    if (line.subtype === 'success' && line.is_error !== true && !this.#variant.isApiError(text)) {
-      const structured = line.structured_output;
-      transcript.succeed(text || (structured ? JSON.stringify(structured) : undefined));
+    this.#openTurns = Math.max(0, this.#openTurns - 1);
+    // A resumed conversation first deals with the tasks that its last run left.
+    if (!this.#hasResult && fieldsOf(line.origin).kind === 'task-notification') return;
+    const failure = this.#failureOf(line);
+    const structured = line.structured_output;
+    const answer = textOf(line.result) || (structured ? JSON.stringify(structured) : undefined);
+    // A slash command is carried out by the CLI, in no turn of the model's.
+    const isCommand = !this.#hasResult && !failure && (answer || line.local_command);
+    if (line.num_turns !== 0 || isCommand) {
+      transcript.openTurn();
+      if (failure) transcript.fail(failure);
+      else if (isCommand && line.local_command) transcript.succeed(answer);
+      else transcript.succeedIfWorked(answer);
+      this.#hasResult = true;
+      this.#spokeSinceResult = false;
+    } else if (this.#hasResult && !this.#spokeSinceResult) {
+      transcript.dropTurn();
     } else {
-      const listed = Array.isArray(line.errors) ? line.errors.map(textOf).join('; ') : '';
-      const message = textOf(fieldsOf(line.error).message) || listed || text;
-      const kind = line.api_error_type ?? line.subtype;
-      transcript.fail(failureOf(message, kind, countOf(line.api_error_status)));
+      // Qwen Code tells of a subagent's failure in this way too, so it counts only as the last word.
+      if (failure) transcript.trouble = { ...failure, reported: true };
+      return;
     }
+    if (this.#openTurns > 0) transcript.openTurn();
     // With the turn over, silence is the CLI waiting for these, and not a stalled model.
     for (const [id, name] of this.#backgroundTasks) transcript.openTool('tool_start', id, name);
+  }
+
+  #failureOf(result: Fields): Failure | undefined {
+    const text = textOf(result.result);
+    if (this.#subagentStopped) return failureOf(SUBAGENT_STOPPED);
+    // After an API failure, or when a hook refused the prompt, the subtype is still `success`.
+    const refused = fieldsOf(result.prompt_ending).kind === 'blocked_by_hook';
+    const failed = result.is_error === true || refused || this.#variant.isApiError(text);
+    if (result.subtype === 'success' && !failed) return undefined;
+    const listed = Array.isArray(result.errors) ? result.errors.map(textOf).join('; ') : '';
+    const message = textOf(fieldsOf(result.error).message) || listed || text;
+    const kind = result.api_error_type ?? result.subtype;
+    return failureOf(message, kind, countOf(result.api_error_status));
   }
 }
 

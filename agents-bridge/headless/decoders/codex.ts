@@ -48,7 +48,7 @@ export function codexDialect(transcript: Transcript): (event: Fields) => void {
   return (event) => {
     if (textOf(event.type).startsWith('item.')) {
       readItem(fieldsOf(event.item), event.type === 'item.completed');
-    } else if (event.type === 'turn.started') {
+    } else if (event.type === 'thread.started' || event.type === 'turn.started') {
       lastMessage = '';
       transcript.openTurn();
     } else if (event.type === 'error') {
@@ -56,7 +56,7 @@ export function codexDialect(transcript: Transcript): (event: Fields) => void {
       transcript.trouble = failureOf(event.message);
     } else if (event.type === 'turn.completed') {
       transcript.meter.countTotal(inclusiveUsage(event.usage, 'cached_input_tokens'));
-      transcript.succeed(lastMessage);
+      transcript.succeedIfWorked(lastMessage);
     } else if (event.type === 'turn.failed') {
       transcript.fail(failureOf(fieldsOf(event.error).message));
     }

@@ -11,6 +11,7 @@ export function geminiDialect(transcript: Transcript): (event: Fields) => void {
   return (event) => {
     const id = labelOf(event.tool_id);
     const error = fieldsOf(event.error);
+    if (/^(init|message|tool_use)$/.test(textOf(event.type))) transcript.openTurn();
     if (event.type === 'message' && event.role === 'assistant') {
       transcript.say(textOf(event.content));
     } else if (event.type === 'tool_use') {
@@ -22,13 +23,15 @@ export function geminiDialect(transcript: Transcript): (event: Fields) => void {
         transcript.refuse(id, { tool, detail: labelOf(error.message) });
       }
       transcript.closeTool(id);
-    } else if (event.type === 'error' && event.severity === 'error') {
-      transcript.trouble = failureOf(event.message);
+    } else if (event.type === 'error') {
+      // A warning is all that parts an answer which a hook refused from the next one.
+      transcript.paragraph();
+      if (event.severity === 'error') transcript.trouble = failureOf(event.message);
     } else if (event.type === 'result') {
       transcript.meter.countTotal(inclusiveUsage(event.stats, 'cached'));
       // An error that nothing followed ended the run, whatever the status says.
       const failure = event.error ? failureOf(error.message, error.type) : transcript.trouble;
-      if (event.status === 'success' && !failure) transcript.succeed();
+      if (event.status === 'success' && !failure) transcript.succeedIfWorked();
       else transcript.fail(failure ?? failureOf(''));
     }
   };

@@ -80,5 +80,6 @@ export function jsonLinesDecoder(dialect: Dialect): Decoder {
       return events.flat();
     },
     end: () => [...finishLine(), ...transcript.end()],
+    graceMs: () => transcript.graceMs,
   };
 }

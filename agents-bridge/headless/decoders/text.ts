@@ -10,5 +10,6 @@ export function textDecoder(): Decoder {
   return {
     push: (chunk) => say(utf8.decode(chunk, { stream: true })),
     end: () => [...say(utf8.decode()), ...transcript.during(() => transcript.succeed())],
+    graceMs: () => transcript.graceMs,
   };
 }

@@ -6,6 +6,13 @@ import type { Fields } from './fields.ts';
 import { MAX_REFUSALS, track } from './limits.ts';
 import { UsageMeter } from './usage.ts';
 
+/** How long a command gets to exit, or to begin another turn, after a result. */
+const GRACE_MS = 5000;
+/** Before a turn shows, the user's prompt hooks run. Claude Code allows them 30 s by default. */
+const TURN_DUE_MS = 35_000;
+const NO_WORK =
+  'The agent ended with no answer and no tool call. Check whether a hook refused the prompt.';
+
 /** Knows one format: it is given each parsed event, and tells a transcript what that means. */
 export type Dialect = (transcript: Transcript) => (event: Fields) => void;
 
@@ -13,7 +20,9 @@ export type Dialect = (transcript: Transcript) => (event: Fields) => void;
 export class Transcript {
   readonly meter: UsageMeter = new UsageMeter();
   /** The latest error that no progress has followed. */
-  trouble: Failure | null = null;
+  trouble: (Failure & { readonly reported?: boolean }) | null = null;
+  /** The agent has news for its model, and is likely to begin another turn with it. */
+  turnDue = false;
   readonly #openTools = new Map<string, string>();
   readonly #refusals = new Map<string, Refusal>();
   #events: StreamEvent[] = [];
@@ -22,6 +31,12 @@ export class Transcript {
   #separator = '';
   #hasHole = false;
   #turnOpen = true;
+  #hasWorked = false;
+
+  get graceMs(): number {
+    if (this.#turnOpen) return Infinity;
+    return this.turnDue ? TURN_DUE_MS : GRACE_MS;
+  }
 
   /** Hands over the events that `read` causes. Whatever causes none is a keep-alive. */
   during(read: () => void): StreamEvent[] {
@@ -37,13 +52,20 @@ export class Transcript {
     if (!this.#turnOpen) return [];
     const cause = this.trouble ? ` The last error was: ${this.trouble.error}` : '';
     const error = `The stream ended without a result.${cause}`;
-    const transient = this.trouble?.transient ?? false;
-    return this.during(() => this.#finish({ ok: false, reported: false, error, transient }));
+    const failure = this.trouble?.reported ? this.trouble : { ...this.trouble, error };
+    return this.during(() => this.#finish({ ok: false, reported: false, ...failure }));
   }
 
   /** The model is at work on a turn, so an earlier result is no longer the last word. */
   openTurn(): void {
+    if (!this.#turnOpen) this.progress();
     this.#turnOpen = true;
+  }
+
+  /** The turn that was opened came to nothing, so the result before it stands. */
+  dropTurn(): void {
+    this.#turnOpen = false;
+    this.progress();
   }
 
   progress(): void {
@@ -95,11 +117,19 @@ export class Transcript {
     this.#finish({ ok: true, text, truncated: truncated || cutShort || this.#hasHole });
   }
 
+  /** An agent calls its turn a success even when its model never got the prompt. */
+  succeedIfWorked(answer?: string): void {
+    if (answer || this.#hasWorked) this.succeed(answer);
+    else this.fail({ error: NO_WORK, transient: false });
+  }
+
   fail(failure: Failure): void {
     this.#finish({ ok: false, ...failure });
   }
 
+  /** A turn has one result. Any other that comes before the next turn is a stray. */
   #finish(outcome: Partial<StreamResult> & { ok: boolean }): void {
+    if (!this.#turnOpen) return;
     for (const id of this.#openTools.keys()) this.closeTool(id);
     this.#announceUsage();
     this.#turnOpen = false;
@@ -117,6 +147,7 @@ export class Transcript {
 
   #advance(event: StreamEvent): void {
     this.trouble = null;
+    this.#hasWorked = true;
     this.#events.push(event);
   }
 
