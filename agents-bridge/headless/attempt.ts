@@ -150,7 +150,7 @@ export class Attempt {
     const { run, limits, beats } = this.#parts;
     if (this.#stopped) return;
     const ownLimit = error.phase === 'first_output' && run.first_output_timeout_ms !== undefined;
-    if (this.#decoder.graceMs() < Infinity) {
+    if (this.#decoder.graceMs() !== undefined) {
       // Nothing runs and no turn has followed the result, so the command only fails to exit.
       this.#waited = false;
       this.stop();

@@ -92,14 +92,14 @@ export class StallWatch {
     return this.#stalled;
   }
 
-  /** Takes in events, and says whether any was real progress. If so, the next has `withinMs` at most. */
-  note(events: readonly StreamEvent[], withinMs: number = Infinity): boolean {
+  /** Takes in events, and says whether any was real progress. The next is then due in `withinMs`. */
+  note(events: readonly StreamEvent[], withinMs: number = this.#limitsMs.stalled): boolean {
     const progress = events.filter(({ type }) => type !== 'keep_alive' && type !== 'usage');
     if (progress.length === 0) return false;
     for (const event of progress) this.#record(event);
     this.#endTick();
     this.#phase = 'stalled';
-    this.#leftMs = Math.min(this.#limitsMs.stalled, withinMs);
+    this.#leftMs = withinMs;
     this.#stalled = false;
     this.#startTick();
     return true;

@@ -2,28 +2,14 @@ import { readdirSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import {
-  createDecoder,
   formatOf,
   MAX_ANSWER_BYTES,
   MAX_LINE_BYTES,
   MAX_REFUSALS,
 } from '../../agents-bridge/headless/decoders/index.ts';
-import { api, capture, jsonl, STREAMS, sse } from './streams.ts';
+import { api, capture, decode, jsonl, STREAMS, sse } from './streams.ts';
 
 const AGENTS = ['claude', 'codex', 'gemini', 'qwen'];
-
-function decode(format, ...chunks) {
-  const decoder = createDecoder(format);
-  const events: any[] = [
-    ...chunks.flatMap((chunk) => decoder.push(Buffer.from(chunk))),
-    ...decoder.end(),
-  ];
-  const of = (type) => events.filter((event) => event.type === type);
-  const text = of('progress')
-    .map((event) => event.text ?? '')
-    .join('');
-  return { events, of, text, result: of('result').at(-1), usage: of('usage').at(-1)?.usage };
-}
 
 describe.each(AGENTS)('recorded from %s', (agent) => {
   const run = (name) => decode(agent, capture(`${agent}/${name}`));

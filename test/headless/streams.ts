@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { createDecoder } from '../../agents-bridge/headless/decoders/index.ts';
 
 export const STREAMS = new URL('../fixtures/streams/', import.meta.url);
 export const capture = (name: string) => readFileSync(new URL(`${name}.jsonl`, STREAMS));
@@ -33,3 +34,36 @@ export const sse = (...events: any[]) =>
   events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
 export const jsonl = (...events: object[]) =>
   events.map((event) => `${JSON.stringify(event)}\n`).join('');
+
+const system = (subtype: string, more = {}) => ({ type: 'system', subtype, ...more });
+const result = (more: object) => ({ type: 'result', subtype: 'success', num_turns: 1, ...more });
+
+/** Lines of Claude Code's stream, with the fields that decide a run. */
+export const claude = {
+  init: system('init'),
+  says: (text: string, parent_tool_use_id: string | null = null) => ({
+    type: 'assistant',
+    parent_tool_use_id,
+    message: { id: text, content: [{ type: 'text', text }] },
+  }),
+  success: (text: string, more = {}) => result({ result: text, ...more }),
+  failure: (text: string, more = {}) => result({ is_error: true, result: text, ...more }),
+  empty: result({ result: '', num_turns: 0 }),
+  stray: result({ subtype: 'error_during_execution', errors: ['Stray'], num_turns: 0 }),
+  started: (task_type: string) =>
+    system('task_started', { task_id: 'task', task_type, is_backgrounded: true }),
+  ended: (status: string) => system('task_notification', { task_id: 'task', status }),
+};
+
+export function decode(format, ...chunks) {
+  const decoder = createDecoder(format);
+  const events: any[] = [
+    ...chunks.flatMap((chunk) => decoder.push(Buffer.from(chunk))),
+    ...decoder.end(),
+  ];
+  const of = (type) => events.filter((event) => event.type === type);
+  const text = of('progress')
+    .map((event) => event.text ?? '')
+    .join('');
+  return { events, of, text, result: of('result').at(-1), usage: of('usage').at(-1)?.usage };
+}

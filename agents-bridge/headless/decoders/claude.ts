@@ -13,6 +13,7 @@ export interface Variant {
   readonly isApiError: (text: string) => boolean;
 }
 
+const SUBAGENT = 'local_agent';
 const SUBAGENT_STOPPED =
   'Claude Code stopped a subagent that was still at work. Raise CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS.';
 /** Tools after which the CLI stays up to begin a turn at a set time. */
@@ -163,8 +164,8 @@ class StreamJsonReader {
     const id = labelOf(line.task_id ?? fieldsOf(line.data).task_id);
     if (line.subtype === 'task_notification') {
       const type = this.#backgroundTasks.get(id);
-      if (line.status === 'stopped') this.#subagentStopped ||= type === 'local_agent';
-      else transcript.turnDue ||= type !== undefined;
+      this.#subagentStopped ||= type === SUBAGENT && line.status === 'stopped';
+      transcript.turnDue ||= type !== undefined;
       this.#backgroundTasks.delete(id);
       transcript.closeTool(id);
     } else if (line.is_backgrounded === true || fieldsOf(line.patch).is_backgrounded === true) {
@@ -218,7 +219,8 @@ class StreamJsonReader {
       if (failure) transcript.trouble = { ...failure, reported: true };
       return;
     }
-    if (this.#openTurns > 0) transcript.openTurn();
+    const awaitsSubagent = [...this.#backgroundTasks.values()].includes(SUBAGENT);
+    if (this.#openTurns > 0 || awaitsSubagent) transcript.openTurn();
     // With the turn over, silence is the CLI waiting for these, and not a stalled model.
     for (const [id, name] of this.#backgroundTasks) transcript.openTool('tool_start', id, name);
   }

@@ -46,6 +46,6 @@ export interface Decoder {
   push(chunk: Uint8Array): StreamEvent[];
   /** After this there has been a result: a failed one, if the stream left its last turn open. */
   end(): StreamEvent[];
-  /** How long to wait for another turn after the last result. `Infinity` while a turn is open. */
-  graceMs(): number;
+  /** How long to wait for another turn after the last result. Undefined while one is open. */
+  graceMs(): number | undefined;
 }

@@ -8,7 +8,7 @@ import { UsageMeter } from './usage.ts';
 
 /** How long a command gets to exit, or to begin another turn, after a result. */
 const GRACE_MS = 5000;
-/** Before a turn shows, the user's prompt hooks run. Claude Code allows them 30 s by default. */
+/** Before a turn shows, the user's prompt hooks run, and they may be slow. */
 const TURN_DUE_MS = 35_000;
 const NO_WORK =
   'The agent ended with no answer and no tool call. Check whether a hook refused the prompt.';
@@ -33,8 +33,8 @@ export class Transcript {
   #turnOpen = true;
   #hasWorked = false;
 
-  get graceMs(): number {
-    if (this.#turnOpen) return Infinity;
+  get graceMs(): number | undefined {
+    if (this.#turnOpen) return undefined;
     return this.turnDue ? TURN_DUE_MS : GRACE_MS;
   }
 
