@@ -18,7 +18,7 @@ const REFUSED = { status: 400 };
 const COMPLETED = { code: 0, status: 'completed', answer: 'Done' };
 const FAILED = { code: 1, reason: null, detail: expect.stringContaining('Scripted failure') };
 
-const after = (ms: number, reply: Reply) => () => sleep(ms, reply);
+const delayed = (ms: number, reply: Reply) => () => sleep(ms, reply);
 
 function background(kind: Kind, command: string, more = {}): Reply {
   if (kind === 'codex')
@@ -94,7 +94,7 @@ const BLOCK = `echo '{"decision":"block","reason":"Not yet"}'`;
 
 describe.for(KINDS)('%s', (kind) => {
   test("the answer is the one that the user's Stop hook lets stand", async ({ world }) => {
-    const { addHook, run } = await stage(world, kind, [DRAFT, after(6000, DONE)]);
+    const { addHook, run } = await stage(world, kind, [DRAFT, delayed(6000, DONE)]);
     addHook('Stop', `test -e ~/refused && exit 0; touch ~/refused; ${BLOCK}`);
     const answer = { gemini: 'Draft\n\nDone', qwen: 'DraftDone' }[kind as string] ?? 'Done';
     expect(await run()).toMatchObject({ ...COMPLETED, answer });
@@ -118,7 +118,7 @@ describe.for(KINDS)('%s', (kind) => {
   }) => {
     // Claude Code waits for the command's time limit, and then tells its model.
     const server = background(kind, 'touch served; sleep 300', { timeout: 8000 });
-    const steps = [server, ...(kind === 'claude' ? [DRAFT] : []), after(1000, DONE)];
+    const steps = [server, ...(kind === 'claude' ? [DRAFT] : []), delayed(1000, DONE)];
     const { agent, model, resumed, run } = await stage(world, kind, [...steps, { text: 'More' }]);
     expect(await run()).toMatchObject(COMPLETED);
     expect(existsSync(join(agent.workdir, 'served'))).toBe(true);
@@ -148,7 +148,7 @@ describe.for(['claude', 'qwen'] as const)('%s with a subagent in the background'
     ['failure', REFUSED, FAILED],
   ] as const)('the %s that follows it decides', async ([, last, outcome], { world }) => {
     const steps = [...delegate(kind, true), DRAFT, last];
-    const { run } = await stage(world, kind, steps, after(7000, { text: 'Seen' }));
+    const { run } = await stage(world, kind, steps, delayed(7000, { text: 'Seen' }));
     expect(await run()).toMatchObject(outcome);
   });
 });
@@ -185,7 +185,7 @@ describe('claude alone', () => {
   );
 
   test('a slow hook before the turn that a task begins is waited for', async ({ world }) => {
-    const steps = [background('claude', 'sleep 1'), after(3000, DRAFT), DONE];
+    const steps = [background('claude', 'sleep 1'), delayed(3000, DRAFT), DONE];
     const { addHook, run } = await stage(world, 'claude', steps);
     addHook('UserPromptSubmit', 'sleep 7');
     const usage = { input_tokens: 3 * TOKENS.input_tokens };
