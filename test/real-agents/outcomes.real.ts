@@ -151,6 +151,20 @@ describe.for(['claude', 'qwen'] as const)('%s with a subagent in the background'
     const { run } = await stage(world, kind, steps, delayed(7000, { text: 'Seen' }));
     expect(await run()).toMatchObject(outcome);
   });
+
+  test('with several, the answer that follows the last decides', async ({ world }) => {
+    const delaysMs = [3000, 3000, 6000, 12_000];
+    let reports = 0;
+    const steps = [
+      ...delaysMs.flatMap(() => delegate(kind, true)),
+      () => (reports === 4 ? DONE : DRAFT),
+    ];
+    const { fresh, run } = await stage(world, kind, steps, async () => {
+      await sleep(delaysMs.shift());
+      return { text: `Report ${++reports}` };
+    });
+    expect(await run([...fresh, '--include-partial-messages'])).toMatchObject(COMPLETED);
+  });
 });
 
 test('codex does not wait for a subagent in the background', async ({ world }) => {
@@ -160,16 +174,23 @@ test('codex does not wait for a subagent in the background', async ({ world }) =
 
 describe('claude alone', () => {
   test.for([
-    ['answer', DONE, COMPLETED],
-    ['failure', REFUSED, FAILED],
+    ['command', 'answer', DONE, COMPLETED],
+    ['command', 'failure', REFUSED, FAILED],
+    ['subagent', 'answer', DONE, COMPLETED],
   ] as const)(
-    'on resuming with a task left over, the %s of the prompt decides',
-    async ([, last, outcome], { world }) => {
-      const steps = [background('claude', 'sleep 300'), DRAFT, last];
-      const { agent, fresh, resumed, addHook, start, run } = await stage(world, 'claude', steps);
+    'on resuming with a %s left over, the %s of the prompt decides',
+    async ([task, , last, outcome], { world }) => {
+      const [begin] =
+        task === 'command' ? [background('claude', 'sleep 300')] : delegate('claude', true);
+      const { agent, fresh, resumed, addHook, start, run } = await stage(
+        world,
+        'claude',
+        [begin, DRAFT, last],
+        { stall: true },
+      );
       const first = start(fresh);
-      await until(() => first.stderr.includes('"type":"result"'));
-      // The conversation is saved a moment after the result, and a crash leaves its task open.
+      await until(() => first.stderr.includes('Draft'));
+      // The conversation is saved a moment after the answer, and a crash leaves its task open.
       await sleep(1500);
       for (const pid of agent.processes()) {
         const isAgent = readFileSync(`/proc/${pid}/cmdline`, 'utf8').startsWith(fresh[0]);
