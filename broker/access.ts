@@ -121,7 +121,7 @@ export function readableFilters(who: Principal, topics: Topics): string[] {
 }
 
 /** What a topic cannot show: whether a report is of the sender's attempt, or liveness its own. */
-export function speaksForItself(who: Principal, topic: ParsedTopic, payload: Uint8Array): boolean {
+export function isSendersOwn(who: Principal, topic: ParsedTopic, payload: Uint8Array): boolean {
   if (who.attempt === undefined && topic.kind !== 'liveness') return true;
   const checked = checkMessage(topic, payload);
   const entry = checked && 'value' in checked ? checked.value : undefined;

@@ -5,20 +5,20 @@ import type { Link } from '../protocol/link.ts';
 import type { Topics } from '../protocol/topics.ts';
 import { Intake } from '../store/intake.ts';
 import type { Store } from '../store/store.ts';
+import { Authenticator, MAX_CLIENT_ID_LENGTH } from './authenticator.ts';
 import { Connection, type DropCause } from './connection.ts';
+import type { Context } from './context.ts';
 import { Delivery } from './delivery.ts';
-import { Door, MAX_CLIENT_ID_LENGTH } from './door.ts';
-import { internalsOf } from './internals.ts';
+import { internalsOf, type SubscriptionIndex } from './internals.ts';
 import { BROKER_LIMITS, type BrokerLimits } from './limits.ts';
 import { type Endpoint, Listeners } from './listeners.ts';
 import type { LoginRules } from './login.ts';
-import { Mqtt5Front } from './mqtt5/front.ts';
+import { Mqtt5Adapter } from './mqtt5/adapter.ts';
 import { createOrderedAedes } from './ordered-aedes.ts';
 import { Outage } from './outage.ts';
-import { MAX_SKIPPED_BYTES } from './packet-gate.ts';
-import type { Parts } from './parts.ts';
+import { MAX_SKIPPED_BYTES } from './packet-limiter.ts';
 import { Peer } from './peer.ts';
-import { replacePersistence, type SubscriptionIndex } from './persistence.ts';
+import { replacePersistence } from './persistence.ts';
 import { Publishing, rejectionPayload } from './publishing.ts';
 import { Replies } from './replies.ts';
 import { Retained } from './retained.ts';
@@ -33,9 +33,9 @@ export interface BrokerOptions extends LoginRules {
 
 /** Wires Aedes to the listeners, the access rules and the journal. */
 export class Broker {
-  readonly #parts: Parts;
+  readonly #context: Context;
   readonly #listeners: Listeners;
-  readonly #door: Door;
+  readonly #authenticator: Authenticator;
   readonly #publishing: Publishing;
   readonly #delivery: Delivery;
   #aedes!: Aedes;
@@ -44,7 +44,7 @@ export class Broker {
   private constructor(options: BrokerOptions) {
     const { topics, log, store } = options;
     const limits = { ...BROKER_LIMITS, ...options.limits };
-    this.#parts = {
+    this.#context = {
       topics,
       limits,
       log,
@@ -58,9 +58,9 @@ export class Broker {
         ),
     };
     this.#listeners = new Listeners(limits, (...arrival) => this.#accept(...arrival));
-    this.#door = new Door(this.#parts, options);
-    this.#publishing = new Publishing(this.#parts, new Intake(store, topics), store);
-    this.#delivery = new Delivery(this.#parts);
+    this.#authenticator = new Authenticator(this.#context, options);
+    this.#publishing = new Publishing(this.#context, new Intake(store, topics), store);
+    this.#delivery = new Delivery(this.#context);
   }
 
   /** The broker takes no connection before `listen`, so retained messages can be put back first. */
@@ -88,21 +88,21 @@ export class Broker {
           this.#aedes.subscribe(filter, deliver, resolve);
         }),
       onReconnect: () => undefined,
-      isHealthy: () => this.#listeners.isListening && !this.#parts.outage.goesOn(),
+      isHealthy: () => this.#listeners.isListening && !this.#context.outage.isOngoing(),
     };
   }
 
   async close(): Promise<void> {
-    const { sessions } = this.#parts;
+    const { sessions } = this.#context;
     this.#listeners.stopAccepting();
-    this.#door.close();
+    this.#authenticator.close();
     for (const session of sessions.all()) sessions.end(session, 'shutting_down');
     await new Promise<void>((resolve) => this.#aedes.close(resolve));
     this.#listeners.destroySockets();
   }
 
   async #start(): Promise<void> {
-    const { sessions } = this.#parts;
+    const { sessions } = this.#context;
     const aedes = await createOrderedAedes(this.#hooks(), {
       take: (packet, sender) =>
         !packet.retain || this.#publishing.retain(packet, sender ? Peer.of(sender) : undefined),
@@ -115,7 +115,7 @@ export class Broker {
     });
     this.#aedes = aedes;
     this.#index = replacePersistence(aedes, sessions);
-    aedes.on('connackSent', (_connack, client) => this.#door.welcome(Peer.of(client)));
+    aedes.on('connackSent', (_connack, client) => this.#authenticator.onConnack(Peer.of(client)));
     aedes.on('subscribe', (subscriptions, client) => {
       for (const one of subscriptions) void this.#delivery.sendRetained(Peer.of(client), one);
     });
@@ -131,10 +131,10 @@ export class Broker {
 
   #dropped(peer: Peer, cause: DropCause): void {
     peer.cause ??= cause;
-    this.#parts.log.warn({ client: peer.client.id, cause }, 'dropped a client');
+    this.#context.log.warn({ client: peer.client.id, cause }, 'dropped a client');
     if (cause !== 'oversized' || !peer.session) return;
     const detail = `A client was disconnected for a packet over ${MAX_SKIPPED_BYTES} bytes. Put the text in a file and report its path.`;
-    this.#parts.announce({ code: 'TOO_LARGE', topic: '', detail });
+    this.#context.announce({ code: 'TOO_LARGE', topic: '', detail });
   }
 
   #hooks(): AedesOptions {
@@ -144,12 +144,14 @@ export class Broker {
         const peer = Peer.of(client);
         // Aedes pauses a turn later, and would act on a packet that came in between.
         internalsOf(client).pause();
-        if (packet.protocolVersion === 5) Mqtt5Front.attach(peer, packet, this.#parts.limits);
-        this.#door.greet(peer, packet);
+        if (packet.protocolVersion === 5) Mqtt5Adapter.attach(peer, packet, this.#context.limits);
+        this.#authenticator.onConnect(peer, packet);
         done(null, !peer.connection.destroyed);
       },
       authenticate: (client, _username, password, done) => {
-        void this.#door.logIn(Peer.of(client), password).then((error) => done(error, !error));
+        void this.#authenticator
+          .logIn(Peer.of(client), password)
+          .then((error) => done(error, !error));
       },
       authorizePublish: (client, packet, done) => {
         this.#publishing.admit(Peer.of(client as Client), packet).then(() => {
@@ -168,9 +170,9 @@ export class Broker {
     const { client } = peer;
     const cause = this.#delivery.subscribe(peer, subscription);
     if (!cause && !client.clean) void this.#index.addSubscriptions(client, [subscription]);
-    if (cause) peer.front?.refuseSubscription(subscription, cause);
+    if (cause) peer.mqtt5?.refuseSubscription(subscription, cause);
     if (cause === 'over_quota') {
-      this.#parts.log.warn({ client: client.id, cause }, 'refused a subscription');
+      this.#context.log.warn({ client: client.id, cause }, 'refused a subscription');
     }
     return !cause;
   }

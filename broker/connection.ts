@@ -1,5 +1,6 @@
 import { Duplex } from 'node:stream';
-import { PacketGate } from './packet-gate.ts';
+import type { Mqtt5Adapter } from './mqtt5/adapter.ts';
+import { PacketLimiter } from './packet-limiter.ts';
 
 /** A client that is this far behind and has read nothing for `STUCK_MS` is dropped. */
 export const LAGGING_BYTES: number = 256 * 1024;
@@ -10,21 +11,15 @@ const SLICE_BYTES = 64 * 1024;
 
 export type DropCause = 'oversized' | 'not_reading';
 
-/** Takes what Aedes writes, and passes its own version of that to `send`. */
-export interface Translator {
-  translate(chunk: Buffer): void;
-  /** The last chance to send something. */
-  sayGoodbye(error: Error | null): void;
-}
-
 /**
  * Stands between a socket and Aedes. Inward it bounds the size of packets. Outward it never
  * pushes back, because Aedes makes every publisher wait for its slowest subscriber.
  */
 export class Connection extends Duplex {
-  translator: Translator | undefined;
+  /** Takes what Aedes writes, and passes its own version of that to `send`. */
+  translator: Mqtt5Adapter | undefined;
   readonly #socket: Duplex;
-  readonly #gate = new PacketGate();
+  readonly #limiter = new PacketLimiter();
   readonly #onDrop: (cause: DropCause) => void;
   #backlog: Buffer[] = [];
   #backlogBytes = 0;
@@ -66,7 +61,7 @@ export class Connection extends Duplex {
   }
 
   override _destroy(error: Error | null, done: () => void): void {
-    this.translator?.sayGoodbye(error);
+    this.translator?.beforeClose(error);
     clearTimeout(this.#stuckTimer);
     // A refusing CONNACK may still be on its way out.
     if (this.#backlogBytes <= SLICE_BYTES && this.#socket.writable) {
@@ -81,7 +76,7 @@ export class Connection extends Duplex {
 
   #receive(chunk: Buffer): void {
     if (this.destroyed) return;
-    const passed = this.#gate.filter(chunk);
+    const passed = this.#limiter.filter(chunk);
     if (!passed) this.evict('oversized');
     else if (passed.length > 0 && !this.push(passed)) this.#socket.pause();
   }

@@ -2,9 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { AedesPublishPacket, Subscription } from 'aedes';
 import type { QoS } from 'mqtt-packet';
 import { may, type Principal, readableFilters } from './access.ts';
+import type { Context } from './context.ts';
 import { isValidFilter, overlaps } from './filters.ts';
 import { internalsOf, type StoredSubscription } from './internals.ts';
-import type { Parts } from './parts.ts';
 import type { Cause, Peer } from './peer.ts';
 import type { RetainedMessage } from './retained.ts';
 
@@ -16,12 +16,12 @@ function lower(one: QoS, other: QoS): QoS {
 
 /** Decides who may subscribe to what, and which messages they then get. */
 export class Delivery {
-  readonly #parts: Parts;
+  readonly #context: Context;
   readonly #readable = new WeakMap<Principal, string[][]>();
   readonly #wantRetained = new WeakSet<Subscription>();
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(context: Context) {
+    this.#context = context;
   }
 
   /** Takes a subscription, or says why not. */
@@ -29,7 +29,7 @@ export class Delivery {
     const { topic: filter, rh: retainHandling = 0 } = subscription;
     if (!session || !this.#canDeliver(session.who, filter)) return 'not_authorized';
     const isNew = !session.filters.has(filter);
-    if (!this.#parts.sessions.subscribe(session, filter)) return 'over_quota';
+    if (!this.#context.sessions.subscribe(session, filter)) return 'over_quota';
     if (retainHandling === 0 || (retainHandling === 1 && isNew)) {
       this.#wantRetained.add(subscription);
     }
@@ -39,7 +39,7 @@ export class Delivery {
   /** After the SUBACK. */
   async sendRetained(peer: Peer, subscription: Subscription): Promise<void> {
     if (!this.#wantRetained.has(subscription)) return;
-    const { retained } = this.#parts;
+    const { retained } = this.#context;
     const send = ({ topic, payload, qos }: RetainedMessage): void => {
       const packet = { topic, payload, qos: lower(qos, subscription.qos), retain: true };
       internalsOf(peer.client).deliverQoS(packet, () => undefined);
@@ -78,7 +78,7 @@ export class Delivery {
 
   /** Puts a message in the outbox of each persistent session that is subscribed to it. */
   enqueue(matches: readonly StoredSubscription[], packet: AedesPublishPacket): void {
-    const { sessions, log } = this.#parts;
+    const { sessions, log } = this.#context;
     if (matches.length === 0) return;
     const { topic, brokerCounter: serial } = packet;
     // A copy, so that the bytes which are counted are all that is kept.
@@ -95,20 +95,20 @@ export class Delivery {
       log.warn({ client: clientId }, 'ended a persistent session whose queue was full');
       const detail =
         'A persistent session was ended, as its queue was full. Its client must subscribe again, and gets the retained state then.';
-      this.#parts.announce({ code: 'QUOTA_EXCEEDED', topic: '', detail });
+      this.#context.announce({ code: 'QUOTA_EXCEEDED', topic: '', detail });
     }
   }
 
   #mayRead(who: Principal, name: string): boolean {
-    const topic = this.#parts.topics.parse(name);
+    const topic = this.#context.topics.parse(name);
     if (!topic || !may(who, 'read', topic)) return false;
-    return topic.kind !== 'reply' || this.#parts.replies.isOpenTo(who, topic.names[0] ?? '');
+    return topic.kind !== 'reply' || this.#context.replies.isOpenTo(who, topic.names[0] ?? '');
   }
 
   #canDeliver(who: Principal, filter: string): boolean {
     const readable =
       this.#readable.get(who) ??
-      readableFilters(who, this.#parts.topics).map((one) => one.split('/'));
+      readableFilters(who, this.#context.topics).map((one) => one.split('/'));
     this.#readable.set(who, readable);
     const levels = filter.split('/');
     return isValidFilter(filter) && readable.some((other) => overlaps(levels, other));

@@ -3,30 +3,30 @@ import type { Principal } from './access.ts';
 const MIB = 1024 * 1024;
 
 export const BROKER_LIMITS = {
-  /** Sockets that have not logged in. One more pushes out the oldest, so none can hold the door. */
+  /** Sockets that have not logged in. One more pushes out the oldest, so none can block logins. */
   pendingConnections: 2048,
   loginMs: 10_000,
-  connectionsPerPool: 4096,
+  connectionsPerAccount: 4096,
   connectionsPerJobToken: 64,
   subscriptionsPerClient: 20_000,
-  subscriptionsPerPool: 200_000,
-  retainedPerPool: 10_000,
-  retainedBytesPerPool: 16 * MIB,
-  sessionsPerPool: 1000,
+  subscriptionsPerAccount: 200_000,
+  retainedPerAccount: 10_000,
+  retainedBytesPerAccount: 16 * MIB,
+  sessionsPerAccount: 1000,
   sessionSeconds: 24 * 60 * 60,
   queuedPerSession: 10_000,
   queuedBytesPerSession: 16 * MIB,
-  queuedBytesPerPool: 256 * MIB,
+  queuedBytesPerAccount: 256 * MIB,
 };
 export type BrokerLimits = Readonly<typeof BROKER_LIMITS>;
 
-/** Each role, and each bridge, draws on a pool of its own, so that none can crowd out another. */
-export function poolOf(who: Principal): string {
+/** Each role, and each bridge, is an account with quotas of its own, so none can crowd out another. */
+export function accountOf(who: Principal): string {
   return who.role === 'bridge' ? who.owner : who.role;
 }
 
-/** How much of one thing each pool holds, up to a limit. */
-export class Allowance {
+/** How much of one thing each account uses, up to a limit. */
+export class Quota {
   readonly #limit: number;
   readonly #used = new Map<string, number>();
 
@@ -38,14 +38,14 @@ export class Allowance {
     return this.#used.size > 0;
   }
 
-  fits(pool: string, amount: number = 1): boolean {
-    return (this.#used.get(pool) ?? 0) + amount <= this.#limit;
+  fits(account: string, amount: number = 1): boolean {
+    return (this.#used.get(account) ?? 0) + amount <= this.#limit;
   }
 
   /** A negative amount gives back. */
-  add(pool: string, amount: number): void {
-    const used = (this.#used.get(pool) ?? 0) + amount;
-    if (used > 0) this.#used.set(pool, used);
-    else this.#used.delete(pool);
+  add(account: string, amount: number): void {
+    const used = (this.#used.get(account) ?? 0) + amount;
+    if (used > 0) this.#used.set(account, used);
+    else this.#used.delete(account);
   }
 }

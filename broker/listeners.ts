@@ -14,7 +14,7 @@ import { createServer as createTlsServer } from 'node:tls';
 import { createWebSocketStream, WebSocketServer } from 'ws';
 import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import type { BrokerLimits } from './limits.ts';
-import { MAX_PACKET_BYTES } from './packet-gate.ts';
+import { MAX_PACKET_BYTES } from './packet-limiter.ts';
 
 export interface Endpoint {
   readonly host: string;

@@ -47,8 +47,8 @@ function holderOf(credential: Credential, clientId: string): Principal | undefin
 export async function identify(login: Login, rules: LoginRules): Promise<Principal | undefined> {
   const { clientId, password } = login;
   if (!password?.length) {
-    const welcome = login.loopback && !rules.requireAuth && !reservedFor(clientId);
-    return welcome ? { role: 'anonymous', clientId, owner: 'anonymous' } : undefined;
+    const allowed = login.loopback && !rules.requireAuth && !reservedFor(clientId);
+    return allowed ? { role: 'anonymous', clientId, owner: 'anonymous' } : undefined;
   }
   if (hasDigest(password, digestOfToken(rules.operatorToken))) {
     return reservedFor(clientId) ?? { role: 'operator', clientId, owner: 'operator' };

@@ -5,22 +5,10 @@ import {
   type Client,
   type PublishPacket,
 } from 'aedes';
+import { brokerInternalsOf, type Done } from './internals.ts';
 
-type Done = (error?: Error) => void;
-
-/** The parts of Aedes that its type declarations leave out. */
-interface Internals {
-  counter: number;
-  mq: {
-    emit(packet: AedesPublishPacket, done?: Done): void;
-    removeListener(filter: string, listener: unknown, done?: Done): void;
-    _matcher: { remove(filter: string, listener: unknown): void };
-  };
-  publish(packet: PublishPacket, client: Client | Done, done?: Done): void;
-}
-
-/** What is done with a packet when its turn comes, before any subscriber gets it. */
-export interface Turn {
+/** Called for each packet in order, before any subscriber gets it. */
+export interface PublishHooks {
   /** False keeps it from being published. */
   take(packet: PublishPacket, sender: Client | undefined): boolean;
   /** For persistent sessions. Gives nothing to wait for if there are none. */
@@ -38,15 +26,18 @@ interface Waiting {
  * higher number for a duplicate. Retained and QoS 1 packets take more steps to get there, so they
  * would be overtaken and dropped. Here a packet starts only when the one before has been emitted.
  */
-export async function createOrderedAedes(options: AedesOptions, turn: Turn): Promise<Aedes> {
+export async function createOrderedAedes(
+  options: AedesOptions,
+  hooks: PublishHooks,
+): Promise<Aedes> {
   const aedes = new Aedes({ ...options, concurrency: 0 });
-  const internals = aedes as unknown as Internals;
-  const line: Waiting[] = [];
+  const internals = brokerInternalsOf(aedes);
+  const queue: Waiting[] = [];
 
-  const serve = async (): Promise<void> => {
-    for (const { packet, sender, done } of line) {
+  const drain = async (): Promise<void> => {
+    for (const { packet, sender, done } of queue) {
       // Aedes tells other brokers of every client and subscription, and nobody here may read that.
-      if (packet.topic.startsWith('$SYS/') || !turn.take(packet, sender)) {
+      if (packet.topic.startsWith('$SYS/') || !hooks.take(packet, sender)) {
         done?.();
         continue;
       }
@@ -62,20 +53,20 @@ export async function createOrderedAedes(options: AedesOptions, turn: Turn): Pro
         brokerId: aedes.id,
         brokerCounter: ++internals.counter,
       };
-      const enqueuing = qos > 0 && turn.enqueue(numbered);
+      const enqueuing = qos > 0 && hooks.enqueue(numbered);
       if (enqueuing) await enqueuing;
       internals.mq.emit(numbered, done);
     }
-    line.length = 0;
+    queue.length = 0;
   };
   internals.publish = (packet, client, done): void => {
     const waiting: Waiting =
       typeof client === 'function'
         ? { packet, sender: undefined, done: client }
         : { packet, sender: client, done };
-    if (line.push(waiting) === 1) void serve();
+    if (queue.push(waiting) === 1) void drain();
   };
-  // Left to itself this takes a turn, and so undoes a SUBSCRIBE that came right after.
+  // Left to itself this takes a turn of the event loop, and so undoes a SUBSCRIBE that came right after.
   internals.mq.removeListener = (filter, listener, done): void => {
     internals.mq._matcher.remove(filter, listener);
     done?.();

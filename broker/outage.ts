@@ -21,7 +21,7 @@ export class Outage {
     this.#log = log;
   }
 
-  note(error: unknown): void {
+  record(error: unknown): void {
     this.#probeAtMs = performance.now() + QUIET_MS;
     const cause = messageOf(withAdvice(error));
     if (cause === this.#lastCause) return;
@@ -30,7 +30,7 @@ export class Outage {
   }
 
   /** Asking also tries the store again, since no client may. */
-  goesOn(): boolean {
+  isOngoing(): boolean {
     if (this.#probeAtMs === undefined) return false;
     if (performance.now() >= this.#probeAtMs) void this.#probe();
     return true;
@@ -41,7 +41,7 @@ export class Outage {
     try {
       await this.#store.append([]);
     } catch (error) {
-      return this.note(error);
+      return this.record(error);
     }
     // A message may have been refused meanwhile.
     if (this.#probeAtMs !== Infinity) return;

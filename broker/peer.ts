@@ -1,6 +1,6 @@
-import type { Client, Subscription } from 'aedes';
-import type { Rejection } from '../protocol/state.ts';
+import type { Client } from 'aedes';
 import type { Connection } from './connection.ts';
+import type { Mqtt5Adapter } from './mqtt5/adapter.ts';
 import type { Session } from './sessions.ts';
 
 /** Why the broker refuses or ends a connection. */
@@ -14,18 +14,11 @@ export type Cause =
   | 'oversized'
   | 'not_reading';
 
-export interface SessionTerms {
+export interface SessionOptions {
   /** Discard any earlier session. */
   readonly fresh: boolean;
   /** How long the session outlives the connection. */
   expirySeconds: number;
-}
-
-/** What only MQTT 5 can ask for or be told. */
-export interface Front {
-  readonly terms: SessionTerms;
-  refusePublish(messageId: number, rejection: Omit<Rejection, 'topic'>): void;
-  refuseSubscription(subscription: Subscription, cause: Cause): void;
 }
 
 /** One connection, and what the broker has learnt of it. */
@@ -40,7 +33,7 @@ export class Peer {
   resumed = false;
   /** Set if all that the client came for is the proof of the operator token. */
   proof: string | undefined;
-  front: Front | undefined;
+  mqtt5: Mqtt5Adapter | undefined;
   cause: Cause | undefined;
 
   constructor(client: Client, connection: Connection, loopback: boolean, markLoggedIn: () => void) {

@@ -1,32 +1,24 @@
 import { Readable } from 'node:stream';
-import type { Aedes, Client, Subscription } from 'aedes';
-import type { StoredSubscription } from './internals.ts';
+import type { Aedes, Client } from 'aedes';
+import { brokerInternalsOf, type SubscriptionIndex } from './internals.ts';
 import { Peer } from './peer.ts';
 import type { Sessions } from './sessions.ts';
 
 type Numbered = { readonly cmd: string; readonly messageId?: number };
-
-/** The index of the subscriptions of persistent sessions. */
-export interface SubscriptionIndex {
-  addSubscriptions(client: { id: string }, subscriptions: Subscription[]): Promise<void>;
-  removeSubscriptions(client: { id: string }, filters: string[]): Promise<void>;
-  cleanSubscriptions(client: { id: string }): Promise<void>;
-  subscriptionsByTopic(topic: string): Promise<StoredSubscription[]>;
-}
 
 /**
  * Aedes' own persistence has no bounds, and searches its lists from end to end. This keeps its
  * index of subscriptions, which it gives, and puts our sessions in the place of the rest.
  */
 export function replacePersistence(aedes: Aedes, sessions: Sessions): SubscriptionIndex {
-  const holder = aedes as unknown as { persistence: SubscriptionIndex };
-  const index = holder.persistence;
+  const internals = brokerInternalsOf(aedes);
+  const index = internals.persistence;
   const nothing = async (): Promise<void> => undefined;
   const empty = (): Readable => Readable.from([]);
   const unreleased = (client: Client): Set<number | undefined> | undefined =>
     Peer.of(client).session?.unreleased;
 
-  holder.persistence = Object.assign(Object.create(index), {
+  internals.persistence = Object.assign(Object.create(index), {
     // Aedes would store the refused subscriptions of a packet along with the others.
     addSubscriptions: nothing,
     removeSubscriptions: (client: Client, filters: string[]) => {
@@ -35,7 +27,7 @@ export function replacePersistence(aedes: Aedes, sessions: Sessions): Subscripti
     },
     // `Delivery` sends the retained messages. Piping is all that Aedes does with this.
     createRetainedStreamCombi: () => ({ pipe: nothing }),
-    // Stored wills are for clusters. After the host has slept, Aedes would fire those of the living.
+    // Stored wills are for clusters. After the host has slept, Aedes would fire those of connected clients.
     putWill: nothing,
     outgoingStream: empty,
     outgoingUpdate: async (client: Client, { cmd, messageId = 0 }: Numbered) => {

@@ -5,11 +5,11 @@ import type { Rejection } from '../protocol/state.ts';
 import type { ParsedTopic } from '../protocol/topics.ts';
 import type { Intake } from '../store/intake.ts';
 import type { Store } from '../store/store.ts';
-import { may, mayRetain, type Principal, speaksForItself } from './access.ts';
-import { poolOf } from './limits.ts';
+import { isSendersOwn, may, mayRetain, type Principal } from './access.ts';
+import type { Context } from './context.ts';
+import { accountOf } from './limits.ts';
 import { judgeOrchestrator } from './orchestrator.ts';
-import { MAX_PACKET_BYTES } from './packet-gate.ts';
-import type { Parts } from './parts.ts';
+import { MAX_PACKET_BYTES } from './packet-limiter.ts';
 import type { Peer } from './peer.ts';
 
 export function rejectionPayload(rejection: Rejection): string {
@@ -18,21 +18,21 @@ export function rejectionPayload(rejection: Rejection): string {
 
 /** Judges what clients publish, and journals it. */
 export class Publishing {
-  readonly #parts: Parts;
+  readonly #context: Context;
   readonly #intake: Intake;
   readonly #store: Pick<Store, 'get'>;
   /** Each orchestrator's latest message that is being judged. */
   readonly #judging = new WeakMap<Peer, Promise<unknown>>();
 
-  constructor(parts: Parts, intake: Intake, store: Pick<Store, 'get'>) {
+  constructor(context: Context, intake: Intake, store: Pick<Store, 'get'>) {
     this.#store = store;
-    this.#parts = parts;
+    this.#context = context;
     this.#intake = intake;
   }
 
   /** Aedes acknowledges as soon as this resolves, so the journal is written here (P1). */
   async admit(peer: Peer, packet: PublishPacket): Promise<void> {
-    const { topics, outage } = this.#parts;
+    const { topics, outage } = this.#context;
     const { session } = peer;
     if (!session) {
       peer.cause ??= 'not_authorized';
@@ -54,37 +54,38 @@ export class Publishing {
       // Also what is not journalled waits its turn there, which keeps a client's messages in order.
       rejection = await this.#intake.admit(journalled ? packet.topic : '', payload, sender);
     } catch (error) {
-      outage.note(error);
+      outage.record(error);
       peer.cause ??= 'unavailable';
       throw error;
     }
     rejection ??= refusal;
-    if (rejection && packet.qos > 0) peer.front?.refusePublish(packet.messageId ?? 0, rejection);
+    if (rejection && packet.qos > 0) peer.mqtt5?.refusePublish(packet.messageId ?? 0, rejection);
     if (rejection && (refusal || !topic?.foreign)) {
       // An error here would close the connection, and the client would send the same again.
-      const told = Buffer.from(rejectionPayload(rejection));
-      Object.assign(packet, { topic: topics.of('rejected'), payload: told, retain: false });
+      const notice = Buffer.from(rejectionPayload(rejection));
+      Object.assign(packet, { topic: topics.of('rejected'), payload: notice, retain: false });
       return;
     }
-    if (rejection) this.#parts.announce(rejection);
+    if (rejection) this.#context.announce(rejection);
     // A registry stops its clocks when its pulse does not come back.
-    if (topic?.kind === 'pulse' && outage.goesOn()) packet.topic = topics.of('pulse', 'withheld');
+    if (topic?.kind === 'pulse' && outage.isOngoing())
+      packet.topic = topics.of('pulse', 'withheld');
     packet.retain &&= topic !== undefined && mayRetain(who, topic);
   }
 
   /** Called at a retained message's turn. False if nobody needs to hear of it. */
   retain(packet: PublishPacket, sender: Peer | undefined): boolean {
-    const { retained, topics, limits } = this.#parts;
+    const { retained, topics, limits } = this.#context;
     const { topic, qos } = packet;
     const payload = packet.payload as Buffer;
     // A bridge may hold an order from before this broker started, and must hear that it is void.
     if (payload.length === 0 && !retained.get(topic)) return topics.parse(topic)?.kind === 'order';
     const who = sender?.session?.who;
     if (sender && !who) return true;
-    const pool = who && who.role !== 'registry' ? poolOf(who) : undefined;
-    if (retained.keep({ topic, payload, qos, pool })) return true;
-    const detail = `The message was delivered but not retained: such clients may retain ${limits.retainedPerPool} messages or ${limits.retainedBytesPerPool} bytes. Clear old ones with an empty retained message.`;
-    this.#parts.announce({ code: 'QUOTA_EXCEEDED', topic, detail });
+    const account = who && who.role !== 'registry' ? accountOf(who) : undefined;
+    if (retained.keep({ topic, payload, qos, account })) return true;
+    const detail = `The message was delivered but not retained: such clients may retain ${limits.retainedPerAccount} messages or ${limits.retainedBytesPerAccount} bytes. Clear old ones with an empty retained message.`;
+    this.#context.announce({ code: 'QUOTA_EXCEEDED', topic, detail });
     return true;
   }
 
@@ -95,7 +96,7 @@ export class Publishing {
     { topic, payload }: PublishPacket,
     refusal: Rejection | undefined,
   ): Promise<Rejection | undefined> {
-    const parsed = refusal ? undefined : this.#parts.topics.parse(topic);
+    const parsed = refusal ? undefined : this.#context.topics.parse(topic);
     const checked = parsed && checkMessage(parsed, payload as Buffer);
     const judged = (this.#judging.get(peer) ?? Promise.resolve()).then(
       async (): Promise<Rejection | undefined> => {
@@ -113,7 +114,7 @@ export class Publishing {
     parsed: ParsedTopic | undefined,
     packet: PublishPacket,
   ): Rejection | undefined {
-    const { topics, replies, retained } = this.#parts;
+    const { topics, replies, retained } = this.#context;
     const { topic } = packet;
     const forbid = (detail: string): Rejection => ({ code: 'FORBIDDEN', topic, detail });
     if (!parsed || !may(who, 'publish', parsed)) {
@@ -121,15 +122,15 @@ export class Publishing {
         `This client (${who.role}) may not publish there. Reports go to ${topics.of('events', '<job>')}; commands need the operator token.`,
       );
     }
-    // The gate has cut such a packet short.
+    // The packet limiter has cut such a packet short.
     if ((packet.length ?? 0) >= MAX_PACKET_BYTES) {
       const detail = `The message is over the limit of ${MAX_MESSAGE_BYTES} bytes. Put the text in a file and report its path.`;
       return { code: 'TOO_LARGE', topic, detail };
     }
     if (who.role === 'registry') return undefined;
-    const standing = parsed.kind === 'liveness' ? retained.get(topic)?.payload : undefined;
-    const claims = [packet.payload as Buffer, ...(standing ? [standing] : [])];
-    if (!claims.every((payload) => speaksForItself(who, parsed, payload))) {
+    const current = parsed.kind === 'liveness' ? retained.get(topic)?.payload : undefined;
+    const claims = [packet.payload as Buffer, ...(current ? [current] : [])];
+    if (!claims.every((payload) => isSendersOwn(who, parsed, payload))) {
       return forbid(
         who.role === 'job'
           ? `This token reports for attempt ${who.attempt} only. Set "attempt" to that.`

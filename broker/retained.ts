@@ -1,42 +1,23 @@
 import type { PublishPacket } from 'aedes';
-import { Allowance, type BrokerLimits } from './limits.ts';
+import { type BrokerLimits, Quota } from './limits.ts';
 
 export interface RetainedMessage {
   readonly topic: string;
   readonly payload: Buffer;
   readonly qos: PublishPacket['qos'];
   /** Undefined for the registry, whose retention bounds its own messages. */
-  readonly pool: string | undefined;
-}
-
-/** A character for each byte. A small Buffer would keep the 8 KiB that it was cut from alive. */
-class Kept implements RetainedMessage {
-  readonly topic: string;
-  readonly qos: RetainedMessage['qos'];
-  readonly pool: string | undefined;
-  readonly #bytes: string;
-
-  constructor({ topic, payload, qos, pool }: RetainedMessage) {
-    this.topic = topic;
-    this.qos = qos;
-    this.pool = pool;
-    this.#bytes = payload.toString('latin1');
-  }
-
-  get payload(): Buffer {
-    return Buffer.from(this.#bytes, 'latin1');
-  }
+  readonly account: string | undefined;
 }
 
 /** The retained messages, by topic. */
 export class Retained {
   readonly #messages = new Map<string, RetainedMessage>();
-  readonly #count: Allowance;
-  readonly #bytes: Allowance;
+  readonly #count: Quota;
+  readonly #bytes: Quota;
 
   constructor(limits: BrokerLimits) {
-    this.#count = new Allowance(limits.retainedPerPool);
-    this.#bytes = new Allowance(limits.retainedBytesPerPool);
+    this.#count = new Quota(limits.retainedPerAccount);
+    this.#bytes = new Quota(limits.retainedBytesPerAccount);
   }
 
   get(topic: string): RetainedMessage | undefined {
@@ -50,25 +31,26 @@ export class Retained {
 
   /** False if there is no room. The topic then holds nothing, which is better than old news. */
   keep(message: RetainedMessage): boolean {
-    const { topic, payload, pool } = message;
+    const { topic, payload, account } = message;
     const old = this.#messages.get(topic);
     if (old) this.#charge(old, -1);
     const fits =
-      pool === undefined ||
-      (this.#count.fits(pool) && this.#bytes.fits(pool, topic.length + payload.length));
+      account === undefined ||
+      (this.#count.fits(account) && this.#bytes.fits(account, topic.length + payload.length));
     if (payload.length === 0 || !fits) {
       this.#messages.delete(topic);
       return payload.length === 0;
     }
-    this.#messages.set(topic, new Kept(message));
+    // A copy of its own, because a slice would keep alive all that it was cut from.
+    this.#messages.set(topic, { ...message, payload: Buffer.alloc(payload.length, payload) });
     this.#charge(message, 1);
     return true;
   }
 
   #charge(message: RetainedMessage, sign: 1 | -1): void {
-    const { pool, topic } = message;
-    if (pool === undefined) return;
-    this.#count.add(pool, sign);
-    this.#bytes.add(pool, sign * (topic.length + message.payload.length));
+    const { account, topic } = message;
+    if (account === undefined) return;
+    this.#count.add(account, sign);
+    this.#bytes.add(account, sign * (topic.length + message.payload.length));
   }
 }

@@ -1,8 +1,8 @@
 import type { IPublishPacket } from 'mqtt-packet';
 import type { Principal } from './access.ts';
-import { Allowance, type BrokerLimits, poolOf } from './limits.ts';
+import { accountOf, type BrokerLimits, Quota } from './limits.ts';
 import { Outbox, sizeOf } from './outbox.ts';
-import type { Cause, Peer, SessionTerms } from './peer.ts';
+import type { Cause, Peer, SessionOptions } from './peer.ts';
 
 export interface Session {
   who: Principal;
@@ -21,20 +21,20 @@ export class Sessions {
   readonly #limits: BrokerLimits;
   readonly #onEnd: (clientId: string) => void;
   readonly #sessions = new Map<string, Session>();
-  readonly #connections: Allowance;
-  readonly #jobConnections: Allowance;
-  readonly #persistent: Allowance;
-  readonly #subscriptions: Allowance;
-  readonly #queuedBytes: Allowance;
+  readonly #connections: Quota;
+  readonly #jobConnections: Quota;
+  readonly #persistent: Quota;
+  readonly #subscriptions: Quota;
+  readonly #queuedBytes: Quota;
 
   constructor(limits: BrokerLimits, onEnd: (clientId: string) => void) {
     this.#limits = limits;
     this.#onEnd = onEnd;
-    this.#connections = new Allowance(limits.connectionsPerPool);
-    this.#jobConnections = new Allowance(limits.connectionsPerJobToken);
-    this.#persistent = new Allowance(limits.sessionsPerPool);
-    this.#subscriptions = new Allowance(limits.subscriptionsPerPool);
-    this.#queuedBytes = new Allowance(limits.queuedBytesPerPool);
+    this.#connections = new Quota(limits.connectionsPerAccount);
+    this.#jobConnections = new Quota(limits.connectionsPerJobToken);
+    this.#persistent = new Quota(limits.sessionsPerAccount);
+    this.#subscriptions = new Quota(limits.subscriptionsPerAccount);
+    this.#queuedBytes = new Quota(limits.queuedBytesPerAccount);
   }
 
   get(clientId: string): Session | undefined {
@@ -50,19 +50,19 @@ export class Sessions {
   }
 
   /** Gives the peer its session, or says why not. */
-  open(peer: Peer, who: Principal, terms: SessionTerms): Cause | undefined {
-    const pool = poolOf(who);
+  open(peer: Peer, who: Principal, options: SessionOptions): Cause | undefined {
+    const account = accountOf(who);
     const held = this.get(who.clientId);
     if (held && held.who.owner !== who.owner) return 'bad_client_id';
-    const persistent = !terms.fresh || terms.expirySeconds > 0;
-    const crowded = !this.#connections.fits(pool) || !this.#jobConnections.fits(who.owner);
+    const persistent = !options.fresh || options.expirySeconds > 0;
+    const crowded = !this.#connections.fits(account) || !this.#jobConnections.fits(who.owner);
     if (crowded && !held?.peer) return 'over_quota';
-    if (persistent && !held?.outbox && !this.#persistent.fits(pool)) return 'over_quota';
+    if (persistent && !held?.outbox && !this.#persistent.fits(account)) return 'over_quota';
 
     const replaced = held?.peer;
     if (held) this.#detach(held);
     replaced?.drop('taken_over');
-    const kept = terms.fresh || !held?.outbox ? undefined : held;
+    const kept = options.fresh || !held?.outbox ? undefined : held;
     if (held && !kept) this.end(held, 'taken_over');
     const session = kept ?? this.#create(who, persistent);
     clearTimeout(session.expiry);
@@ -70,7 +70,7 @@ export class Sessions {
     Object.assign(peer, { session, resumed: kept !== undefined });
     this.#countConnection(who, 1);
     peer.connection.once('close', () => {
-      if (session.peer === peer) this.#leave(session, terms.expirySeconds);
+      if (session.peer === peer) this.#leave(session, options.expirySeconds);
     });
     return undefined;
   }
@@ -80,11 +80,11 @@ export class Sessions {
     const { who, peer, outbox } = session;
     this.#detach(session);
     this.#sessions.delete(who.clientId);
-    this.#subscriptions.add(poolOf(who), -session.filters.size);
+    this.#subscriptions.add(accountOf(who), -session.filters.size);
     if (outbox) {
       clearTimeout(session.expiry);
-      this.#persistent.add(poolOf(who), -1);
-      this.#queuedBytes.add(poolOf(who), -outbox.bytes);
+      this.#persistent.add(accountOf(who), -1);
+      this.#queuedBytes.add(accountOf(who), -outbox.bytes);
       this.#onEnd(who.clientId);
     }
     peer?.drop(cause);
@@ -95,16 +95,17 @@ export class Sessions {
     const { filters, who } = session;
     if (filters.has(filter)) return true;
     const full = filters.size >= this.#limits.subscriptionsPerClient;
-    if (full || !this.#subscriptions.fits(poolOf(who)) || !this.#isCurrent(session)) return false;
+    if (full || !this.#subscriptions.fits(accountOf(who)) || !this.#isCurrent(session))
+      return false;
     filters.add(filter);
-    this.#subscriptions.add(poolOf(who), 1);
+    this.#subscriptions.add(accountOf(who), 1);
     return true;
   }
 
   unsubscribe(session: Session | undefined, filters: readonly string[]): void {
     if (!session || !this.#isCurrent(session)) return;
     for (const filter of filters) {
-      if (session.filters.delete(filter)) this.#subscriptions.add(poolOf(session.who), -1);
+      if (session.filters.delete(filter)) this.#subscriptions.add(accountOf(session.who), -1);
     }
   }
 
@@ -113,15 +114,15 @@ export class Sessions {
     const bytes = sizeOf(packet);
     if (!outbox || outbox.count >= this.#limits.queuedPerSession) return false;
     if (outbox.bytes + bytes > this.#limits.queuedBytesPerSession) return false;
-    if (!this.#queuedBytes.fits(poolOf(who), bytes)) return false;
-    this.#queuedBytes.add(poolOf(who), bytes);
+    if (!this.#queuedBytes.fits(accountOf(who), bytes)) return false;
+    this.#queuedBytes.add(accountOf(who), bytes);
     outbox.add(serial, packet);
     return true;
   }
 
   acknowledge(session: Session | undefined, messageId: number): void {
     if (!session?.outbox || !this.#isCurrent(session)) return;
-    this.#queuedBytes.add(poolOf(session.who), -session.outbox.remove(messageId));
+    this.#queuedBytes.add(accountOf(session.who), -session.outbox.remove(messageId));
   }
 
   #create(who: Principal, persistent: boolean): Session {
@@ -133,7 +134,7 @@ export class Sessions {
       unreleased: new Set(),
       outbox,
     };
-    if (persistent) this.#persistent.add(poolOf(who), 1);
+    if (persistent) this.#persistent.add(accountOf(who), 1);
     this.#sessions.set(who.clientId, session);
     return session;
   }
@@ -151,7 +152,7 @@ export class Sessions {
   }
 
   #countConnection(who: Principal, change: 1 | -1): void {
-    this.#connections.add(poolOf(who), change);
+    this.#connections.add(accountOf(who), change);
     if (who.role === 'job') this.#jobConnections.add(who.owner, change);
   }
 

@@ -17,7 +17,7 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   ],
 ];
 
-/** A store's failure with a next step, if it is one that a person can mend. Else the same error. */
+/** A store's failure with a next step, if it is one that a person can fix. Else the same error. */
 export function withAdvice(error: unknown): unknown {
   if (error instanceof JobwireError) return error;
   const advice = ADVICE.find(([words]) => words.test(messageOf(error)))?.[1];

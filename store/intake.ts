@@ -6,7 +6,7 @@ import type { Store } from './store.ts';
 
 const MAX_BATCH_BYTES = 1024 * 1024;
 
-/** The one door into the journal. Messages of one turn of the event loop share a write. */
+/** Every message enters the journal here. Messages of one turn of the event loop share a write. */
 export class Intake {
   readonly #store: Pick<Store, 'append'>;
   readonly #topics: Topics;

@@ -1,6 +1,6 @@
-import { Command, type Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import { KEEP_UNDO_LOGS } from './backup/redis-undo.ts';
-import { runsOf } from './history-runs.ts';
+import { chunksOf } from './history-chunks.ts';
 import type { Commit, WrittenRecord } from './store.ts';
 
 export type RedisCommand = (string | number)[];
@@ -33,7 +33,7 @@ const COMMIT_SCRIPT = commitScript(EVEN_IF_FULL);
 /** Its first write changes nothing, and is one that a full Redis refuses. */
 const ADMIT_SCRIPT = commitScript(`redis.call('HSETNX', KEYS[1], 'epoch', '0')`);
 
-const SETTLE_SCRIPT = `
+const GET_OR_SET_SCRIPT = `
   ${EVEN_IF_FULL}
   redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2])
   return redis.call('HGET', KEYS[1], ARGV[1])`;
@@ -47,21 +47,19 @@ export async function runUnderEpoch(
   { unlessFull }: { unlessFull?: boolean } = {},
 ): Promise<boolean> {
   const script = unlessFull ? ADMIT_SCRIPT : COMMIT_SCRIPT;
-  const flat = [script, 2, keys.of('meta'), keys.ofKind('records', ''), epoch];
+  const flat: RedisCommand = [script, 2, keys.of('meta'), keys.ofKind('records', ''), epoch];
   for (const command of commands) flat.push(command.length, ...command);
-  // Given to the constructor, thousands of arguments would be flattened again, and slowly.
-  const call = Object.assign(new Command('eval'), { args: flat.map(String) });
-  return (await redis.sendCommand(call)) === 1;
+  return (await redis.call('eval', flat)) === 1;
 }
 
 /** Gives a field of the meta key, which it sets if it is missing. */
-export async function settleMeta(
+export async function getOrSetMeta(
   redis: Redis,
   keys: RedisKeys,
   field: string,
   value: string | number,
 ): Promise<string> {
-  return String(await redis.eval(SETTLE_SCRIPT, 1, keys.of('meta'), field, value));
+  return String(await redis.eval(GET_OR_SET_SCRIPT, 1, keys.of('meta'), field, value));
 }
 
 /** From format 2 on these have the format in their names, which keeps older processes off them. */
@@ -96,7 +94,7 @@ export class RedisKeys {
 }
 
 /** Gathers the arguments of like commands on one key into one command. */
-class Gathered {
+class CommandBatch {
   readonly #arguments = new Map<string, RedisCommand>();
 
   add(command: string, key: string, ...more: RedisCommand): void {
@@ -116,7 +114,7 @@ class Gathered {
   }
 }
 
-function putRecord(writes: Gathered, keys: RedisKeys, record: WrittenRecord): void {
+function putRecord(writes: CommandBatch, keys: RedisKeys, record: WrittenRecord): void {
   const { kind, id, value, live, index, endedAtMs, was } = record;
   const hasEndMoved = !was || was.endedAtMs !== endedAtMs;
   // An export's undo log learns of a change only by the record or the live set.
@@ -134,7 +132,7 @@ function putRecord(writes: Gathered, keys: RedisKeys, record: WrittenRecord): vo
 
 /** `purgedSeqs` are the places in the global history of the jobs that the commit purges. */
 export function commandsOf(commit: Commit, keys: RedisKeys, purgedSeqs: string[]): RedisCommand[] {
-  const removals = new Gathered();
+  const removals = new CommandBatch();
   for (const seq of purgedSeqs) removals.add('XDEL', keys.of('history'), seq);
   for (const jobId of commit.purgedJobs) {
     removals.add('DEL', keys.ofJob('revisions', jobId), keys.ofJob('blobs', jobId));
@@ -146,11 +144,11 @@ export function commandsOf(commit: Commit, keys: RedisKeys, purgedSeqs: string[]
     removals.add('ZREM', keys.ranks(kind, null), id);
     if (tag) removals.add('ZREM', keys.ranks(kind, tag), id);
   }
-  const writes = new Gathered();
+  const writes = new CommandBatch();
   for (const record of commit.records) putRecord(writes, keys, record);
   const ordered: RedisCommand[] = [];
-  for (const { run, last } of runsOf(commit.history)) {
-    ordered.push(['XADD', keys.of('history'), `${last.seq}-0`, 'json', JSON.stringify(run)]);
+  for (const { chunk, last } of chunksOf(commit.history)) {
+    ordered.push(['XADD', keys.of('history'), `${last.seq}-0`, 'json', JSON.stringify(chunk)]);
     writes.add('ZADD', keys.ofJob('revisions', last.job_id), last.revision, `${last.seq}-0`);
   }
   for (const { jobId, name, text } of commit.blobs) {

@@ -3,14 +3,14 @@ import type { Redis } from 'ioredis';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
-import { readEntries } from './history-runs.ts';
+import { readEntries } from './history-chunks.ts';
 import {
   commandsOf,
   EVEN_IF_FULL,
+  getOrSetMeta,
   type RedisCommand,
   type RedisKeys,
   runUnderEpoch,
-  settleMeta,
 } from './redis-commit.ts';
 import { checkDurability, connectRedis, describeRedis } from './redis-connection.ts';
 import { type Commit, type Cursor, type JournalBatch, type Store, staleEpoch } from './store.ts';
@@ -42,6 +42,7 @@ const HOLDER_SCRIPT = `
   redis.call(ARGV[2], KEYS[2], unpack(ARGV, 3))
   return 1`;
 
+type About = Pick<Store, 'description' | 'warnings'>;
 type StreamItem = [id: string, fields: string[]];
 
 function jsonOf<Value>([, fields]: StreamItem): Value {
@@ -57,19 +58,13 @@ class RedisStore implements Store {
   readonly #holder: string;
   readonly #listeners: (() => void)[] = [];
 
-  constructor(parts: {
-    description: string;
-    warnings: readonly string[];
-    redis: Redis;
-    listener: Redis;
-    keys: RedisKeys;
-  }) {
-    this.description = parts.description;
-    this.warnings = parts.warnings;
-    this.#redis = parts.redis;
-    this.#listener = parts.listener;
-    this.#keys = parts.keys;
-    this.#holder = `${parts.keys.of('writers')}:${randomUUID()}`;
+  constructor(redis: Redis, listener: Redis, keys: RedisKeys, about: About) {
+    this.description = about.description;
+    this.warnings = about.warnings;
+    this.#redis = redis;
+    this.#listener = listener;
+    this.#keys = keys;
+    this.#holder = `${keys.of('writers')}:${randomUUID()}`;
     this.#listener.on('message', () => this.#notify());
   }
 
@@ -93,15 +88,10 @@ class RedisStore implements Store {
 
   async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
     await this.#listener.subscribe(this.#holder, this.#keys.of('journal'));
-    const taken = (await this.#redis.eval(
-      ACQUIRE_SCRIPT,
-      2,
-      this.#keys.of('meta'),
-      this.#keys.of('lease'),
-      this.#holder,
-      LEASE_MS,
-      this.#keys.format,
-    )) as [number, Cursor] | null;
+    const keys = [this.#keys.of('meta'), this.#keys.of('lease')];
+    const args = [this.#holder, LEASE_MS, this.#keys.format];
+    const answer = await this.#redis.eval(ACQUIRE_SCRIPT, 2, ...keys, ...args);
+    const taken = answer as [number, Cursor] | null;
     return taken ? { epoch: taken[0], cursor: taken[1] } : undefined;
   }
 
@@ -120,7 +110,7 @@ class RedisStore implements Store {
   }
 
   identity(): Promise<string> {
-    return settleMeta(this.#redis, this.#keys, 'identity', randomBytes(12).toString('hex'));
+    return getOrSetMeta(this.#redis, this.#keys, 'identity', randomBytes(12).toString('hex'));
   }
 
   async commit(commit: Commit): Promise<void> {
@@ -232,8 +222,7 @@ export async function openRedisStore(
   try {
     const warnings = await checkDurability(redis, description);
     const keys = await upgradeRedis(redis, namespace, { description, steps });
-    const listener = await connectRedis(url);
-    return new RedisStore({ description, warnings, redis, keys, listener });
+    return new RedisStore(redis, await connectRedis(url), keys, { description, warnings });
   } catch (error) {
     redis.disconnect();
     throw withAdvice(error);

@@ -22,8 +22,8 @@ export class SqliteFile {
     this.#db.exec(sql);
   }
 
-  run(sql: string, ...parameters: Parameter[]): Database.RunResult {
-    return this.#statement(sql).run(parameters);
+  run(sql: string, ...parameters: Parameter[]): void {
+    this.#statement(sql).run(parameters);
   }
 
   rows<Row>(sql: string, ...parameters: Parameter[]): Row[] {

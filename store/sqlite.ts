@@ -3,7 +3,7 @@ import { JobwireError, messageOf } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
-import { readEntries, runsOf } from './history-runs.ts';
+import { chunksOf, readEntries } from './history-chunks.ts';
 import { type Lock, SqliteFile, takeLock } from './sqlite-file.ts';
 import {
   type Commit,
@@ -36,7 +36,6 @@ const SCHEMA = `
 
 /** How long a process waits for another one to upgrade the file. */
 const OPENING_WAIT_MS = 120_000;
-const MAX_UNREAD = 64;
 /**
  * Before 3.51.3 SQLite can lose a write that comes as a checkpoint begins, if an earlier one has
  * left nothing to do. So checkpoints are the writer's, each after a commit of its own. Any other
@@ -52,8 +51,6 @@ class SqliteStore implements Store {
   readonly #path: string;
   readonly #db: SqliteFile;
   readonly #listeners: (() => void)[] = [];
-  /** What the writer's own process has appended, by position, which it need not read back. */
-  readonly #unread = new Map<number, readonly JournalEntry[]>();
   #lock: Lock | undefined;
   #commits = 0;
   #checkpoint: NodeJS.Timeout | undefined;
@@ -75,25 +72,15 @@ class SqliteStore implements Store {
   }
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
-    const sql = 'INSERT INTO journal (json) VALUES (?)';
-    const position = Number(this.#db.run(sql, JSON.stringify(entries)).lastInsertRowid);
-    if (this.#lock && this.#unread.size < MAX_UNREAD) this.#unread.set(position, entries);
+    this.#db.run('INSERT INTO journal (json) VALUES (?)', JSON.stringify(entries));
     for (const listener of this.#listeners) listener();
   }
 
   async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {
-    const sql = 'SELECT position FROM journal WHERE position > ? ORDER BY position LIMIT ?';
+    const sql = 'SELECT position, json FROM journal WHERE position > ? ORDER BY position LIMIT ?';
     return this.#db
-      .rows<{ position: number }>(sql, Number(after), maxBatches)
-      .map(({ position }) => {
-        const entries =
-          this.#unread.get(position) ??
-          this.#db
-            .values<JournalEntry[]>('SELECT json FROM journal WHERE position = ?', position)
-            .flat();
-        this.#unread.delete(position);
-        return { cursor: String(position), entries };
-      });
+      .rows<{ position: number; json: string }>(sql, Number(after), maxBatches)
+      .map(({ position, json }) => ({ cursor: String(position), entries: JSON.parse(json) }));
   }
 
   onAppend(listener: () => void): void {
@@ -233,9 +220,9 @@ class SqliteStore implements Store {
         JSON.stringify(value),
       );
     }
-    for (const { run, last } of runsOf(commit.history)) {
+    for (const { chunk, last } of chunksOf(commit.history)) {
       const sql = 'INSERT INTO history VALUES (?, ?, ?, ?)';
-      this.#db.run(sql, last.seq, last.job_id, last.revision, JSON.stringify(run));
+      this.#db.run(sql, last.seq, last.job_id, last.revision, JSON.stringify(chunk));
     }
     for (const { jobId, name, text } of commit.blobs) {
       if (text === null)
@@ -252,11 +239,11 @@ class SqliteStore implements Store {
 
 /** Upgrades a file of an older format. */
 export function openSqliteStore(path: string, steps: readonly Step[] = STEPS): Store {
-  let turn: Lock | undefined;
+  let opening: Lock | undefined;
   try {
     // One at a time, or two that both had an old file open would keep each other from upgrading it.
-    turn = takeLock(`${path}.opening`, { waitMs: OPENING_WAIT_MS });
-    if (turn) return new SqliteStore(path, steps);
+    opening = takeLock(`${path}.opening`, { waitMs: OPENING_WAIT_MS });
+    if (opening) return new SqliteStore(path, steps);
     const message = `Another jobwire is still upgrading ${path}. Run this again when it is done.`;
     throw new JobwireError('STORE_BUSY', message);
   } catch (cause) {
@@ -268,6 +255,6 @@ export function openSqliteStore(path: string, steps: readonly Step[] = STEPS): S
       { cause },
     );
   } finally {
-    turn?.close();
+    opening?.close();
   }
 }

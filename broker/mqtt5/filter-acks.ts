@@ -12,14 +12,14 @@ function faultOf(filter: string): number | undefined {
  * merges repeated ones, so it is shown only the good ones and its answer is filled in.
  */
 export class FilterAcks {
-  readonly #owed = new Map<number | undefined, () => number[]>();
-  /** By the subscription as it was parsed, which is the object that Aedes asks leave for. */
+  readonly #pending = new Map<number | undefined, () => number[]>();
+  /** By the subscription as it was parsed, which is the object that Aedes asks us to authorize. */
   readonly #refused = new WeakMap<object, number>();
 
   subscribe(packet: ISubscribePacket): void {
     const { subscriptions } = packet;
     const last = new Map(subscriptions.map((one) => [one.topic, one]));
-    this.#owed.set(packet.messageId, () =>
+    this.#pending.set(packet.messageId, () =>
       subscriptions.map((one) => {
         const taken = last.get(one.topic) ?? one;
         return faultOf(one.topic) ?? this.#refused.get(taken) ?? taken.qos;
@@ -38,14 +38,14 @@ export class FilterAcks {
       if (!isValidFilter(filter)) return REASON.badFilter;
       return filter in subscribed ? REASON.success : REASON.noSubscriptionExisted;
     });
-    this.#owed.set(packet.messageId, () => codes);
+    this.#pending.set(packet.messageId, () => codes);
     packet.unsubscriptions = filters.filter(isValidFilter);
   }
 
   /** Gives the packet to send in place of the one that Aedes wrote. */
   answer(cmd: 'suback' | 'unsuback', messageId: number | undefined): Packet {
-    const granted = this.#owed.get(messageId)?.() ?? [REASON.unspecified];
-    this.#owed.delete(messageId);
+    const granted = this.#pending.get(messageId)?.() ?? [REASON.unspecified];
+    this.#pending.delete(messageId);
     return { cmd, messageId, granted };
   }
 }

@@ -31,7 +31,7 @@ interface View {
   readonly undoLog: string;
   readonly journal: string;
   /** Why what was read may not be of one moment, if so. */
-  doubt(): Promise<string | undefined>;
+  problem(): Promise<string | undefined>;
   close(): Promise<void>;
 }
 
@@ -49,7 +49,7 @@ function viewAtRest(source: RedisSource, undoLog: string, writerBefore: string):
   return {
     undoLog,
     journal: source.keys.of('journal'),
-    doubt: async () =>
+    problem: async () =>
       (await hasWriter(source)) || (await writerPosition(source)) !== writerBefore
         ? 'A mesh was started on it meanwhile'
         : undefined,
@@ -68,7 +68,7 @@ async function viewWithUndo({ redis, keys }: RedisSource, undoLog: string): Prom
   return {
     undoLog,
     journal,
-    doubt: async () =>
+    problem: async () =>
       (await keepAll()).includes(0) ? 'Its snapshot was gone before it had been read' : undefined,
     close: async () => {
       clearInterval(keeping);
@@ -188,11 +188,11 @@ export async function takeRedisSnapshot(source: RedisSource): Promise<Snapshot> 
       (await Promise.all(jobIds.map((id) => blobsOf(source, view, id)))).flat(),
     journal: () => journalOf(redis, view.journal),
     verify: async () => {
-      const doubt = await view.doubt();
-      if (!doubt) return;
+      const problem = await view.problem();
+      if (!problem) return;
       throw new JobwireError(
         'STORE_BUSY',
-        `Could not export ${description}. ${doubt}. Run this again.`,
+        `Could not export ${description}. ${problem}. Run this again.`,
       );
     },
     close: view.close,

@@ -3,7 +3,7 @@
 // is whole. Processes that open it at once all write the same values, and the first to end switches.
 import type { Redis } from 'ioredis';
 import { CREDENTIAL } from '../../protocol/credentials.ts';
-import { type RedisCommand, RedisKeys, runUnderEpoch, settleMeta } from '../redis-commit.ts';
+import { getOrSetMeta, type RedisCommand, RedisKeys, runUnderEpoch } from '../redis-commit.ts';
 import { fieldsOf, hasListener, suffixesOf } from '../redis-connection.ts';
 import { JOB } from '../store.ts';
 import { formatAfter, needsUpgrade, olderIsRunning, type Upgrade, upgradeJson } from './upgrade.ts';
@@ -92,7 +92,7 @@ export async function upgradeRedis(
   { description, steps }: Omit<Upgrade, 'from'>,
 ): Promise<RedisKeys> {
   const keys = new RedisKeys(namespace, formatAfter(steps));
-  await settleMeta(redis, keys, 'format', keys.format);
+  await getOrSetMeta(redis, keys, 'format', keys.format);
   for (;;) {
     const [format, epoch, holder] = await redis.hmget(keys.of('meta'), 'format', 'epoch', 'holder');
     const upgrade = { description, steps, from: Number(format) };

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
-import { MAX_CONNECT_BYTES, MAX_SKIPPED_BYTES } from '../../broker/packet-gate.ts';
+import { MAX_CONNECT_BYTES, MAX_SKIPPED_BYTES } from '../../broker/packet-limiter.ts';
 import { DONE, liveness, OPERATOR, PERSISTENT, startBroker, VERSIONS, Wire } from './rig.ts';
 
 const EVENTS = 'jobwire/jobs/j/events';
@@ -74,8 +74,8 @@ test('sockets that never log in give way to those that do, and time out', async 
 });
 
 test.each([
-  ['connections', { connectionsPerPool: 2 }, {}],
-  ['persistent sessions', { sessionsPerPool: 2 }, PERSISTENT],
+  ['connections', { connectionsPerAccount: 2 }, {}],
+  ['persistent sessions', { sessionsPerAccount: 2 }, PERSISTENT],
 ])('%s are limited for each role apart', async (_name, limits, terms) => {
   const rig = await startBroker({ limits });
   await rig.connect(terms);
@@ -101,7 +101,9 @@ test("one job's token cannot use up the connections of the others", async () => 
 });
 
 test('subscriptions are limited for each client and each role', async () => {
-  const rig = await startBroker({ limits: { subscriptionsPerClient: 2, subscriptionsPerPool: 3 } });
+  const rig = await startBroker({
+    limits: { subscriptionsPerClient: 2, subscriptionsPerAccount: 3 },
+  });
   const [one, two] = [await rig.connect(), await rig.connect({ version: 4 })];
   const filters = ['a', 'b', 'c'].map(stateOf);
   expect(await one.subscribe(...filters)).toEqual([1, 1, 0x97]);
@@ -115,7 +117,7 @@ test('subscriptions are limited for each client and each role', async () => {
   expect(await two.subscribe(filters[1])).toEqual([1]);
 });
 
-test.each([{ retainedPerPool: 2 }, { retainedBytesPerPool: 250 }])(
+test.each([{ retainedPerAccount: 2 }, { retainedBytesPerAccount: 250 }])(
   'past %o a report still counts, but is not retained',
   async (limits) => {
     const rig = await startBroker({ limits });
@@ -143,34 +145,34 @@ test.each([{ retainedPerPool: 2 }, { retainedBytesPerPool: 250 }])(
   },
 );
 
-test.each([{ queuedPerSession: 3 }, { queuedBytesPerSession: 400 }, { queuedBytesPerPool: 400 }])(
-  'past %o a session ends, and its client can tell',
-  async (limits) => {
-    const rig = await startBroker({ limits });
-    const watcher = await rig.connect();
-    await watcher.subscribe('jobwire/rejected');
-    const login = { clientId: 'ops', ...PERSISTENT };
-    const flood = async (count) => {
-      for (let at = 0; at < count; at++)
-        await rig.link.publish(stateOf('j'), 'x'.repeat(100), false);
-    };
-    const first = await rig.connect(login);
-    await first.subscribe(stateOf('j'));
-    await first.leave();
-    await flood(3);
-    const second = await rig.connect(login);
-    await second.got(3);
-    await second.settle();
-    second.acknowledges = false;
-    await flood(3);
-    await second.got(6);
-    await flood(1);
-    expect((await second.next('disconnect')).reasonCode).toBe(0x97);
-    expect((await rig.connect(login)).connack.sessionPresent).toBe(false);
-    await watcher.got(1);
-    expect(watcher.texts[0]).toContain('QUOTA_EXCEEDED');
-  },
-);
+test.each([
+  { queuedPerSession: 3 },
+  { queuedBytesPerSession: 400 },
+  { queuedBytesPerAccount: 400 },
+])('past %o a session ends, and its client can tell', async (limits) => {
+  const rig = await startBroker({ limits });
+  const watcher = await rig.connect();
+  await watcher.subscribe('jobwire/rejected');
+  const login = { clientId: 'ops', ...PERSISTENT };
+  const flood = async (count) => {
+    for (let at = 0; at < count; at++) await rig.link.publish(stateOf('j'), 'x'.repeat(100), false);
+  };
+  const first = await rig.connect(login);
+  await first.subscribe(stateOf('j'));
+  await first.leave();
+  await flood(3);
+  const second = await rig.connect(login);
+  await second.got(3);
+  await second.settle();
+  second.acknowledges = false;
+  await flood(3);
+  await second.got(6);
+  await flood(1);
+  expect((await second.next('disconnect')).reasonCode).toBe(0x97);
+  expect((await rig.connect(login)).connack.sessionPresent).toBe(false);
+  await watcher.got(1);
+  expect(watcher.texts[0]).toContain('QUOTA_EXCEEDED');
+});
 
 test('the limits leave room for 1,000 waiters, and for one that waits on 10,000 jobs', async () => {
   const rig = await startBroker();

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import mqttPacket from 'mqtt-packet';
 import { describe, expect, test } from 'vitest';
-import { MAX_PACKET_BYTES } from '../../broker/packet-gate.ts';
+import { MAX_PACKET_BYTES } from '../../broker/packet-limiter.ts';
 import { until } from '../support/processes.ts';
 import { DONE, OPERATOR, PERSISTENT, startBroker, VERSIONS, Wire } from './rig.ts';
 

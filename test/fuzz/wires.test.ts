@@ -15,7 +15,7 @@ import {
 import { snapshotResult } from '../../agents-bridge/herdr/records.ts';
 import { call } from '../../agents-bridge/herdr/wire.ts';
 import { createTmux } from '../../agents-bridge/tmux/index.ts';
-import { MAX_PACKET_BYTES, PacketGate } from '../../broker/packet-gate.ts';
+import { MAX_PACKET_BYTES, PacketLimiter } from '../../broker/packet-limiter.ts';
 import { greet } from '../../client/greeting.ts';
 import { publishOnce } from '../../client/publish-once.ts';
 import { addressOf } from '../../client/settings.ts';
@@ -76,12 +76,12 @@ function report(address) {
   return publishOnce({ address, clientId: 'a', topic: EVENTS, payload: DONE } as any);
 }
 
-test('the packet gate passes the same bytes however they are cut, and loses no packet', async () => {
+test('the packet limiter passes the same bytes however they are cut, and loses no packet', async () => {
   const through = (chunks: Buffer[]) => {
-    const gate = new PacketGate();
+    const limiter = new PacketLimiter();
     const passed: Buffer[] = [];
     for (const chunk of chunks) {
-      const bytes = gate.filter(chunk);
+      const bytes = limiter.filter(chunk);
       if (!bytes) return 'closed';
       passed.push(bytes);
     }
@@ -106,7 +106,7 @@ test('the packet gate passes the same bytes however they are cut, and loses no p
   });
 });
 
-test('the MQTT 5 front answers every request with a code for each filter, whatever they hold', async () => {
+test('the MQTT 5 adapter answers every request with a code for each filter, whatever they hold', async () => {
   const rig = await startBroker();
   const filter = fc.oneof(
     mutated(['jobwire/#', 'jobwire/jobs/+/state', '$share/a/jobwire/#']),

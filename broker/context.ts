@@ -8,7 +8,7 @@ import type { Retained } from './retained.ts';
 import type { Sessions } from './sessions.ts';
 
 /** What the broker's handlers of logins, publishes and subscriptions share. */
-export interface Parts {
+export interface Context {
   readonly topics: Topics;
   readonly limits: BrokerLimits;
   readonly log: Logger;

@@ -9,11 +9,10 @@ import mqttPacket, {
   type Packet,
 } from 'mqtt-packet';
 import type { Rejection } from '../../protocol/state.ts';
-import type { Translator } from '../connection.ts';
 import { internalsOf } from '../internals.ts';
 import type { BrokerLimits } from '../limits.ts';
-import { MAX_PACKET_BYTES } from '../packet-gate.ts';
-import type { Cause, Front, Peer, SessionTerms } from '../peer.ts';
+import { MAX_PACKET_BYTES } from '../packet-limiter.ts';
+import type { Cause, Peer, SessionOptions } from '../peer.ts';
 import { disconnectReason, OF_CAUSE, publishReason, REASON } from './codes.ts';
 import { FilterAcks } from './filter-acks.ts';
 import { SendWindow } from './send-window.ts';
@@ -40,11 +39,11 @@ function isNumberFrom(least: number, value: unknown): boolean {
  * MQTT 5 for one connection of an Aedes that speaks 3.1.1. Aedes' parser reads version 5, so
  * packets on their way in are only looked at. What Aedes writes is parsed and written anew.
  */
-export class Mqtt5Front implements Front, Translator {
-  readonly terms: SessionTerms;
+export class Mqtt5Adapter {
+  readonly sessionOptions: SessionOptions;
   readonly #peer: Peer;
   readonly #limits: BrokerLimits;
-  readonly #asked: NonNullable<IConnectPacket['properties']>;
+  readonly #requested: NonNullable<IConnectPacket['properties']>;
   readonly #assignedId: string | undefined;
   readonly #toAedes: (packet: Packet) => void;
   readonly #fromAedes = mqttPacket.parser({ protocolVersion: 4 });
@@ -58,11 +57,14 @@ export class Mqtt5Front implements Front, Translator {
   private constructor(peer: Peer, connect: IConnectPacket, limits: BrokerLimits) {
     this.#peer = peer;
     this.#limits = limits;
-    this.#asked = connect.properties ?? {};
+    this.#requested = connect.properties ?? {};
     this.#assignedId = connect.clientId ? undefined : `auto-${randomUUID()}`;
-    this.#window = new SendWindow(peer.connection, this.#asked.receiveMaximum ?? 65_535);
-    const expirySeconds = Math.min(this.#asked.sessionExpiryInterval ?? 0, limits.sessionSeconds);
-    this.terms = { fresh: connect.clean === true, expirySeconds };
+    this.#window = new SendWindow(peer.connection, this.#requested.receiveMaximum ?? 65_535);
+    const expirySeconds = Math.min(
+      this.#requested.sessionExpiryInterval ?? 0,
+      limits.sessionSeconds,
+    );
+    this.sessionOptions = { fresh: connect.clean === true, expirySeconds };
     const parser = internalsOf(peer.client)._parser;
     const [handle] = parser.listeners('packet');
     this.#toAedes = (packet): void => handle?.call(parser, packet);
@@ -74,19 +76,20 @@ export class Mqtt5Front implements Front, Translator {
 
   /** Turns `connect` into one that Aedes accepts, or refuses it and ends the connection. */
   static attach(peer: Peer, connect: IConnectPacket, limits: BrokerLimits): void {
-    const front = new Mqtt5Front(peer, connect, limits);
-    peer.front = front;
-    peer.connection.translator = front;
-    const { receiveMaximum, maximumPacketSize, sessionExpiryInterval } = front.#asked;
-    const sound =
+    const adapter = new Mqtt5Adapter(peer, connect, limits);
+    peer.mqtt5 = adapter;
+    peer.connection.translator = adapter;
+    const { receiveMaximum, maximumPacketSize, sessionExpiryInterval } = adapter.#requested;
+    const isValid =
       isNumberFrom(1, receiveMaximum) &&
       isNumberFrom(1, maximumPacketSize) &&
       isNumberFrom(0, sessionExpiryInterval);
-    if (!sound) front.#end(REASON.protocolError);
-    else if ('authenticationMethod' in front.#asked) front.#end(REASON.badAuthenticationMethod);
+    if (!isValid) adapter.#end(REASON.protocolError);
+    else if ('authenticationMethod' in adapter.#requested)
+      adapter.#end(REASON.badAuthenticationMethod);
     connect.protocolVersion = 4;
-    connect.clientId = front.#assignedId ?? connect.clientId;
-    connect.clean = front.terms.fresh && front.terms.expirySeconds === 0;
+    connect.clientId = adapter.#assignedId ?? connect.clientId;
+    connect.clean = adapter.sessionOptions.fresh && adapter.sessionOptions.expirySeconds === 0;
   }
 
   refusePublish(messageId: number, rejection: Omit<Rejection, 'topic'>): void {
@@ -101,7 +104,8 @@ export class Mqtt5Front implements Front, Translator {
     if (this.#phase !== 'over') this.#fromAedes.parse(chunk);
   }
 
-  sayGoodbye(error: Error | null): void {
+  /** The last chance to tell the client why its connection ends. */
+  beforeClose(error: Error | null): void {
     if (this.#phase === 'connected') this.#refuse(disconnectReason(this.#peer.cause, error));
   }
 
@@ -140,7 +144,7 @@ export class Mqtt5Front implements Front, Translator {
         return packet.unsubscriptions.length === 0 ? REASON.protocolError : undefined;
       case 'disconnect': {
         const seconds = packet.properties?.sessionExpiryInterval;
-        const tooLate = seconds && this.terms.expirySeconds === 0;
+        const tooLate = seconds && this.sessionOptions.expirySeconds === 0;
         return tooLate || !isNumberFrom(0, seconds) ? REASON.protocolError : undefined;
       }
       case 'auth':
@@ -152,8 +156,8 @@ export class Mqtt5Front implements Front, Translator {
   }
 
   #leave(packet: IDisconnectPacket): void {
-    const seconds = packet.properties?.sessionExpiryInterval ?? this.terms.expirySeconds;
-    this.terms.expirySeconds = Math.min(seconds, this.#limits.sessionSeconds);
+    const seconds = packet.properties?.sessionExpiryInterval ?? this.sessionOptions.expirySeconds;
+    this.sessionOptions.expirySeconds = Math.min(seconds, this.#limits.sessionSeconds);
     this.#phase = 'over';
     // Only a normal disconnection withdraws the will.
     if (packet.reasonCode) this.#peer.client.close();
@@ -178,8 +182,8 @@ export class Mqtt5Front implements Front, Translator {
       this.#refuse(cause ? OF_CAUSE[cause] : REASON.unspecified);
       return;
     }
-    const { expirySeconds } = this.terms;
-    const capped = expirySeconds < (this.#asked.sessionExpiryInterval ?? 0);
+    const { expirySeconds } = this.sessionOptions;
+    const capped = expirySeconds < (this.#requested.sessionExpiryInterval ?? 0);
     const properties = {
       ...CAPABILITIES,
       ...(capped ? { sessionExpiryInterval: expirySeconds } : {}),
@@ -208,8 +212,8 @@ export class Mqtt5Front implements Front, Translator {
     this.#refusals.delete(messageId);
     const bare = { cmd, messageId, reasonCode: publishReason(refusal.code) };
     const reasonString = `${refusal.code}: ${refusal.detail}`.slice(0, 1000);
-    const wordless = this.#asked.requestProblemInformation === false;
-    this.#send(wordless ? bare : { ...bare, properties: { reasonString } }, bare);
+    const wantsNoText = this.#requested.requestProblemInformation === false;
+    this.#send(wantsNoText ? bare : { ...bare, properties: { reasonString } }, bare);
     if (cmd === 'puback') return;
     // No PUBREL follows a refusal, and Aedes would take the id's next message for a repeat.
     this.#released.add(messageId);
@@ -218,7 +222,7 @@ export class Mqtt5Front implements Front, Translator {
 
   #encode(packet: Packet): Buffer | undefined {
     const bytes = mqttPacket.generate(packet, VERSION_5);
-    return bytes.length > (this.#asked.maximumPacketSize || Infinity) ? undefined : bytes;
+    return bytes.length > (this.#requested.maximumPacketSize || Infinity) ? undefined : bytes;
   }
 
   #send(packet: Packet, shorter?: Packet): void {

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { AuthenticateError, ConnectPacket } from 'aedes';
 import mqttPacket from 'mqtt-packet';
 import { CREDENTIAL, PROOF_USER, proofOf } from '../protocol/credentials.ts';
+import type { Context } from './context.ts';
 import { identify, type LoginRules } from './login.ts';
-import type { Parts } from './parts.ts';
 import type { Cause, Peer } from './peer.ts';
 
 export const MAX_CLIENT_ID_LENGTH = 128;
@@ -16,23 +16,23 @@ const RETURN_CODES: Partial<Record<Cause, number>> = {
   not_authorized: 5,
 };
 
-/** Lets clients in, and puts them out when their credential is revoked. */
-export class Door {
-  readonly #parts: Parts;
+/** Logs clients in, and disconnects them when their credential is revoked. */
+export class Authenticator {
+  readonly #context: Context;
   readonly #rules: LoginRules;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(parts: Parts, rules: LoginRules) {
-    this.#parts = parts;
+  constructor(context: Context, rules: LoginRules) {
+    this.#context = context;
     this.#rules = rules;
     this.#checkLater();
   }
 
   /** Sees the CONNECT before Aedes acts on it. */
-  greet(peer: Peer, packet: ConnectPacket): void {
+  onConnect(peer: Peer, packet: ConnectPacket): void {
     if (packet.username !== PROOF_USER || packet.password?.length) return;
     peer.proof = proofOf(peer.loopback ? this.#rules.operatorToken : '', packet.clientId);
-    // Under its own id it could knock another client off.
+    // Under its own id it could disconnect another client.
     Object.assign(packet, { clientId: randomUUID(), clean: true, will: undefined });
   }
 
@@ -42,7 +42,7 @@ export class Door {
     if (!cause) return null;
     peer.cause = cause;
     const client = peer.client.id.slice(0, MAX_CLIENT_ID_LENGTH);
-    this.#parts.log[cause === 'not_authorized' ? 'debug' : 'warn'](
+    this.#context.log[cause === 'not_authorized' ? 'debug' : 'warn'](
       { client, cause },
       'refused a client',
     );
@@ -50,7 +50,7 @@ export class Door {
   }
 
   /** Right after the CONNACK, and so before the answer to anything else. */
-  welcome({ proof, session, connection }: Peer): void {
+  onConnack({ proof, session, connection }: Peer): void {
     if (proof) {
       const flags = { qos: 0, dup: false, retain: false } as const;
       connection.write(
@@ -68,22 +68,22 @@ export class Door {
   }
 
   async #open(peer: Peer, password: Buffer | undefined): Promise<Cause | undefined> {
-    const { sessions, limits, outage } = this.#parts;
+    const { sessions, limits, outage } = this.#context;
     const { client, loopback } = peer;
     if (client.id.length > MAX_CLIENT_ID_LENGTH) return 'bad_client_id';
     const who = await identify({ clientId: client.id, password, loopback }, this.#rules).catch(
       (error: unknown) => {
-        outage.note(error);
+        outage.record(error);
         return null;
       },
     );
     if (who === undefined) return 'not_authorized';
     if (who === null || peer.connection.destroyed) return 'unavailable';
-    const terms = peer.front?.terms ?? {
+    const sessionOptions = peer.mqtt5?.sessionOptions ?? {
       fresh: client.clean,
       expirySeconds: client.clean ? 0 : limits.sessionSeconds,
     };
-    const cause = sessions.open(peer, who, terms);
+    const cause = sessions.open(peer, who, sessionOptions);
     if (!cause) peer.markLoggedIn();
     return cause;
   }
@@ -97,7 +97,7 @@ export class Door {
   }
 
   async #dropRevoked(): Promise<void> {
-    const { sessions, log } = this.#parts;
+    const { sessions, log } = this.#context;
     const ids = [...new Set(sessions.all().flatMap(({ who }) => who.credentialId ?? []))];
     if (ids.length === 0) return;
     const found = await this.#rules.store.get(CREDENTIAL, ids);

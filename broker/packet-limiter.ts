@@ -4,7 +4,7 @@ import { MAX_MESSAGE_BYTES } from '../protocol/basics.ts';
 export const MAX_PACKET_BYTES: number = MAX_MESSAGE_BYTES + 128 * 1024;
 /** Past this a packet is not even read to its end. */
 export const MAX_SKIPPED_BYTES: number = 32 * 1024 * 1024;
-/** For the first packet, whose sender is still a stranger. It leaves room for a small will. */
+/** For the first packet, whose sender has not logged in. It leaves room for a small will. */
 export const MAX_CONNECT_BYTES: number = 16 * 1024;
 
 const PUBLISH = 3;
@@ -23,9 +23,9 @@ function isWhole(header: readonly number[]): boolean {
  * too long is cut short and passed on, so that it is rejected and acknowledged like any other bad
  * message: a client that is only disconnected sends it again for ever.
  */
-export class PacketGate {
+export class PacketLimiter {
   /** The bytes of a header that is not yet whole. None is passed on until it is judged. */
-  #header: number[] = [];
+  readonly #header: number[] = [];
   #isFirst = true;
   #passBytes = 0;
   #skipBytes = 0;
@@ -33,40 +33,28 @@ export class PacketGate {
   /** Gives the bytes to pass on, or undefined if the connection must be closed. */
   filter(chunk: Buffer): Buffer | undefined {
     const passed: Uint8Array[] = [];
-    // From here up to `at` the chunk goes through as it is, which is nearly always all of it.
-    let from = 0;
-    let at = 0;
-    const leaveOut = (start: number): void => {
-      if (start > from) passed.push(chunk.subarray(from, start));
-      from = at;
-    };
-    while (at < chunk.length) {
-      const start = at;
+    for (let at = 0; at < chunk.length; ) {
       if (this.#passBytes > 0) {
-        at = Math.min(chunk.length, at + this.#passBytes);
-        this.#passBytes -= at - start;
+        const body = chunk.subarray(at, at + this.#passBytes);
+        passed.push(body);
+        this.#passBytes -= body.length;
+        at += body.length;
       } else if (this.#skipBytes > 0) {
-        at = Math.min(chunk.length, at + this.#skipBytes);
-        this.#skipBytes -= at - start;
-        leaveOut(start);
+        const skipped = Math.min(chunk.length - at, this.#skipBytes);
+        this.#skipBytes -= skipped;
+        at += skipped;
       } else {
-        while (at < chunk.length && !isWhole(this.#header)) this.#header.push(chunk[at++] ?? 0);
-        if (!isWhole(this.#header)) {
-          leaveOut(start);
-          break;
-        }
-        const header = this.#header;
-        if (!this.#admit()) return undefined;
-        if (this.#skipBytes === 0 && header.length === at - start) continue;
-        leaveOut(start);
-        passed.push(Uint8Array.of(header[0] ?? 0, ...encodeLength(this.#passBytes)));
+        this.#header.push(chunk[at++] ?? 0);
+        if (!isWhole(this.#header)) continue;
+        const [type = 0, ...digits] = this.#header.splice(0);
+        if (!this.#admit(type, digits)) return undefined;
+        passed.push(Uint8Array.of(type, ...encodeLength(this.#passBytes)));
       }
     }
-    return from === 0 ? chunk : Buffer.concat([...passed, chunk.subarray(from)]);
+    return Buffer.concat(passed);
   }
 
-  #admit(): boolean {
-    const [type = 0, ...digits] = this.#header;
+  #admit(type: number, digits: readonly number[]): boolean {
     if ((digits.at(-1) ?? 0) >= 128) return false;
     const length = digits.reduceRight((sum, digit) => sum * 128 + (digit & 127), 0);
     if (length > (type >> 4 === PUBLISH ? MAX_SKIPPED_BYTES : MAX_PACKET_BYTES)) return false;
@@ -74,7 +62,6 @@ export class PacketGate {
     this.#isFirst = false;
     this.#passBytes = Math.min(length, MAX_PACKET_BYTES);
     this.#skipBytes = length - this.#passBytes;
-    this.#header = [];
     return true;
   }
 }
