@@ -3,6 +3,7 @@ import type { Observation, ObservationOf, Order, Typing } from '../protocol/brid
 import { messageOf } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
 import { GENERIC } from './generic.ts';
+import { StopWatch } from './hooks/stop-watch.ts';
 import { type PaneWatch, readerOf } from './pane-watch.ts';
 import type { Finding, Found, Panes } from './panes.ts';
 import type { Readers } from './reading.ts';
@@ -38,6 +39,7 @@ export class Assignment {
   task: Promise<void> | undefined;
   /** Every claim that this run has carried out for the job. */
   readonly used: Typing[] = [];
+  readonly stops: StopWatch = new StopWatch();
   #done: { typing: number; attempted: Attempted } | undefined;
   #submission: Submission | undefined;
   #restUntilMs = 0;
@@ -97,6 +99,8 @@ export class Assignment {
     const finding = around.panes.find(order.pane);
     if ('result' in finding && finding.result === 'unsure') return [];
     const found = 'watch' in finding ? finding : undefined;
+    // An order that has come since the look began may have ended the watch.
+    if (this.order.task === 'watch') this.stops.update(order, found?.watch);
     if (order.typing) return this.#carryOut(order, order.typing, found, around);
     const seen: Seen[] = [];
     if (found) seen.push(...this.#followUp(order, found, around));

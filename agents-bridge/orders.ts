@@ -46,6 +46,8 @@ export class Orders {
     const active = order.task !== 'collect' || order.probe || order.needs_credential;
     this.#active[active ? 'add' : 'delete'](assignment);
     if (order.workdir !== null && !this.#spools.has(jobId)) this.#watchSpool(order, order.workdir);
+    if (order.task !== 'watch' && (old?.task ?? 'watch') === 'watch')
+      assignment.stops.update(order);
     const answered = order.approvals.length > 0 || (order.final && old?.final === false);
     if (order.workdir !== null && answered) postAnswers(order.workdir, jobId, order);
     if (order.final && !active) this.#removeMarkers(assignment);

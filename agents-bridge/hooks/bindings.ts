@@ -9,9 +9,32 @@ const KEEP_MS = 7 * 24 * 3600 * 1000;
 /** The job that a conversation is working on. */
 export interface Binding {
   readonly note: NoteParts;
-  readonly inTurn: boolean;
+  /** When the job's prompt came. */
+  readonly sinceMs?: number;
+  /**
+   * `paused`: a person interrupted or closed the conversation. `aside`: the CLI has since begun a
+   * turn of its own, which is not the job's. From either, "continue" or a note takes the job up.
+   */
+  readonly stage: 'working' | 'stopped' | 'paused' | 'aside';
+  readonly stoppedAtMs?: number;
+  /** The CLI's id for the job's latest turn. */
+  readonly promptId?: string;
+  /** The prompts that the agent's timers will send. */
+  readonly scheduled?: readonly string[];
   /** The agent has had its one request to report. */
   readonly asked: boolean;
+}
+
+export function isSameAttempt(one: NoteParts, other: NoteParts): boolean {
+  return (['url', 'prefix', 'jobId', 'attempt'] as const).every((key) => one[key] === other[key]);
+}
+
+function bindingAt(path: string): Binding | undefined {
+  try {
+    return JSON.parse(readFileSync(path, 'utf8'));
+  } catch {
+    return undefined;
+  }
 }
 
 /**
@@ -31,11 +54,15 @@ export class BindingFile {
   }
 
   read(): Binding | undefined {
-    try {
-      return JSON.parse(readFileSync(this.#path, 'utf8'));
-    } catch {
-      return undefined;
-    }
+    return bindingAt(this.#path);
+  }
+
+  /** An agent may pass its prompt on to another, note and all. The job stays with the first. */
+  isTakenElsewhere(note: NoteParts): boolean {
+    return this.#all().some((path) => {
+      const other = path === this.#path ? undefined : bindingAt(path);
+      return other?.stage === 'working' && isSameAttempt(other.note, note);
+    });
   }
 
   write(binding: Binding): void {
@@ -43,12 +70,17 @@ export class BindingFile {
     writeFileAtomic.sync(this.#path, JSON.stringify(binding), { fsync: false });
   }
 
-  /** Also removes those of conversations that ended without saying so. */
+  /** Also removes those of conversations that were never taken up again. */
   remove(): void {
     rmSync(this.#path, { force: true });
-    for (const path of readdirSync(this.#folder).map((name) => join(this.#folder, name))) {
+    for (const path of this.#all()) {
       const changedAtMs = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
       if (Date.now() - changedAtMs > KEEP_MS) rmSync(path, { force: true });
     }
+  }
+
+  #all(): string[] {
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    return readdirSync(this.#folder).map((name) => join(this.#folder, name));
   }
 }

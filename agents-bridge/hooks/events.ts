@@ -10,13 +10,15 @@ import {
   textOf,
 } from '../headless/decoders/fields.ts';
 import type { HookAgent } from './agents.ts';
-import { geminiTurnEnding } from './gemini-transcript.ts';
+import { geminiTurnEnding } from './transcript.ts';
 
 export const MAX_DESCRIPTION_BYTES = 500;
+/** The tags in which a CLI wraps what it tells its own model, such as `<task-notification>`. */
+const CLI_TAG = /^\s*<(?!command-)(\w+[-_])+(notification|message|reminder|prompt)[\s>]/;
 
 type Happening =
-  /** Qwen Code also sends this in mid-turn, with tool results or a hook's reason as the text. */
-  | { readonly type: 'prompt'; readonly text: string }
+  /** `by` is null where the input does not show who speaks. */
+  | { readonly type: 'prompt'; readonly text: string; readonly by: 'user' | 'cli' | null }
   | { readonly type: 'tool'; readonly tool: string; readonly finished: boolean }
   | { readonly type: 'permission'; readonly description: string; readonly canDecide: boolean }
   | {
@@ -24,15 +26,24 @@ type Happening =
       readonly lastMessage: string;
       /** A hook has already made this turn carry on; doing so again would loop. */
       readonly stopHookActive: boolean;
-      /** The agent has paused for background work, and has not finished. */
-      readonly backgroundTasksPending: boolean;
+      /** The ids of the background tasks and timers that will wake the agent. */
+      readonly awaited: readonly string[];
+      /** The prompts that those timers will send. */
+      readonly scheduled: readonly string[];
     }
   | ({ readonly type: 'turn_failed' } & Failure)
-  | { readonly type: 'interrupted' | 'session_ended'; readonly reason: string }
+  | { readonly type: 'interrupted' }
+  | { readonly type: 'session_ended' }
   | { readonly type: 'other' };
 
 /** What the agent left out is `''`. */
-export type HookEvent = Happening & { readonly sessionId: string; readonly cwd: string };
+export type HookEvent<Type = Happening['type']> = Extract<Happening, { type: Type }> & {
+  readonly sessionId: string;
+  /** Sub-agents have the session id of their parent. */
+  readonly bySubagent: boolean;
+  readonly promptId: string;
+  readonly transcript: string;
+};
 
 /** One line, safe to print. A person decides on it, so a cut is shown. */
 function describe(...parts: string[]): string {
@@ -48,12 +59,23 @@ function describe(...parts: string[]): string {
 function turnEnded(input: Fields, lastMessage: unknown): Happening {
   const isOver = (task: Fields): boolean =>
     /^(completed|failed|cancelled|killed|stopped)$/.test(textOf(task.status));
+  const tasks = listOf(input.background_tasks).filter((task) => !isOver(task));
+  const timers = listOf(input.session_crons ?? input.crons).filter((one) => one.enabled !== false);
   return {
     type: 'turn_ended',
     lastMessage: textOf(lastMessage),
     stopHookActive: input.stop_hook_active === true,
-    backgroundTasksPending: !listOf(input.background_tasks).every(isOver),
+    awaited: [...tasks, ...timers].map(({ id }) => labelOf(id)),
+    scheduled: timers.map(({ prompt }) => textOf(prompt).trim()),
   };
+}
+
+function prompt(agent: HookAgent, input: Fields): Happening {
+  const text = textOf(input.prompt);
+  if (input.submitted_prompt) return { type: 'prompt', text, by: 'user' };
+  // Qwen Code sends an empty prompt with the results of tools.
+  const byCli = CLI_TAG.test(text) || (agent === 'qwen' && text === '');
+  return { type: 'prompt', text, by: byCli ? 'cli' : null };
 }
 
 function notification(input: Fields): Happening {
@@ -68,7 +90,7 @@ function happeningOf(agent: HookAgent, input: Fields): Happening {
   switch (input.hook_event_name) {
     case 'UserPromptSubmit':
     case 'BeforeAgent':
-      return { type: 'prompt', text: textOf(input.prompt) };
+      return prompt(agent, input);
     case 'PreToolUse':
     case 'BeforeTool':
       return { type: 'tool', tool, finished: false };
@@ -90,15 +112,13 @@ function happeningOf(agent: HookAgent, input: Fields): Happening {
       return turnEnded(input, ending.answer);
     }
     case 'StopFailure': {
-      // A subagent's failure goes back to its parent, whose turn goes on.
-      if (input.agent_id) return { type: 'other' };
       const message = textOf(input.error_details) || input.last_assistant_message;
       return { type: 'turn_failed', ...failureOf(message, input.error) };
     }
     case 'Interrupt':
-      return { type: 'interrupted', reason: labelOf(input.reason) };
+      return { type: 'interrupted' };
     case 'SessionEnd':
-      return { type: 'session_ended', reason: labelOf(input.reason) };
+      return { type: 'session_ended' };
     default:
       return { type: 'other' };
   }
@@ -107,8 +127,13 @@ function happeningOf(agent: HookAgent, input: Fields): Happening {
 /** Reads what an agent gave its hook on stdin. Anything unreadable is `other`. */
 export function parseHookInput(agent: HookAgent, text: string): HookEvent {
   const input = fieldsOf(parseFields(text));
-  const origin = { sessionId: labelOf(input.session_id), cwd: textOf(input.cwd) };
-  return { ...happeningOf(agent, input), ...origin };
+  return {
+    ...happeningOf(agent, input),
+    sessionId: labelOf(input.session_id),
+    bySubagent: Boolean(input.agent_id),
+    promptId: labelOf(input.prompt_id),
+    transcript: textOf(input.transcript_path),
+  };
 }
 
 /** The stdout that answers `turn_ended` by making the agent carry on, prompted with `reason`. */

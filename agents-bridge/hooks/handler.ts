@@ -1,3 +1,4 @@
+import { spawn } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type EmitOptions, emit } from '../../client/emit.ts';
@@ -9,14 +10,22 @@ import { isOpen } from '../../protocol/statuses.ts';
 import { clip } from '../headless/decoders/capped-text.ts';
 import { CONTINUE, type NoteParts, reminder } from '../note.ts';
 import type { HookAgent } from './agents.ts';
-import { type Binding, BindingFile } from './bindings.ts';
+import { type Binding, BindingFile, isSameAttempt } from './bindings.ts';
 import { carryOnOutput, type HookEvent, parseHookInput, permissionOutput } from './events.ts';
 import { findNote } from './find-note.ts';
+import { HeldStop, TURN_ENDED } from './held-stop.ts';
+import { hasQwenTaskSince, isLeftOver, isRefusedSince } from './transcript.ts';
 
 /** The agent waits for its hook, so a mesh that is slower than this gets the report by the spool. */
 const PATIENCE_MS = 1000;
 /** JSON can make six bytes of one, and the report must fit. */
 const MAX_LAST_MESSAGE_BYTES = 160 * 1024;
+/** How long a stop that no bridge watches may still be refused. */
+const QUIET_MS = 5000;
+const PROMPT_ARRIVED = { hook: 'prompt', detail: 'The prompt arrived.' } as const;
+
+/** The argument with which the hook starts itself for `awaitQuiet`. */
+export const AWAIT_QUIET = '--await-quiet';
 
 type Told = Pick<EmitOptions, 'event' | 'hook' | 'detail' | 'result'>;
 
@@ -70,36 +79,86 @@ function hasSpooledReports({ workdir, jobId }: NoteParts): boolean {
   return !!folder && readdirSync(folder).some((name) => jobOfSpoolFile(name) === jobId);
 }
 
+/** An agent on another host than its bridge may have no workdir, and holds its stop at home. */
+function heldStopOf({ workdir, jobId }: NoteParts): HeldStop {
+  return new HeldStop(workdir && spoolFolder(workdir, 'jobs') ? workdir : homeOf({}), jobId);
+}
+
+async function passOnStop(note: NoteParts): Promise<void> {
+  const held = heldStopOf(note);
+  const stop = held.standing();
+  if (stop) await tell({ ...note, attempt: stop.attempt }, { ...TURN_ENDED, result: stop.result });
+  held.drop();
+}
+
+/** Runs apart from the agent, for a stop that no bridge watches. Only quiet shows that it stands. */
+export async function awaitQuiet(agent: HookAgent, sessionId: string, atMs: number): Promise<void> {
+  await sleep(QUIET_MS);
+  const note = new BindingFile(homeOf({}), agent, sessionId).read()?.note;
+  if (note && heldStopOf(note).read()?.atMs === atMs) await passOnStop(note);
+}
+
+/** Whether the CLI sends this prompt to carry its own turn on. Else a person or a bridge typed it. */
+function isByCli(agent: HookAgent, event: HookEvent<'prompt'>, known: Binding): boolean {
+  if (event.by) return event.by === 'cli';
+  if (known.scheduled?.includes(event.text.trim())) return true;
+  // These two send a hook's reason for refusing a stop as a prompt, with no mark on it.
+  const isHeld = (): boolean => heldStopOf(known.note).read() !== undefined;
+  if (agent === 'qwen' && event.promptId) return event.promptId === known.promptId;
+  if (agent === 'qwen') return known.stage === 'working' || isHeld();
+  if (agent !== 'gemini' || known.stoppedAtMs === undefined) return false;
+  return isRefusedSince(event.transcript, known.stoppedAtMs) ?? isHeld();
+}
+
 async function onPrompt(
   agent: HookAgent,
-  text: string,
+  event: HookEvent<'prompt'>,
   file: BindingFile,
   known?: Binding,
 ): Promise<void> {
-  const note = findNote(text);
-  if (note) {
-    const same = known?.note.jobId === note.jobId && known.note.attempt === note.attempt;
-    file.write({ note, inTurn: true, asked: same && known.asked });
-    await tell(note, {
-      event: same ? 'progress' : 'started',
-      hook: 'prompt',
-      detail: 'The prompt arrived.',
-    });
-  } else if (known && (text.trim() === CONTINUE || (agent === 'qwen' && known.inTurn))) {
-    file.write({ ...known, inTurn: true });
-  } else if (known) {
-    // A person has taken over. What the agent does for them is no evidence, and no answer.
+  const turn = { stage: 'working', stoppedAtMs: undefined, promptId: event.promptId } as const;
+  const goOn = (binding: Binding): void => {
+    heldStopOf(binding.note).drop();
+    file.write({ ...binding, ...turn });
+  };
+  // What the CLI says may quote any job's note, as a sub-agent's answer can.
+  if (known && isByCli(agent, event, known)) {
+    const isLeft = known.stage === 'paused' || known.stage === 'aside';
+    return isLeft ? file.write({ ...known, stage: 'aside' }) : goOn(known);
+  }
+  const note = event.by === 'cli' ? undefined : findNote(event.text);
+  if (known && (note ? isSameAttempt(note, known.note) : event.text.trim() === CONTINUE)) {
+    goOn(known);
+    if (note) await tell(note, { ...PROMPT_ARRIVED, event: 'progress' });
+    return;
+  }
+  if (known) {
+    // The conversation has moved on. What the agent does from here is no evidence, and no answer.
+    await passOnStop(known.note);
     file.remove();
   }
+  if (note && !file.isTakenElsewhere(note)) {
+    goOn({ note, sinceMs: Date.now(), asked: false, ...turn });
+    await tell(note, { ...PROMPT_ARRIVED, event: 'started' });
+  }
+}
+
+/** Whether something that this job began will wake the agent. What earlier work left does not count. */
+function willWake(agent: HookAgent, event: HookEvent<'turn_ended'>, sinceMs = 0): boolean {
+  const { awaited, transcript } = event;
+  if (awaited.some((id) => !isLeftOver(transcript, id, sinceMs))) return true;
+  return agent === 'qwen' && hasQwenTaskSince(transcript, sinceMs);
 }
 
 async function onTurnEnded(
   agent: HookAgent,
-  event: HookEvent & { type: 'turn_ended' },
+  event: HookEvent<'turn_ended'>,
   file: BindingFile,
   binding: Binding,
 ): Promise<string> {
   const { note } = binding;
+  const held = heldStopOf(note);
+  held.drop();
   // A result from a sandbox may be a moment away from being collected.
   for (let tries = 0; tries < 5 && hasSpooledReports(note); tries++) {
     await sleep(100);
@@ -110,15 +169,28 @@ async function onTurnEnded(
     file.remove();
     return '';
   }
-  if (event.backgroundTasksPending) {
-    await tell(note, { event: 'progress', hook: 'tool', detail: 'Waiting for background tasks.' });
-    return '';
-  }
-  const asks =
-    state?.complete_on === 'report' && !undecided && !binding.asked && !event.stopHookActive;
-  file.write({ note, inTurn: asks, asked: binding.asked || asks });
+  const { promptId, scheduled, transcript, sessionId } = event;
+  const atMs = Date.now();
   const result = clip(event.lastMessage, MAX_LAST_MESSAGE_BYTES);
-  await tell(note, { event: 'progress', hook: 'turn_ended', detail: 'The turn ended.', result });
+  const waits = willWake(agent, event, binding.sinceMs);
+  const needsReport = state?.complete_on === 'report';
+  const asks = needsReport && !waits && !undecided && !binding.asked && !event.stopHookActive;
+  const stage = waits || asks ? 'working' : 'stopped';
+  const asked = binding.asked || asks;
+  file.write({ ...binding, stage, stoppedAtMs: atMs, promptId, scheduled, asked });
+  if (waits) {
+    const detail = 'Waiting for background tasks.';
+    await tell(note, { event: 'progress', hook: 'tool', detail, result });
+  } else if (needsReport) {
+    await tell(note, { ...TURN_ENDED, result });
+  } else {
+    // In this order, because a bridge ends its watch before it looks for a last stop.
+    held.hold({ atMs, attempt: note.attempt, transcript, result });
+    if (!held.isWatched) {
+      const argv = [...process.argv.slice(1, 4), AWAIT_QUIET, sessionId, String(atMs)];
+      spawn(process.execPath, argv, { detached: true, stdio: 'ignore' }).unref();
+    }
+  }
   return asks ? carryOnOutput(agent, reminder(note)) : '';
 }
 
@@ -133,15 +205,19 @@ export async function handleHook(
 ): Promise<string> {
   const event = parseHookInput(agent, input);
   if (event.type === 'other' || event.sessionId === '') return '';
+  // A sub-agent works for the job, but its prompts and its end are not those of the conversation.
+  if (event.bySubagent && event.type !== 'tool' && event.type !== 'permission') return '';
   const file = new BindingFile(homeOf({}), agent, event.sessionId);
   const binding = file.read();
-  if (event.type === 'prompt') await onPrompt(agent, event.text, file, binding);
-  if (!binding || event.type === 'prompt') return '';
+  if (event.type === 'prompt') await onPrompt(agent, event, file, binding);
+  if (!binding || binding.stage === 'aside' || event.type === 'prompt') return '';
   const { note } = binding;
   switch (event.type) {
     case 'turn_ended':
       return onTurnEnded(agent, event, file, binding);
     case 'tool':
+      // Qwen Code tends its memory after a turn, with tools that pass for the agent's own.
+      if (!event.bySubagent && agent !== 'qwen') heldStopOf(note).drop();
       // `emit` speaks for itself, and after a result there is nothing to add.
       if (input.includes(` emit --job ${note.jobId} `)) break;
       await tell(note, {
@@ -164,16 +240,17 @@ export async function handleHook(
       });
       break;
     }
+    case 'session_ended':
+      // That the agent is leaving is no sign of life. The conversation may be resumed.
+      file.write({ ...binding, stage: 'paused' });
+      await passOnStop(note);
+      break;
     default: {
-      const detail =
-        event.type === 'turn_failed'
-          ? `The turn failed: ${event.error}`
-          : event.type.replace('_', ' ');
-      if (event.type === 'session_ended') file.remove();
-      else file.write({ ...binding, inTurn: false });
-      // That the agent is leaving is no sign of life.
-      if (event.type !== 'session_ended')
-        await tell(note, { event: 'progress', hook: event.type, detail });
+      const failed = event.type === 'turn_failed';
+      heldStopOf(note).drop();
+      file.write({ ...binding, stage: failed ? 'stopped' : 'paused' });
+      const detail = failed ? `The turn failed: ${event.error}` : event.type;
+      await tell(note, { event: 'progress', hook: event.type, detail });
     }
   }
   return '';

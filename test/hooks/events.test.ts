@@ -28,10 +28,10 @@ const EXPECTED = {
     type: 'turn_ended',
     lastMessage: 'The answer is 4.',
     stopHookActive: false,
-    backgroundTasksPending: false,
+    awaited: [],
   },
   Interrupt: { type: 'interrupted' },
-  SessionEnd: { type: 'session_ended', reason: 'other' },
+  SessionEnd: { type: 'session_ended' },
   SessionStart: { type: 'other' },
 };
 
@@ -47,7 +47,8 @@ test.each([
   ],
 ])('recorded from %s: %s', (agent, event, expected) => {
   const text = recorded(agent, event);
-  const origin = { sessionId: JSON.parse(text).session_id, cwd: '/home/user/project' };
+  const { session_id: sessionId, transcript_path: transcript } = JSON.parse(text);
+  const origin = { sessionId, transcript, bySubagent: false };
   expect(parseHookInput(agent, `\uFEFF${text}`)).toMatchObject({ ...expected, ...origin });
 });
 
@@ -67,7 +68,17 @@ test.each([
   ],
   ['gemini', 'AfterAgent', { prompt_response: '[no response text]' }, { type: 'turn_failed' }],
   ['qwen', 'Notification', { notification_type: 'idle_prompt' }, { type: 'other' }],
-  ['qwen', 'Stop', { background_tasks: [{ status: 'running' }] }, { backgroundTasksPending: true }],
+  [
+    'qwen',
+    'Stop',
+    {
+      background_tasks: [
+        { id: 'a', status: 'running' },
+        { id: 'b', status: 'completed' },
+      ],
+    },
+    { awaited: ['a'] },
+  ],
   ['qwen', 'StopFailure', { error: 'rate_limit' }, { type: 'turn_failed', transient: true }],
 ])('as documented by %s: %s', (agent, event, fields, expected) => {
   expect(parse(agent, event, fields)).toMatchObject(expected);

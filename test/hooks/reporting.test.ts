@@ -4,28 +4,8 @@ import { describe, expect } from 'vitest';
 import { findNote } from '../../agents-bridge/hooks/find-note.ts';
 import { withNote } from '../../agents-bridge/note.ts';
 import { until } from '../support/processes.ts';
-import { test, type World } from '../support/world.ts';
-
-/** Calls the hook as an agent does, in one of its conversations. */
-function hookOf(world: World, agent: string, session_id: string, env = {}) {
-  return (hook_event_name: string, more = {}) =>
-    world.spawn([...world.bin, 'hook', agent], {
-      input: JSON.stringify({ session_id, hook_event_name, ...more }),
-      env: { JOBWIRE_URL: undefined, ...env },
-      cwd: '/',
-    }).done;
-}
-
-function promptOf(world: World, jobId: string) {
-  return withNote('Do it', {
-    argv: world.bin,
-    url: world.url,
-    prefix: 'jobwire',
-    jobId,
-    attempt: 1,
-    workdir: world.workdir,
-  });
-}
+import { test } from '../support/world.ts';
+import { hookOf, promptOf } from './calls.ts';
 
 describe.concurrent('hooks', () => {
   test('confirm delivery, tell of tools, permission and failures, and ask once for a report', async ({

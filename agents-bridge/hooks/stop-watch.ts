@@ -1,0 +1,48 @@
+import { newId } from '../../client/ids.ts';
+import { writeToSpool } from '../../client/spool.ts';
+import { encode } from '../../protocol/basics.ts';
+import type { Order } from '../../protocol/bridge.ts';
+import type { PaneWatch } from '../pane-watch.ts';
+import { HeldStop, TURN_ENDED } from './held-stop.ts';
+
+/** Agents flash their prompt between two steps of a turn. */
+const REST_MS = 2000;
+
+/** The bridge's part in J11: passes a held stop on once the agent's pane has come to rest. */
+export class StopWatch {
+  #last = { atMs: 0, lifeCount: 0, sinceMs: 0 };
+
+  /** Without `watch` there is no pane to wait for, and the hook must hold no more for the bridge. */
+  update({ job_id, workdir }: Order, watch?: PaneWatch): void {
+    if (workdir === null) return;
+    const held = new HeldStop(workdir, job_id);
+    if (!watch && !held.isWatched) return;
+    try {
+      held.isWatched = watch !== undefined;
+      const atMs = held.read()?.atMs;
+      if (atMs === undefined || (watch && !this.#rests(watch, atMs))) return;
+      const stop = held.standing();
+      if (stop) {
+        const id = newId();
+        const { attempt, result } = stop;
+        writeToSpool(workdir, job_id, id, encode({ ...TURN_ENDED, job_id, id, attempt, result }));
+      }
+      held.drop();
+    } catch {
+      // A workdir that takes no file has been logged. A stop that is held stays for the next look.
+    }
+  }
+
+  #rests({ activity, lifeCount }: PaneWatch, atMs: number): boolean {
+    // A report must be ahead of the look that finds the agent gone.
+    if (activity === 'gone' || activity === 'shell') return true;
+    const last = this.#last;
+    const nowMs = performance.now();
+    // herdr shows life at a ready prompt too, if any shell runs in the background.
+    const moves = activity === 'busy' || (activity !== 'ready' && lifeCount !== last.lifeCount);
+    // A viewer hides what the agent does.
+    const anew = moves || activity === 'viewer' || atMs !== last.atMs;
+    this.#last = { atMs, lifeCount, sinceMs: anew ? nowMs : last.sinceMs };
+    return nowMs - this.#last.sinceMs >= REST_MS;
+  }
+}
