@@ -3,7 +3,7 @@ import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { freePort } from '../support/processes.ts';
 import { World } from '../support/world.ts';
 import { openPane, type PaneOptions } from './agent-pane.ts';
-import type { AgentOptions, Kind } from './agents.ts';
+import type { Agent, AgentOptions, Kind } from './agents.ts';
 import { setUp } from './launch.ts';
 import type { Reply, Turn } from './mock-model.ts';
 
@@ -19,6 +19,8 @@ export function report({ prompt }: Turn, event: 'started' | 'completed', answer 
 interface Options extends AgentOptions, PaneOptions {
   /** The flags for a `jobwire hooks install` before the agent starts. */
   readonly hooks?: readonly string[];
+  /** Changes the agent's HOME before that. */
+  readonly prepare?: (agent: Agent) => void;
 }
 
 async function start(world: World, kind: Kind, options: Options) {
@@ -29,6 +31,7 @@ async function start(world: World, kind: Kind, options: Options) {
   };
   const context = { onTestFinished: (cleanup: () => unknown) => world.defer(cleanup) };
   const { model, agent } = await setUp(context, kind, script, options);
+  options.prepare?.(agent);
   if (options.hooks) {
     const argv = [...world.bin, 'hooks', 'install', kind, ...options.hooks];
     const installed = await world.spawn(argv, { env: agent.env }).done;
