@@ -99,12 +99,13 @@ function backgroundWork(kind: Kind, bridged: BridgedAgent) {
     bridged.on(SUBTASK, () => steps);
     callAndWait(bridged, 'Hand it on', SUBAGENT[kind]);
     expect(await answerOf(bridged, await submit(bridged, 'Hand it on'), 60_000)).toBe(lastWord);
-    await until(() => bridged.heard(SUBTASK).length > 0);
+    // Codex would put the news of a sub-agent that ends later after the next job's prompt.
+    const isLastStep = ({ prompt, toolResults }) => prompt.includes(SUBTASK) && toolResults[0];
+    await until(() => bridged.model.turns.some(isLastStep));
   });
 
   test.runIf(kind === 'qwen')('a monitor', async () => {
-    const input = { command: `tail -f /dev/null --pid $(sleep ${LONG_S} >/dev/null & echo $!)` };
-    writeFileSync(join(bridged.agent.workdir, 'watch.sh'), input.command);
+    writeFileSync(join(bridged.agent.workdir, 'watch.sh'), `sleep ${LONG_S}`);
     callAndWait(bridged, 'Watch it', { tool: 'monitor', input: { command: 'sh watch.sh' } });
     expect(await answerOf(bridged, await submit(bridged, 'Watch it'))).toBe('Late');
   });
@@ -143,7 +144,10 @@ function resuming(kind: Kind, bridged: BridgedAgent) {
     await pane.tmux('send-keys', `clear; ${quote([...agent.argv, ...RESUME[kind]])}`, 'Enter');
     const inspect = () => world.cli('bridge', 'inspect', `tmux:${kind}`, '--json');
     await until(async () => (await inspect()).json?.ready, 60_000);
-    await pane.submit('continue');
+    // Gemini CLI shows its prompt a while before it has loaded the conversation and its hooks.
+    await world.witness(5000);
+    await pane.paste('continue');
+    await accept(bridged);
     expect(await answerOf(bridged, jobId)).toBe('Resumed');
   });
 }
