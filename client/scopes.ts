@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve, sep } from 'node:path';
+import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { expand } from 'brace-expansion';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
 import { MAX_PATH_CHARS, overlapOf, type Scope, scopeSchema } from '../protocol/scopes.ts';
@@ -56,11 +56,16 @@ function scopesOfReading(path: string, cwd: string): Scope[] {
   });
 }
 
+/** The current folder may have been removed, so only a relative path asks for it. */
+function physicalFolder(folder: string): string {
+  return physicalPath(resolve(isAbsolute(folder) ? sep : process.cwd(), folder), sep);
+}
+
 /** The canonical scopes of files, folders and globs, without repeats. One path may give several. */
 export function scopesOf(paths: readonly string[], cwd: string): Scope[] {
   const scopes = paths.flatMap((path) => {
     try {
-      const from = physicalPath(resolve(cwd), sep);
+      const from = physicalFolder(cwd);
       return readingsOf(path).flatMap((reading) => scopesOfReading(reading, from));
     } catch (cause) {
       throw new JobwireError(
@@ -75,7 +80,7 @@ export function scopesOf(paths: readonly string[], cwd: string): Scope[] {
 
 /** The files that the next commit changes, with both sides of a rename. */
 export function stagedScopes(cwd: string): Scope[] {
-  const top = checkoutOf(physicalPath(resolve(cwd), sep))?.top;
+  const top = checkoutOf(physicalFolder(cwd))?.top;
   if (top === undefined) {
     throw new JobwireError('BAD_USAGE', `${cwd} is not in a git repository. Run this inside one.`);
   }
