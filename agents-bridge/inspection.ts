@@ -12,7 +12,7 @@ export function inspect(
 ): Answer<Inspection> {
   if ('result' in finding) return { error: { code: 'UNKNOWN_TARGET', message: finding.why } };
   let { watch } = finding;
-  if (agent !== undefined && readerOf(agent, readers) !== watch.reader) {
+  if (agent !== undefined && (readerOf(agent, readers) !== watch.reader || watch.obstacle)) {
     if (!readerOf(agent, readers)) {
       const message = `No profile is called ${agent}. Use one of ${readers.kinds.join(', ')}.`;
       return { error: { code: 'BAD_USAGE', message } };

@@ -9,6 +9,8 @@ export interface Pane extends View {
   readonly folder: string | null;
   /** `shell` is a bare interactive shell; `dead` is a pane kept open after its process ended. */
   readonly foreground: 'program' | 'shell' | 'dead';
+  /** The foreground processes of a terminal that the pane's program has opened for itself. */
+  readonly innerCommandLines?: readonly string[];
   /** Why keys would not reach the program alone right now, such as copy mode. */
   readonly obstacle: string | null;
   /** What the multiplexer itself believes about the agent, if it keeps track. */
@@ -25,11 +27,15 @@ export type Lookup =
   | { readonly result: 'found'; readonly pane: Pane }
   | { readonly result: 'absent' | 'unsure'; readonly why: string };
 
+/** How likely a pane is to hold an agent. */
+export const Likelihood = { shell: 0, other: 1, unproven: 2, agent: 3 } as const;
+export type Ranking = (pane: Pane) => number;
+
 /** Everything that one look at a multiplexer showed. */
 export interface Sight {
   readonly panes: readonly Pane[];
-  /** Finds the pane that a target such as `tmux:review` names exactly. */
-  resolve(target: string): Lookup;
+  /** Finds the pane that a target such as `tmux:review` names exactly. `rank` chooses among several. */
+  resolve(target: string, rank?: Ranking): Lookup;
   /** Finds a pane by its `id`, which may come from an earlier run of the bridge. */
   find(paneId: string): Lookup;
 }
@@ -40,7 +46,7 @@ export type Typed =
   /** `not_sent` is certain, so typing again is safe. After `unknown` it never is. */
   | { readonly outcome: 'not_sent' | 'unknown'; readonly why: string };
 
-export type Key = 'enter' | 'escape' | 'ctrl+c';
+export type Key = 'enter' | 'escape' | 'ctrl+c' | 'i';
 
 /** A terminal multiplexer. Failures are values: no method rejects. */
 export interface Multiplexer {
@@ -53,8 +59,8 @@ export interface Multiplexer {
    * nothing depends on this look.
    */
   look(heldIds: ReadonlySet<string>, freshIds?: ReadonlySet<string> | null): Promise<Sight>;
-  /** Types `text`, already free of control characters, as one bracketed paste. */
-  paste(pane: Pane, text: string): Promise<Typed>;
+  /** Types `text`, already free of control characters, as one bracketed paste. herdr adds Enter unless told not to. */
+  paste(pane: Pane, text: string, withoutEnter?: boolean): Promise<Typed>;
   /** Presses one key, and tells whether the multiplexer took it. */
   press(pane: Pane, key: Key): Promise<boolean>;
   /** Shows a job beside the pane, or clears it. Called on every tick with the current label. */

@@ -36,6 +36,14 @@ function lastLine({ jobId }: NoteParts): string {
   return `That is all for job ${jobId}.`;
 }
 
+/**
+ * A command of the note, under the words that say when to run it. A shell that gets the note by
+ * mistake joins the two lines at the backslash, so to it the command is only arguments.
+ */
+function instruction(when: string, command: string): string {
+  return `${when}: \\\n${command}`;
+}
+
 /** D7: the prompt, with the note that tells the agent how to report. */
 export function withNote(prompt: string, parts: NoteParts): string {
   const emit = emitCommand(parts);
@@ -44,14 +52,16 @@ export function withNote(prompt: string, parts: NoteParts): string {
       prompt.trimEnd(),
       '',
       `[jobwire] This is job ${parts.jobId}, attempt ${parts.attempt}. Report on it with these shell commands.`,
-      'When you begin:',
-      `${emit} --event started`,
-      'Every few minutes while you work:',
-      `${emit} --event progress --detail 'what you are doing'`,
-      'When you are done, with your answer (for a long one, add --result-file FILE):',
-      `${emit} --event completed --detail 'your answer'`,
-      'If you cannot do it:',
-      `${emit} --event error --detail 'why not'`,
+      instruction('When you begin', `${emit} --event started`),
+      instruction(
+        'Every few minutes while you work',
+        `${emit} --event progress --detail 'what you are doing'`,
+      ),
+      instruction(
+        'When you are done, with your answer, adding --result-file FILE for a long one',
+        `${emit} --event completed --detail 'your answer'`,
+      ),
+      instruction('If you cannot do it', `${emit} --event error --detail 'why not'`),
       lastLine(parts),
     ].join('\n'),
   );
@@ -60,8 +70,10 @@ export function withNote(prompt: string, parts: NoteParts): string {
 export function reminder(parts: NoteParts): string {
   return asPlainText(
     [
-      `Reminder from jobwire: job ${parts.jobId} has no result yet. Carry on with it, or if it is done, report your answer:`,
-      `${emitCommand(parts)} --event completed --detail 'your answer'`,
+      instruction(
+        `Reminder from jobwire: job ${parts.jobId} has no result yet. Carry on with it, or if it is done, report your answer`,
+        `${emitCommand(parts)} --event completed --detail 'your answer'`,
+      ),
       lastLine(parts),
     ].join('\n'),
   );

@@ -1,6 +1,7 @@
 import type { Condition } from '../protocol/bridge.ts';
 import { GENERIC } from './generic.ts';
-import type { Pane } from './multiplexer.ts';
+import { Likelihood, type Pane } from './multiplexer.ts';
+import { type Occupant, occupantOf } from './occupant.ts';
 import type { Reader, Readers, Reading } from './reading.ts';
 
 /** Agents flash their prompt between two steps of a turn, and draw it before they take pastes. */
@@ -19,7 +20,7 @@ const WHY: Record<Condition, string> = {
   draft: 'A half-typed draft is in the composer. Send it or clear it.',
   unknown: 'The screen is not one that the profile knows. "jobwire bridge inspect" shows more.',
   obstructed: 'Keys would not reach the agent.',
-  shell: 'The pane holds a bare shell and no agent.',
+  shell: 'The pane holds a bare shell and no agent. Start an agent there, or name another pane.',
   gone: "The pane's process has ended.",
 };
 
@@ -31,6 +32,14 @@ export function countLines(lines: readonly string[]): Map<string, number> {
   const counts = new Map<string, number>();
   for (const line of lines) if (line.trim() !== '') counts.set(line, (counts.get(line) ?? 0) + 1);
   return counts;
+}
+
+function hasSameProcesses(one: Pane, other: Pane): boolean {
+  return (
+    one.commandLines === other.commandLines &&
+    one.innerCommandLines === other.innerCommandLines &&
+    one.hint?.kind === other.hint?.kind
+  );
 }
 
 /** Follows one pane over time: what it shows, how long it has been still, and whether it moves on. */
@@ -46,6 +55,8 @@ export class PaneWatch {
   /** When the usage limit that the screen shows ends. */
   resetAtMs: number | null = null;
   #detected: { kind: string; why: string } | undefined;
+  #occupant: Occupant = { is: 'agent' };
+  #named: string | null = null;
   #seenLines: Map<string, number> | undefined;
   #nowMs: number;
   #stillSinceMs: number;
@@ -61,7 +72,8 @@ export class PaneWatch {
   update(pane: Pane, named: string | null, readers: Readers, nowMs: number): void {
     const old = this.pane;
     const moved = pane.screen !== old.screen;
-    const changed = moved || pane.title !== old.title || pane.cursorRow !== old.cursorRow;
+    const cursorMoved = pane.cursorRow !== old.cursorRow || pane.cursorColumn !== old.cursorColumn;
+    const changed = moved || cursorMoved || pane.title !== old.title;
     const replaced =
       pane.foreground !== old.foreground || pane.commandLines[0] !== old.commandLines[0];
     if (replaced) this.#detected = undefined;
@@ -71,6 +83,10 @@ export class PaneWatch {
     const switched = this.#chooseReader(named, readers, first || changed || replaced);
     const before = this.reading;
     if (first || changed || switched) this.reading = this.#read();
+    if (this.reading !== before || named !== this.#named || !hasSameProcesses(pane, old)) {
+      this.#named = named;
+      this.#occupant = occupantOf(pane, this.reader, named !== null, readers);
+    }
     const progressed = this.reading !== before && this.#noteContent(first || switched);
 
     const { state } = this.reading;
@@ -89,7 +105,7 @@ export class PaneWatch {
       this.life = life;
       this.lifeCount++;
     }
-    if (life || replaced || state !== before.state) this.disturb();
+    if (marker || (life && !this.#showsReady) || replaced || state !== before.state) this.disturb();
   }
 
   /** Starts the wait for a still screen again. */
@@ -103,32 +119,55 @@ export class PaneWatch {
     const { state } = this.reading;
     if (foreground !== 'program') return foreground === 'dead' ? 'gone' : 'shell';
     if (state === 'busy' || state === 'dialog' || state === 'usage_limit') return state;
-    if (hint?.status === 'working') return 'busy';
+    // herdr also says `working` of an agent that only has a shell running in the background.
+    if (hint?.status === 'working' && !this.#showsReady) return 'busy';
     if (hint?.status === 'blocked') return 'dialog';
+    if (this.#occupant.is === 'other') return 'unknown';
     if (this.reader.seesComposer || state !== 'unknown') return state;
     return this.#stillMs >= STILL_MS ? 'ready' : 'busy';
+  }
+
+  /** Why keys would not reach an agent, whatever the screen reads as. */
+  get obstacle(): string | null {
+    return this.pane.obstacle ?? this.#occupant.why ?? null;
+  }
+
+  /** D4: Enter would reach the program that got our text, and answer no dialog. */
+  get takesEnter(): boolean {
+    const isElsewhere = ['dialog', 'viewer', 'shell', 'gone'].includes(this.activity);
+    const isDiverted = this.pane.obstacle !== null || this.reading.vimMode === 'normal';
+    return !isElsewhere && !isDiverted && this.#occupant.is !== 'other';
+  }
+
+  get likelihood(): number {
+    return Likelihood[this.pane.foreground === 'program' ? this.#occupant.is : 'shell'];
   }
 
   get condition(): Condition {
     const { activity } = this;
     const matters = activity === 'ready' || activity === 'draft' || activity === 'unknown';
-    return this.pane.obstacle !== null && matters ? 'obstructed' : activity;
+    return this.obstacle !== null && matters ? 'obstructed' : activity;
   }
 
   get why(): string {
-    return (this.condition === 'obstructed' && this.pane.obstacle) || WHY[this.condition];
+    return (this.condition === 'obstructed' && this.obstacle) || WHY[this.condition];
   }
 
   /** D3. `limitOver`: a usage-limit banner is known to be out of date. */
   isTypeable(limitOver: boolean): boolean {
     const { condition } = this;
     const stale = condition === 'usage_limit' && limitOver && this.reading.composer === '';
-    const clear = this.pane.obstacle === null && this.pane.hint?.status !== 'working';
-    return (condition === 'ready' || stale) && clear && this.#stillMs >= STILL_MS;
+    return (condition === 'ready' || stale) && this.obstacle === null && this.#stillMs >= STILL_MS;
   }
 
   get isAtPrompt(): boolean {
-    return this.reader.seesComposer && this.condition === 'ready' && this.#stillMs >= AT_PROMPT_MS;
+    const rests = this.condition === 'ready' && this.pane.hint?.status !== 'working';
+    return this.reader.seesComposer && rests && this.#stillMs >= AT_PROMPT_MS;
+  }
+
+  /** The profile sees an empty composer and no sign of work. */
+  get #showsReady(): boolean {
+    return this.reading.state === 'ready';
   }
 
   get #stillMs(): number {
@@ -137,8 +176,11 @@ export class PaneWatch {
 
   #read(): Reading {
     const reading = this.reader.read(this.pane, Date.now());
-    if (reading.composer !== null || this.reader.seesComposer) return reading;
-    return { ...reading, composer: GENERIC.read(this.pane, 0).composer };
+    if (this.reader.seesComposer || this.reader === GENERIC) return reading;
+    // A profile without a composer cannot tell the prompt from a dialog that it has not met.
+    const { composer, pastePlaceholder, state, matches } = GENERIC.read(this.pane, 0);
+    const fallback = reading.state === 'unknown' ? { state, matches } : {};
+    return { ...reading, ...fallback, composer, pastePlaceholder };
   }
 
   /** A detection sticks while the program runs: a dialog may hide every sign that it rests on. */

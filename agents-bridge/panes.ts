@@ -1,5 +1,5 @@
 import type { Order } from '../protocol/bridge.ts';
-import type { Lookup, Multiplexer, Sight } from './multiplexer.ts';
+import { Likelihood, type Lookup, type Multiplexer, type Pane, type Sight } from './multiplexer.ts';
 import { PaneWatch } from './pane-watch.ts';
 import type { Readers } from './reading.ts';
 
@@ -77,7 +77,9 @@ export class Panes {
   }
 
   resolve(target: string): Finding {
-    return this.#lookUp(target, (sight) => sight.resolve(target));
+    const rank = ({ id }: Pane): number =>
+      this.#found.get(id)?.watch.likelihood ?? Likelihood.shell;
+    return this.#lookUp(target, (sight) => sight.resolve(target, rank));
   }
 
   async close(): Promise<void> {

@@ -21,6 +21,8 @@ export interface Reading {
   readonly composer: string | null;
   /** The composer shows a "pasted text" placeholder in place of the text. */
   readonly pastePlaceholder: boolean;
+  /** Where the composer has vim keys, and the mode matters to Enter or Escape. */
+  readonly vimMode?: 'insert' | 'normal';
   /** The screen's lines without the composer, spinners, timers and counters (J7). */
   readonly content: readonly string[];
   /** When a usage limit ends, in epoch milliseconds, if the screen says. */
@@ -34,6 +36,8 @@ export interface Reader {
   readonly kind: string;
   /** Without that, an idle agent reads as `unknown`, and only stillness tells that it is ready. */
   readonly seesComposer: boolean;
+  /** The agent loses a paste if Enter comes before the paste shows. */
+  readonly needsPasteShown?: boolean;
   /** The key that interrupts a turn. */
   readonly interruptKey: Key | null;
   /** The command that starts a new conversation, such as `/clear`. */

@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { ObservationOf } from '../protocol/bridge.ts';
+import { PLACEHOLDER, textRows } from './generic.ts';
 import { countLines, type PaneWatch } from './pane-watch.ts';
 import type { Found } from './panes.ts';
+import type { Reader } from './reading.ts';
 
 const REPEAT_MS = 1000;
 const MAX_PRESSES = 6;
@@ -19,12 +21,19 @@ export function baselineOf(watch: PaneWatch): string[] {
   });
 }
 
+/** D4: whether Enter waits until our text is seen in the input, however long that takes. */
+export function mustSeePaste({ seesComposer, needsPasteShown = false }: Reader): boolean {
+  return needsPasteShown || !seesComposer;
+}
+
 /** A text that has been pasted, until it is seen to have left the composer (D4, D5). */
 export class Submission {
   /** The screen from before the agent could have answered. Without it no move confirms. */
   baseline: readonly string[] | undefined;
   sawWorking = false;
   readonly #text: string;
+  /** The composer, and how often the screen showed such a text, before the paste. */
+  #before: { composer: string | null; copies: number } | undefined;
   #presses = 0;
   #pressedAtMs = -Infinity;
 
@@ -42,11 +51,28 @@ export class Submission {
     return partOfIt || this.#text.endsWith(shown.slice(-TAIL_LENGTH));
   }
 
-  /** Presses the submit key, unless it would land on something other than the composer. */
+  notePaste(before: PaneWatch): void {
+    this.#before = { composer: before.reading.composer, copies: this.#copiesOn(before) };
+  }
+
+  /** The paste has come up in the input. Some programs keep their cursor elsewhere. */
+  isShown(watch: PaneWatch): boolean {
+    const before = this.#presses === 0 ? this.#before : undefined;
+    if (before && !watch.reader.seesComposer && this.#copiesOn(watch) > before.copies) return true;
+    return this.sitsInComposer(watch) && watch.reading.composer !== before?.composer;
+  }
+
+  #copiesOn({ pane }: PaneWatch): number {
+    const text = textRows(pane.screen.split('\n')).join('');
+    const ends = squeeze(text).split(this.#text.slice(-TAIL_LENGTH));
+    return ends.length + text.split(PLACEHOLDER).length;
+  }
+
+  /** Presses the submit key, unless it would land on something other than our text. */
   async submit({ watch, multiplexer }: Found): Promise<void> {
     const { activity, pane, reader } = watch;
-    const blind = activity === 'unknown' && !this.sitsInComposer(watch);
-    if (['dialog', 'viewer', 'shell', 'gone'].includes(activity) || pane.obstacle || blind) return;
+    const needsSight = mustSeePaste(reader) || activity === 'unknown';
+    if (!watch.takesEnter || (needsSight && !this.isShown(watch))) return;
     // An unknown program shows no composer, so the pasted text is part of its content.
     if (!reader.seesComposer) this.baseline = baselineOf(watch);
     this.markSubmitted();
@@ -61,7 +87,7 @@ export class Submission {
   /** Only the submit key is ever repeated, and only while the text visibly waits for it. */
   needsKey(watch: PaneWatch): boolean {
     const due = performance.now() - this.#pressedAtMs >= REPEAT_MS;
-    return due && this.#presses < MAX_PRESSES && this.sitsInComposer(watch);
+    return due && this.#presses < MAX_PRESSES && this.isShown(watch);
   }
 
   /** The agent was ready when the text was pasted, so any busy marker is a new one. */

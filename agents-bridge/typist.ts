@@ -8,13 +8,14 @@ import type { Marker, Markers } from './markers.ts';
 import { CONTINUE, type NoteParts, reminder, withNote } from './note.ts';
 import type { PaneWatch } from './pane-watch.ts';
 import type { Found } from './panes.ts';
-import { baselineOf, Submission } from './submission.ts';
+import { baselineOf, mustSeePaste, Submission } from './submission.ts';
 
 /** D4: agents take an Enter that comes sooner for part of the paste. */
 const PAUSE_MS = 300;
 const SHOW_MS = 2000;
-/** The longest wait for an interrupted agent to come to rest. */
-const STOP_MS = 5000;
+const ESCAPE_MS = 700;
+/** The longest wait for an agent to obey a key. */
+const OBEY_MS = 5000;
 
 export type Attempted = Pick<ObservationOf<'typed'>, 'outcome' | 'why'> & {
   readonly submission?: Submission;
@@ -92,7 +93,31 @@ export class Typist {
     if (typing.kind === 'interrupt') return this.#interrupt(found, latest);
     if (!isOpen(order.status)) return notSent('the job has ended');
     if (!found.watch.isTypeable(isLimitOver(order))) return notSent(found.watch.why);
-    return this.#paste(text, found, latest, save);
+    if (found.watch.reading.vimMode !== 'normal') return this.#paste(text, found, latest, save);
+    // In this mode Qwen Code would send the paste's placeholder, and not its text.
+    const { pane } = found.watch;
+    await found.multiplexer.press(pane, 'i');
+    const now = await this.#lookUntil(
+      pane.id,
+      OBEY_MS,
+      (seen) => seen.reading.vimMode !== 'normal',
+    );
+    if (now?.watch.reading.vimMode === 'normal') return notSent("vim's normal mode did not end");
+    return this.#typeIfStillRight(text, typing, now, latest, save);
+  }
+
+  /** The first look that passes, or the last one in time. */
+  async #lookUntil(
+    paneId: string,
+    limitMs: number,
+    passes: (watch: PaneWatch) => boolean,
+  ): Promise<Found | undefined> {
+    const giveUpAtMs = performance.now() + limitMs;
+    for (;;) {
+      await sleep(50);
+      const found = await this.#parts.lookAgain(paneId);
+      if (!found || passes(found.watch) || performance.now() >= giveUpAtMs) return found;
+    }
   }
 
   /** For a prompt that an earlier run typed. */
@@ -133,7 +158,8 @@ export class Typist {
   ): Promise<Attempted> {
     const { pane, reader } = found.watch;
     const submission = new Submission(text, baselineOf(found.watch));
-    const typed = await found.multiplexer.paste(pane, text);
+    submission.notePaste(found.watch);
+    const typed = await found.multiplexer.paste(pane, text, mustSeePaste(reader));
     found.watch.disturb();
     if (typed.outcome !== 'sent') return typed;
     submission.sawWorking = typed.sawWorking;
@@ -141,17 +167,15 @@ export class Typist {
       submission.markSubmitted();
       return { outcome: 'sent', submission };
     }
+    // Until Enter is pressed, whatever moves on an unknown screen is no answer (D5).
+    if (!reader.seesComposer) submission.baseline = undefined;
     // A loaded agent may take the paste in late, and the pause counts from then.
-    const giveUpAtMs = performance.now() + (reader.seesComposer ? SHOW_MS : 0);
-    while (performance.now() < giveUpAtMs) {
-      await sleep(50);
-      const seen = await this.#parts.lookAgain(pane.id);
-      if (!seen || submission.sitsInComposer(seen.watch)) break;
-    }
+    await this.#lookUntil(pane.id, SHOW_MS, (watch) => submission.isShown(watch));
     await sleep(PAUSE_MS);
     const now = await this.#parts.lookAgain(pane.id);
     if (now && !latest().held) {
-      if (!reader.seesComposer) save({ typed: true, baseline: baselineOf(now.watch) });
+      if (!reader.seesComposer && submission.isShown(now.watch))
+        save({ typed: true, baseline: baselineOf(now.watch) });
       await submission.submit(now);
       now.watch.disturb();
     }
@@ -163,6 +187,11 @@ export class Typist {
     const key = reader.interruptKey;
     if (key === null) return notSent(`a ${reader.kind} agent has no interrupt key`);
     if (activity !== 'busy' && activity !== 'dialog') return notSent('the agent is not at work');
+    if (key === 'escape' && reading.vimMode === 'insert') {
+      // The first Escape only leaves the mode, and two at once would read as one key.
+      await multiplexer.press(pane, key);
+      await sleep(ESCAPE_MS);
+    }
     const pressed = await multiplexer.press(pane, key);
     watch.disturb();
     if (!pressed) return notSent('the key was not taken');
@@ -174,18 +203,13 @@ export class Typist {
 
   /** Claude Code and Qwen Code put an interrupted prompt back, where it would hold up the queue. */
   async #clearReturnedPrompt(paneId: string, latest: () => Order): Promise<boolean> {
-    const giveUpAtMs = performance.now() + STOP_MS;
-    while (performance.now() < giveUpAtMs) {
-      await sleep(100);
-      const found = await this.#parts.lookAgain(paneId);
-      if (!found || latest().held || found.watch.isTypeable(false)) return false;
-      const { condition, reading, pane } = found.watch;
-      if (condition !== 'draft') continue;
-      const draft = reading.composer ?? '';
-      const ours =
-        reading.pastePlaceholder || draft.includes(latest().job_id) || draft === CONTINUE;
-      return ours && found.multiplexer.press(pane, 'ctrl+c');
-    }
-    return false;
+    const rests = (watch: PaneWatch): boolean =>
+      watch.isTypeable(false) || watch.condition === 'draft';
+    const found = await this.#lookUntil(paneId, OBEY_MS, rests);
+    if (found?.watch.condition !== 'draft' || latest().held) return false;
+    const { reading, pane } = found.watch;
+    const draft = reading.composer ?? '';
+    const ours = reading.pastePlaceholder || draft.includes(latest().job_id) || draft === CONTINUE;
+    return ours && found.multiplexer.press(pane, 'ctrl+c');
   }
 }

@@ -47,7 +47,7 @@ export function createHerdr({ socketPath, log, timing }: HerdrOptions): Multiple
       lastLook = sight;
       return sight;
     },
-    paste: (pane, text) => paste(survey, pane, text),
+    paste: (pane, text, withoutEnter) => paste(survey, pane, text, withoutEnter),
     press: (pane, key) => press(survey, pane, key),
     label(pane, label): void {
       const terminal = survey.terminalOf(pane.id);

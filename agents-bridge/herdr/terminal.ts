@@ -1,11 +1,8 @@
-import { basename } from 'node:path';
 import type { Pane } from '../multiplexer.ts';
+import { isBareShell } from '../programs.ts';
 import { processIdentity, terminalIdentity } from './identity.ts';
 import { type PaneRecord, type ProcessInfo, processResult, screenResult } from './records.ts';
 import { call } from './wire.ts';
-
-const SHELL = /^-?(sh|ash|bash|dash|zsh|fish|m?ksh|t?csh|elvish|xonsh|nu|pwsh)$/;
-const TAKES_A_VALUE = /^(--rcfile|--init-file|--init-command|--config|-o|-O)$/;
 
 /** What has been read of one of herdr's terminals. */
 export class Terminal {
@@ -91,7 +88,7 @@ export class Terminal {
       return 'herdr has just started and may not have recognised the agent yet';
     }
     // herdr shows a crashed agent as idle or done, so the processes have the last word.
-    const shell = processes.length > 0 ? processes.every(isBareShell) : !record.agent;
+    const shell = processes.length > 0 ? processes.every(isShell) : !record.agent;
     const status = record.agent_status === 'done' ? 'idle' : record.agent_status;
     return {
       id: this.id,
@@ -108,11 +105,11 @@ export class Terminal {
   }
 }
 
-/** A shell that was given a script or `-c` is running a program. */
-function isBareShell({ name, argv }: ProcessInfo['foreground_processes'][number]): boolean {
-  const isOption = (arg: string, index: number): boolean =>
-    index === 0 || arg.startsWith('-') || TAKES_A_VALUE.test(argv?.[index - 1] ?? '');
-  return SHELL.test(basename(name)) && (argv ?? []).every(isOption);
+function isShell({ name, argv }: ProcessInfo['foreground_processes'][number]): boolean {
+  // A space inside an argument would read as the start of another.
+  return isBareShell(
+    [name, ...(argv ?? []).slice(1).map((arg) => arg.replace(/\s/g, ''))].join(' '),
+  );
 }
 
 function obstacleIn(record: PaneRecord): string | null {

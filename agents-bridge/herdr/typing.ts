@@ -3,12 +3,18 @@ import { agentResult, okResult, type PaneRecord } from './records.ts';
 import type { Survey } from './survey.ts';
 import { call, type Failure } from './wire.ts';
 
-const KEY_NAMES: Record<Key, string> = { enter: 'enter', escape: 'esc', 'ctrl+c': 'ctrl+c' };
+const KEY_NAMES: Record<Key, string> = {
+  enter: 'enter',
+  escape: 'esc',
+  'ctrl+c': 'ctrl+c',
+  i: 'i',
+};
 
 const REFUSED_BEFORE_TYPING = new Set([
   'invalid_request',
   'unknown_method',
   'empty_agent_prompt',
+  'pane_not_found',
   'agent_not_found',
   'agent_target_ambiguous',
   'agent_blocked',
@@ -18,14 +24,29 @@ const REFUSED_BEFORE_TYPING = new Set([
 /** The wait failed, not the typing. D5 looks for confirmation after these. */
 const FAILED_AFTER_TYPING = new Set(['timeout', 'agent_prompt_stalled', 'agent_not_running']);
 
-/** Sends `agent.prompt` at most once. herdr pastes the text and presses Enter itself. */
-export async function paste(survey: Survey, pane: Pane, text: string): Promise<Typed> {
+/** Sends the text at most once. With `agent.prompt` herdr also presses Enter, whatever shows. */
+export async function paste(
+  survey: Survey,
+  pane: Pane,
+  text: string,
+  withoutEnter?: boolean,
+): Promise<Typed> {
   const { socketPath, timing, version } = survey;
   const before = await agentIn(survey, pane);
   if (typeof before === 'string') return { outcome: 'not_sent', why: before };
   // Before 0.8.2 herdr made no such check, and its Enter answered the dialog.
   if (before.agent_status === 'blocked') {
     return { outcome: 'not_sent', why: 'herdr shows the agent as blocked (agent_blocked)' };
+  }
+  if (withoutEnter) {
+    const input = {
+      method: 'pane.send_input',
+      params: { pane_id: before.pane_id, text },
+      result: okResult,
+    };
+    const pasted = await call(socketPath, input, timing.callMs);
+    if (pasted.kind === 'ok') return { outcome: 'sent', submitted: false, sawWorking: false };
+    return sortFailure(pasted, version ?? '');
   }
   const wait = { until: ['working', 'blocked'], timeout_ms: timing.promptWaitMs };
   const params = { target: before.pane_id, text, wait };

@@ -1,9 +1,8 @@
+import { programOf } from '../programs.ts';
 import type { View } from '../reading.ts';
 import { filled, plain, rowsOf } from './layout.ts';
 import type { Profile } from './schema.ts';
 
-const INTERPRETER = /(?:^|\/)(?:node|nodejs|bun|deno|python[\d.]*|sh|bash|env|npx|bunx)$/;
-const OPTION_WITH_VALUE = /^(?:-r|--require|--import|--loader)$/;
 const EDGE_LINES = 6;
 
 /** Tries each kind of sign on all profiles before the next, weaker, kind. */
@@ -24,15 +23,4 @@ export function detectAmong<Candidate extends { readonly profile: Profile }>(
     if (found) return { found, why: `${what} matches detect.${field}` };
   }
   return undefined;
-}
-
-/** The program that a command line runs: the script, if an interpreter comes first. */
-function programOf(commandLine: string): string {
-  const words = commandLine.trim().split(/\s+/);
-  const isProgram = (word: string, index: number): boolean =>
-    !INTERPRETER.test(word) &&
-    !word.startsWith('-') &&
-    !/^\w+=/.test(word) &&
-    !OPTION_WITH_VALUE.test(words[index - 1] ?? '');
-  return words.find(isProgram) ?? '';
 }

@@ -3,6 +3,8 @@ import { type Layout, layOut, plain, rowsOf, withoutComposer } from './layout.ts
 import { findResetMs } from './reset-time.ts';
 import type { Profile, Rule } from './schema.ts';
 
+const VIM_MODES = ['insert', 'normal'] as const;
+
 interface Hit {
   readonly name: string;
   readonly rule: Rule;
@@ -16,6 +18,7 @@ export function createReader(kind: string, profile: Profile): Reader {
     interruptKey: profile.interruptKey ?? null,
     freshCommand: profile.freshCommand ?? null,
     seesComposer: profile.composer !== undefined,
+    needsPasteShown: profile.composer?.needsPasteShown,
     read: (view, nowMs) => read(profile, rules, view, nowMs),
   };
 }
@@ -48,6 +51,7 @@ function read(profile: Profile, rules: [string, Rule][], view: View, nowMs: numb
     state: deciding?.state ?? atRest,
     composer,
     pastePlaceholder: profile.composer?.pasted?.test(composer ?? '') ?? false,
+    vimMode: VIM_MODES.find((mode) => profile.composer?.vim?.[mode]?.test(layout.footer)),
     content: contentOf(layout, profile),
     resetAtMs:
       deciding?.state === 'usage_limit'

@@ -34,6 +34,8 @@ const Composer = z.strictObject({
   hint: Pattern.optional(),
   suggestion: z.strictObject({ match: Pattern, footer: Pattern }).optional(),
   pasted: Pattern.optional(),
+  needsPasteShown: z.boolean().optional(),
+  vim: z.strictObject({ insert: Pattern, normal: Pattern }).partial().optional(),
 });
 
 /** The format of a profile file. docs/profiles.md explains each field. */

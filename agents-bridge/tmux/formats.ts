@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { PROBE, unescapePrinted } from './escapes.ts';
 
 /** Enough to tell that a pane has printed, ended or entered a mode. None holds a space. */
 const BRIEF_FIELDS = [
@@ -63,7 +64,7 @@ export class Formats {
     const other = OTHER_FIELDS.map((field) => `${this.#mark}#{${field}}`).join('');
     const rest =
       quietSinceS === null ? other : `#{?#{e|>=:#{window_activity},${quietSinceS}},${other},}`;
-    const end = ['display-message', '-p', this.#endMark];
+    const end = ['display-message', '-p', `${PROBE}${this.#endMark}`];
     return ['list-panes', '-a', '-F', `${brief}${rest}${this.#lineMark}`, ';', ...end];
   }
 
@@ -76,7 +77,10 @@ export class Formats {
   cut(output: string): [listing: string, rest: string] | undefined {
     const end = `${this.#endMark}\n`;
     const at = output.indexOf(end);
-    return at < 0 ? undefined : [output.slice(0, at), output.slice(at + end.length)];
+    if (at < 0) return undefined;
+    const listing = output.slice(0, at);
+    const isEscaped = listing.endsWith(`\\${PROBE}`);
+    return [isEscaped ? unescapePrinted(listing) : listing, output.slice(at + end.length)];
   }
 
   /**

@@ -1,41 +1,38 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../../protocol/errors.ts';
 import type { Key, Lookup, Multiplexer, Pane, Sight, Typed } from '../multiplexer.ts';
+import { isBareShell, isWrapper } from '../programs.ts';
 import type { Row } from './formats.ts';
-import { isBareShell, isShellName, ProcessTable } from './processes.ts';
+import { type Foreground, ProcessTable } from './processes.ts';
 import { idOf, Screens, type Shown, type Survey } from './screens.ts';
 import { TmuxServer } from './server.ts';
 import { type Placed, resolveTarget, targetOf } from './targets.ts';
 
-/** tmux names a script's pane after its shell, so only `ps` can tell when the script has ended. */
+/** tmux names a pane after its script's shell or its wrapper, so only `ps` can tell what runs there. */
 const WATCHED_PS_MS = 400;
 const OTHER_PS_MS = 2000;
 /** `ps` takes longer with each pane, so with many it runs less often for looks that decide nothing. */
 const PS_MS_PER_PANE = 10;
 /** Longer than the pause before the submit key is repeated (D4). */
 const AFTER_KEYS_MS = 3000;
-/** Behind these a shell may be waiting, where `ps` cannot see it. */
-const RELAYS = /^(ssh|mosh|mosh-client|su|sudo|doas|docker|podman|kubectl|tmux|screen|script)$/;
 
-interface Known {
+interface Known extends Foreground {
   readonly server: TmuxServer;
   readonly shown: Shown;
-  readonly commandLines: readonly string[];
   /** What is in the foreground may have changed since `commandLines` was read. */
   readonly doubt: 'none' | 'screen' | 'command';
 }
 
-function obstacleOf({ row, screen }: Shown): string | null {
+function obstacleOf({ row }: Shown): string | null {
   if (row.pane_in_mode !== '0') return 'The pane is in copy mode or another tmux mode.';
   if (row.pane_input_off === '1') return 'Input to the pane is turned off.';
   if (row.pane_synchronized === '1') return 'synchronize-panes would send keys to other panes too.';
-  const prompt = RELAYS.test(row.pane_current_command) && /([$#]|\s%)$/.test(screen.trimEnd());
-  return prompt ? `A shell prompt shows behind ${row.pane_current_command}.` : null;
+  return null;
 }
 
 function foregroundOf({ shown: { row }, commandLines }: Known): Pane['foreground'] {
   if (row.pane_dead === '1') return 'dead';
-  return isShellName(row.pane_current_command) && commandLines.every(isBareShell)
+  return isWrapper(row.pane_current_command) && commandLines.every(isBareShell)
     ? 'shell'
     : 'program';
 }
@@ -44,10 +41,8 @@ function knownOf(server: TmuxServer, shown: Shown, old: Known | undefined): Know
   if (old?.shown === shown) return old;
   const command = shown.row.pane_current_command;
   let doubt = old?.shown.row.pane_current_command === command ? old.doubt : 'command';
-  if (doubt === 'none' && old?.shown.screen !== shown.screen && isShellName(command)) {
-    doubt = 'screen';
-  }
-  return { server, shown, commandLines: old?.commandLines ?? [], doubt };
+  if (doubt === 'none' && old?.shown.screen !== shown.screen) doubt = 'screen';
+  return { commandLines: [], innerCommandLines: [], ...old, server, shown, doubt };
 }
 
 /** A look costs one process per server, one more if a pane has begun to print, and at times one `ps`. */
@@ -91,8 +86,8 @@ class Tmux implements Multiplexer {
     const absence = views.find((view) => view.down)?.down ?? 'tmux has no panes';
     return {
       panes: [...panes.values()],
-      resolve: (target): Lookup => {
-        const lookup = resolveTarget(target, placed, absence);
+      resolve: (target, rank): Lookup => {
+        const lookup = resolveTarget(target, placed, absence, rank);
         const certain = lookup.result === 'found' ? !unread : !failure && !unread;
         return certain ? lookup : { result: 'unsure', why: failure ?? 'a pane could not be read' };
       },
@@ -150,10 +145,11 @@ class Tmux implements Multiplexer {
   ): Promise<void> {
     const ageMs = performance.now() - this.#processesAtMs;
     const heldMs = Math.max(WATCHED_PS_MS, this.#known.size * PS_MS_PER_PANE);
-    const isDue = ([id, { doubt }]: [string, Known]): boolean => {
+    const isDue = ([id, { doubt, shown }]: [string, Known]): boolean => {
       if (doubt !== 'screen') return doubt === 'command';
       if (freshIds?.has(id)) return ageMs > WATCHED_PS_MS;
-      return ageMs > OTHER_PS_MS || (heldIds.has(id) && ageMs > heldMs);
+      const isWatched = heldIds.has(id) && isWrapper(shown.row.pane_current_command);
+      return ageMs > OTHER_PS_MS || (isWatched && ageMs > heldMs);
     };
     if (!(missing && ageMs > WATCHED_PS_MS) && ![...this.#known].some(isDue)) return;
     this.#processesAtMs = performance.now();
@@ -165,12 +161,12 @@ class Tmux implements Multiplexer {
     });
     for (const [id, known] of this.#known) {
       if (known.doubt === 'none') continue;
-      const commandLines =
-        this.#processes?.foregroundOf(Number(known.shown.row.pane_pid)) ?? known.commandLines;
+      const { commandLines, innerCommandLines } =
+        this.#processes?.foregroundOf(Number(known.shown.row.pane_pid)) ?? known;
       // A process that was ending just then leaves no line, so look again.
       const doubt =
         commandLines.length === 0 && known.shown.row.pane_dead !== '1' ? 'screen' : 'none';
-      this.#known.set(id, { ...known, commandLines, doubt });
+      this.#known.set(id, { ...known, commandLines, innerCommandLines, doubt });
     }
   }
 
@@ -197,6 +193,7 @@ class Tmux implements Multiplexer {
         cursorRow: known.shown.cursorRow,
         cursorColumn: known.shown.cursorColumn,
         commandLines: known.commandLines,
+        innerCommandLines: known.innerCommandLines,
       };
       panes.set(id, pane);
       return { server: server.label, row, pane };

@@ -1,52 +1,56 @@
 import { execFile } from 'node:child_process';
-import { basename } from 'node:path';
 import { promisify } from 'node:util';
-
-const SHELLS = /^-?(sh|ash|bash|dash|zsh|ksh|mksh|fish|csh|tcsh|nu|elvish|xonsh|pwsh)$/;
-const OPTIONS_WITH_VALUE = new Set(['--rcfile', '--init-file', '-o', '-O', '-C', '--init-command']);
-
-export function isShellName(command: string): boolean {
-  return SHELLS.test(basename(command));
-}
-
-/** A shell that runs a script or a `-c` command is a program. One that does neither runs what is typed. */
-export function isBareShell(commandLine: string): boolean {
-  const [command = '', ...words] = commandLine.trim().split(/\s+/);
-  if (!isShellName(command)) return false;
-  return words.every((word, at) => {
-    if (OPTIONS_WITH_VALUE.has(words[at - 1] ?? '')) return true;
-    return word.startsWith('-') && !/^-[a-z]*c[a-z]*$/.test(word);
-  });
-}
+import { isWrapper } from '../programs.ts';
 
 interface Process {
   readonly pid: number;
+  readonly parent: number;
   readonly group: number;
   /** The process group in the foreground of its terminal. */
   readonly foreground: number;
   readonly commandLine: string;
 }
 
+/** What reads a pane's keyboard. */
+export interface Foreground {
+  readonly commandLines: readonly string[];
+  readonly innerCommandLines: readonly string[];
+}
+
+function addTo(lists: Map<number, Process[]>, key: number, process: Process): void {
+  const list = lists.get(key);
+  if (list) list.push(process);
+  else lists.set(key, [process]);
+}
+
 /** The processes of this machine at one moment. */
 export class ProcessTable {
-  readonly #processes: readonly Process[];
+  readonly #byGroup = new Map<number, Process[]>();
+  readonly #byParent = new Map<number, Process[]>();
   readonly #byPid: ReadonlyMap<number, Process>;
 
   constructor(processes: readonly Process[]) {
-    this.#processes = processes;
+    for (const process of processes) {
+      addTo(this.#byGroup, process.group, process);
+      if (process.parent !== process.pid) addTo(this.#byParent, process.parent, process);
+    }
     this.#byPid = new Map(processes.map((process) => [process.pid, process]));
   }
 
   static async read(): Promise<ProcessTable> {
-    const columns = ['pid=', 'pgid=', 'tpgid=', 'stat=', 'args='].flatMap((name) => ['-o', name]);
+    const columns = ['pid=', 'ppid=', 'pgid=', 'tpgid=', 'stat=', 'args='].flatMap((name) => [
+      '-o',
+      name,
+    ]);
     const { stdout } = await promisify(execFile)('ps', ['-A', '-ww', ...columns], {
       maxBuffer: 64 * 1024 * 1024,
       timeout: 5000,
     });
-    const rows = stdout.matchAll(/^\s*(\d+)\s+(\d+)\s+(-?\d+)\s+[^Z\s]\S*\s+(.*)$/gm);
+    const rows = stdout.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+(-?\d+)\s+[^Z\s]\S*\s+(.*)$/gm);
     return new ProcessTable(
-      Array.from(rows, ([, pid, group, foreground, commandLine = '']) => ({
+      Array.from(rows, ([, pid, parent, group, foreground, commandLine = '']) => ({
         pid: Number(pid),
+        parent: Number(parent),
         group: Number(group),
         foreground: Number(foreground),
         commandLine,
@@ -58,11 +62,31 @@ export class ProcessTable {
     return this.#byPid.get(pid)?.commandLine;
   }
 
-  /** The command lines of whatever reads the terminal of `pid`. */
-  foregroundOf(pid: number): string[] {
-    const group = this.#byPid.get(pid)?.foreground;
-    return this.#processes.flatMap((process) =>
-      process.group === group ? process.commandLine : [],
-    );
+  /** Whatever reads the terminal of `pid`, seen through wrappers such as `script` and `sudo`. */
+  foregroundOf(pid: number): Foreground {
+    const group = this.#foregroundGroupOf(this.#byPid.get(pid));
+    const commandLines = group.map(({ commandLine }) => commandLine);
+    const inner = this.#onInnerTerminal(group);
+    if (!inner) return { commandLines, innerCommandLines: [] };
+    const behind = this.foregroundOf(inner.pid);
+    return commandLines.every(isWrapper)
+      ? behind
+      : { commandLines, innerCommandLines: behind.commandLines };
+  }
+
+  /** The leader comes first, since process ids wrap around. */
+  #foregroundGroupOf(process: Process | undefined): Process[] {
+    const group = (process && this.#byGroup.get(process.foreground)) ?? [];
+    return group.toSorted((a, b) => Number(b.pid === b.group) - Number(a.pid === a.group));
+  }
+
+  /** The nearest descendant that has a terminal of its own. */
+  #onInnerTerminal(group: readonly Process[]): Process | undefined {
+    const family = new Set(group);
+    for (const process of family) {
+      if (process.foreground > 0 && process.foreground !== group[0]?.foreground) return process;
+      for (const child of this.#byParent.get(process.pid) ?? []) family.add(child);
+    }
+    return undefined;
   }
 }

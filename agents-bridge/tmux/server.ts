@@ -17,7 +17,12 @@ export type Listing =
   | { readonly down: string }
   | { readonly failed: string };
 
-const KEY_NAMES: Record<Key, string> = { enter: 'Enter', escape: 'Escape', 'ctrl+c': 'C-c' };
+const KEY_NAMES: Record<Key, string> = {
+  enter: 'Enter',
+  escape: 'Escape',
+  'ctrl+c': 'C-c',
+  i: 'i',
+};
 
 interface Result {
   readonly stdout: string;

@@ -1,4 +1,5 @@
-import type { Lookup, Pane } from '../multiplexer.ts';
+import { Likelihood, type Lookup, type Pane, type Ranking } from '../multiplexer.ts';
+import { unescapeName } from './escapes.ts';
 import type { Row } from './formats.ts';
 
 export interface Placed {
@@ -9,9 +10,11 @@ export interface Placed {
 
 /** Every exact way to name the pane, its window or its session. tmux itself would take a prefix. */
 function namesOf(row: Row): string[] {
-  const sessions = [row.session_name, row.session_id];
+  // A name counts both as it was given and as tmux lists it.
+  const sessions = [unescapeName(row.session_name), row.session_name, row.session_id];
+  const inSession = [row.window_index, unescapeName(row.window_name), row.window_name];
   const windows = sessions
-    .flatMap((session) => [`${session}:${row.window_index}`, `${session}:${row.window_name}`])
+    .flatMap((session) => inSession.map((window) => `${session}:${window}`))
     .concat(row.window_id);
   return [
     ...sessions,
@@ -23,33 +26,53 @@ function namesOf(row: Row): string[] {
 
 /** The shortest target that means this pane and no other. */
 export function targetOf(row: Row, alone: boolean, server: string | null): string {
-  const place = alone
-    ? row.session_name
-    : `${row.session_name}:${row.window_index}.${row.pane_index}`;
+  const session = unescapeName(row.session_name);
+  const place = alone ? session : `${session}:${row.window_index}.${row.pane_index}`;
   return `tmux:${server === null ? '' : `${server}/`}${place}`;
 }
 
-/** A session or window means its one agent, or of several the one that is current. */
-function chooseAmong(matches: readonly Placed[]): Placed | undefined {
-  const programs = matches.filter(({ pane }) => pane.foreground === 'program');
-  const pool = programs.length > 0 ? programs : matches;
-  if (new Set(pool.map(({ pane }) => pane.id)).size === 1) return pool[0];
-  const active = pool.filter(({ row }) => row.pane_active === '1');
+/** Where no pane has an agent, the job waits at the current one and says what is there. */
+function currentOf(panes: readonly Placed[], matches: readonly Placed[]): Placed | undefined {
   const oneWindow = new Set(matches.map(({ row }) => row.window_id)).size === 1;
-  return active.find(({ row }) => oneWindow || row.window_active === '1');
+  return panes.find(
+    ({ row }) => row.pane_active === '1' && (oneWindow || row.window_active === '1'),
+  );
 }
 
-export function resolveTarget(target: string, all: readonly Placed[], absence: string): Lookup {
+/** A session or window means its one agent. Which pane has the focus never decides between two. */
+function chooseAmong(matches: readonly Placed[], rank: Ranking): readonly Placed[] {
+  const best = Math.max(...matches.map(({ pane }) => rank(pane)));
+  const likeliest = matches.filter(({ pane }) => rank(pane) === best);
+  if (best === Likelihood.agent || new Set(likeliest.map(({ pane }) => pane.id)).size === 1) {
+    return likeliest;
+  }
+  const current = best < Likelihood.unproven ? currentOf(likeliest, matches) : undefined;
+  return current ? [current] : matches;
+}
+
+function byForeground({ foreground }: Pane): number {
+  return foreground === 'program' ? Likelihood.unproven : Likelihood.shell;
+}
+
+export function resolveTarget(
+  target: string,
+  all: readonly Placed[],
+  absence: string,
+  rank: Ranking = byForeground,
+): Lookup {
   const name = target.slice('tmux:'.length);
   const matches = all.filter(({ server, row }) =>
     namesOf(row).some((known) => name === known || name === `${server}/${known}`),
   );
   const oneServer = new Set(matches.map(({ row }) => row.pid)).size === 1;
-  const chosen = oneServer ? chooseAmong(matches) : undefined;
-  if (chosen) return { result: 'found', pane: chosen.pane };
-  const choices = [...new Set((matches.length > 0 ? matches : all).map(({ pane }) => pane.target))];
+  const meant = oneServer ? chooseAmong(matches, rank) : matches;
+  const [first] = meant;
+  if (first && meant.every(({ pane }) => pane.id === first.pane.id)) {
+    return { result: 'found', pane: first.pane };
+  }
+  const choices = [...new Set((first ? meant : all).map(({ pane }) => pane.target))];
   const listed = `${choices.slice(0, 8).join(', ')}${choices.length > 8 ? ', …' : ''}`;
-  if (matches.length > 0) {
+  if (first) {
     return { result: 'absent', why: `${target} could be any of ${listed}. Name one of them.` };
   }
   const next =

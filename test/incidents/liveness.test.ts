@@ -98,6 +98,7 @@ describe.concurrent('liveness', () => {
       const id = await world.submit(
         '--agent-session',
         `${herdr ? 'herdr' : 'tmux'}:a0`,
+        ...(herdr ? [] : ['--agent', 'generic']),
         '--idle-timeout',
         '3s',
       );
@@ -131,7 +132,14 @@ describe.concurrent('liveness', () => {
     ).toBeUndefined();
 
     await until(() => statuses.length > 1 && liveness.at(-1).status === 'idle');
-    const id = await world.submit('--agent-session', 'tmux:work', '--idle-timeout', '1s');
+    const id = await world.submit(
+      '--agent-session',
+      'tmux:work',
+      '--agent',
+      'generic',
+      '--idle-timeout',
+      '1s',
+    );
     await world.reaches(id, { status: 'timed_out', reason: 'idle' });
     expect(statuses.every((status) => status.online)).toBe(true);
     expect(liveness.map((agent) => agent.status)).not.toContain('unknown');
