@@ -36,6 +36,41 @@ describe.concurrent('users of multi-agent-mux', () => {
     },
   );
 
+  test('66: a person does the job, at their own pace', async ({ world }) => {
+    await world.up('--idle-timeout', '300ms');
+    const submit = world.start(
+      'submit',
+      '--agent',
+      'human',
+      '--idle-timeout',
+      '2d',
+      '--prompt',
+      'Sign the form',
+    );
+    const [, command, id] = await until(() =>
+      /"jobwire (emit --job (\w+) .*)"/.exec(submit.stderr),
+    );
+    await world.witness(900);
+    expect((await world.state(id)).status).toBe('pending');
+    expect((await world.cli('output', id, '--prompt')).stdout).toContain('Sign the form');
+
+    await world.cli(...command.split(' '), '--detail', 'Signed');
+
+    expect(await submit.done).toMatchObject({ code: 0, stdout: `${id} completed Signed\n` });
+    const inPane = ['--agent', 'human', '--agent-session', 'tmux:a', '--prompt', 'p'];
+    expect((await world.cli('submit', ...inPane)).code).toBe(64);
+  });
+
+  test('a person is held to the idle limit otherwise, and may still end the job', async ({
+    world,
+  }) => {
+    await world.up('--no-bridge', '--idle-timeout', '300ms');
+    const id = await world.submit('--agent', 'human');
+    await world.reaches(id, { status: 'timed_out' });
+    await world.cli('emit', '--job', id, '--event', 'error');
+    await world.reaches(id, { status: 'error', late: true });
+  });
+
   test.for(BROKERS)('their variables lead to %s', async (broker, { world }) => {
     world.useBroker(broker);
     await world.up('--no-bridge');
