@@ -37,10 +37,14 @@ const textOf = (content: any) =>
 const CONTEXT = /^\s*<(system-reminder|environment_context|session_context|turn_aborted)\b/;
 /** Claude Code wraps a hook's request in the same way, and that one is to be answered. */
 const isContext = (text: string) => CONTEXT.test(text) && !text.includes('Stop hook feedback:');
+/** Qwen Code puts its reminder in the same block as the first prompt of a resumed conversation. */
+const REMINDER_BEFORE =
+  /^\s*(<system-reminder>((?!<\/system-reminder>).)*<\/system-reminder>\s*)+(?=[^\s<])/s;
 const said = (content: any): Entry[] =>
   blocks(content)
-    .filter((block) => block.text && !isContext(block.text))
-    .map((block) => ({ user: block.text }));
+    .map((block) => block.text?.replace(REMINDER_BEFORE, ''))
+    .filter((text) => text && !isContext(text))
+    .map((user) => ({ user }));
 
 /** Requests for a suggested prompt, or for Qwen Code's memories, offer tools too. */
 const isAside = (body: any) =>
