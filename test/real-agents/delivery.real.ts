@@ -97,8 +97,8 @@ describe.for(KINDS)('%s', (kind) => {
       await pane.tmux('kill-pane', '-t', repl);
     });
 
-    // Claude Code is one process, and to stop that would hand the terminal back to the shell.
-    test.skipIf(kind === 'claude')(
+    // The other two have one process in the foreground, and to stop it gives the shell the terminal.
+    test.runIf(kind === 'gemini' || kind === 'qwen')(
       'a job arrives whole at an agent that hangs just as it is pasted',
       async () => {
         const { agent, world, typed } = bridged;
