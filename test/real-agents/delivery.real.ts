@@ -78,9 +78,15 @@ async function quit(bridged: BridgedAgent) {
   const { world, pane, agent } = bridged;
   await untilReady(bridged);
   await sleep(1500);
-  await pane.submit('/quit');
+  await pane.paste('/quit');
+  await pane.until(/\/quit/);
   const mesh = await world.client();
-  await until(async () => (await mesh.inspect(`tmux:${agent.kind}`)).condition === 'shell');
+  // An agent that is still listing its commands drops Enter, or takes it to complete the word.
+  await until(async () => {
+    await pane.press('Enter');
+    await sleep(1000);
+    return (await mesh.inspect(`tmux:${agent.kind}`)).condition === 'shell';
+  });
 }
 
 describe.for(KINDS)('%s', (kind) => {
