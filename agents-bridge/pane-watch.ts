@@ -60,6 +60,8 @@ export class PaneWatch {
   #seenLines: Map<string, number> | undefined;
   #nowMs: number;
   #stillSinceMs: number;
+  /** Gemini CLI shows its composer before it resumes a conversation, which can drop a prompt. */
+  #startedAtMs: number | undefined;
 
   constructor(pane: Pane, nowMs: number) {
     this.pane = pane;
@@ -88,6 +90,10 @@ export class PaneWatch {
       this.#occupant = occupantOf(pane, this.reader, named !== null, readers);
     }
     const progressed = this.reading !== before && this.#noteContent(first || switched);
+
+    if (replaced || switched) this.#startedAtMs = undefined;
+    if (this.reading.composer !== null)
+      this.#startedAtMs ??= nowMs + (this.reader.startUpMs?.(pane) ?? 0);
 
     const { state } = this.reading;
     // Taken once: "in 2 hours" stays on the screen as it is, and "3pm" soon means tomorrow.
@@ -155,6 +161,7 @@ export class PaneWatch {
 
   /** D3. `limitOver`: a usage-limit banner is known to be out of date. */
   isTypeable(limitOver: boolean): boolean {
+    if (this.#nowMs < (this.#startedAtMs ?? 0)) return false;
     const { condition } = this;
     const stale = condition === 'usage_limit' && limitOver && this.reading.composer === '';
     return (condition === 'ready' || stale) && this.obstacle === null && this.#stillMs >= STILL_MS;

@@ -42,6 +42,8 @@ export interface Reader {
   readonly interruptKey: Key | null;
   /** The command that starts a new conversation, such as `/clear`. */
   readonly freshCommand: string | null;
+  /** For how long this process may show its composer before it can be trusted with a prompt. */
+  startUpMs?(view: View): number;
   /** Pure. `nowMs` is the wall clock, for reset times given as a time of day or a duration. */
   read(view: View, nowMs: number): Reading;
 }

@@ -13,12 +13,15 @@ interface Hit {
 
 export function createReader(kind: string, profile: Profile): Reader {
   const rules = Object.entries(profile.rules).sort(([, a], [, b]) => rank(a) - rank(b));
+  const { startUp } = profile;
   return {
     kind,
     interruptKey: profile.interruptKey ?? null,
     freshCommand: profile.freshCommand ?? null,
     seesComposer: profile.composer !== undefined,
     needsPasteShown: profile.composer?.needsPasteShown,
+    startUpMs: ({ commandLines }) =>
+      commandLines.some((line) => startUp?.command.test(line)) ? (startUp?.ms ?? 0) : 0,
     read: (view, nowMs) => read(profile, rules, view, nowMs),
   };
 }

@@ -51,6 +51,7 @@ export const Profile = z.strictObject({
     .strictObject({ command: Pattern, title: Pattern, bottom: Pattern, top: Pattern })
     .partial()
     .default({}),
+  startUp: z.strictObject({ command: Pattern, ms: z.int().min(0).max(600_000) }).optional(),
   margin: Pattern.optional(),
   entry: Pattern.optional(),
   composer: Composer.optional(),

@@ -108,3 +108,15 @@ test("herdr's word for work holds a prompt back unless the composer is seen to b
   expect(working('claude/vim-after-cancel', 'claude').condition).toBe('busy');
   expect(working('copilot/idle', 'copilot').condition).toBe('busy');
 });
+
+test('Gemini CLI gets time to resume a conversation, and only for that', () => {
+  const started = (command: string) => ({
+    ...recorded('gemini/120/idle'),
+    commandLines: [command],
+  });
+  expect(takesText(started('node /bin/gemini'))).toBe(true);
+  const watch = settled(started('node /bin/gemini --resume=latest'));
+  expect(watch.isTypeable(false)).toBe(false);
+  watch.update(watch.pane, null, bundled, 20_000);
+  expect(watch.isTypeable(false)).toBe(true);
+});
