@@ -16,7 +16,8 @@ export class Orders {
   readonly #all = new Map<string, Assignment>();
   /** Those that need more than their spool collected, which of thousands may be few. */
   readonly #active = new Set<Assignment>();
-  readonly #spools = new Map<string, () => void>();
+  /** For each job, how to stop collecting from each of its workdirs. */
+  readonly #spools = new Map<string, Map<string, () => void>>();
 
   constructor(collector: Collector, markers: Markers, log: Logger) {
     this.#collector = collector;
@@ -36,7 +37,8 @@ export class Orders {
     // A pool may give the job to another pane, in another folder.
     const moved =
       old?.workdir != null && old.workdir !== order.workdir && old.revision < order.revision;
-    if (old?.rank !== order.rank || moved) this.drop(jobId);
+    if (old?.rank !== order.rank) this.drop(jobId);
+    else if (moved) this.#forget(jobId);
     const assignment = this.#all.get(jobId) ?? new Assignment(order);
     // A retained order can arrive after a newer one.
     if (order.revision < assignment.order.revision) return false;
@@ -45,7 +47,7 @@ export class Orders {
     this.#all.set(jobId, assignment);
     const active = order.task !== 'collect' || order.probe || order.needs_credential;
     this.#active[active ? 'add' : 'delete'](assignment);
-    if (order.workdir !== null && !this.#spools.has(jobId)) this.#watchSpool(order, order.workdir);
+    this.#watchSpools(order, [order.workdir ?? [], order.earlier_workdirs ?? []].flat());
     if (order.task !== 'watch' && (old?.task ?? 'watch') === 'watch')
       assignment.stops.update(order);
     const answered = order.approvals.length > 0 || (order.final && old?.final === false);
@@ -55,22 +57,32 @@ export class Orders {
   }
 
   drop(jobId: string): void {
+    this.#forget(jobId);
+    this.#watchSpools({ job_id: jobId, final: true }, []);
+  }
+
+  #forget(jobId: string): void {
     const assignment = this.#all.get(jobId);
     if (!assignment) return;
     this.#active.delete(assignment);
     this.#all.delete(jobId);
-    this.#spools.get(jobId)?.();
-    this.#spools.delete(jobId);
     this.#removeMarkers(assignment);
   }
 
-  #watchSpool({ job_id, final }: Order, workdir: string): void {
-    const unwatch = this.#collector.watch(workdir, job_id);
-    if (!final) this.#tryTo('make the spool', job_id, () => openSpool(workdir, job_id));
-    this.#spools.set(job_id, () => {
+  #watchSpools({ job_id, final }: Pick<Order, 'job_id' | 'final'>, workdirs: string[]): void {
+    const spools = this.#spools.get(job_id) ?? new Map<string, () => void>();
+    for (const [workdir, unwatch] of spools) {
+      if (workdirs.includes(workdir)) continue;
+      spools.delete(workdir);
       unwatch();
       this.#tryTo('close the spool', job_id, () => removeJobFiles(workdir, job_id));
-    });
+    }
+    for (const workdir of workdirs.filter((wanted) => !spools.has(wanted))) {
+      spools.set(workdir, this.#collector.watch(workdir, job_id));
+      if (!final) this.#tryTo('make the spool', job_id, () => openSpool(workdir, job_id));
+    }
+    if (spools.size > 0) this.#spools.set(job_id, spools);
+    else this.#spools.delete(job_id);
   }
 
   #removeMarkers({ order, used }: Assignment): void {

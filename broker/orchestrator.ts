@@ -1,16 +1,15 @@
-import type { Command } from '../protocol/commands.ts';
+import type { Command, CommandBody } from '../protocol/commands.ts';
 import type { PaneLimit } from '../protocol/credentials.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
-import type { JobState } from '../protocol/state.ts';
 import { splitTarget } from '../protocol/targets.ts';
 import type { Store } from '../store/store.ts';
 
 /** The registry's record of a job, as far as it is read here. */
 const JOB = 'job';
 interface StoredJob {
-  readonly state: JobState;
-  readonly host: string | null;
-  readonly loop: object | null;
+  readonly options: Pick<CommandBody<'submit'>, 'target' | 'role' | 'loop'>;
+  readonly origin: { readonly host: string | null; readonly parent: string | null };
+  readonly sealed: boolean;
   readonly dependents: readonly string[];
 }
 
@@ -28,9 +27,9 @@ function allows(panes: PaneLimit, target: string | null | undefined, host: strin
 }
 
 /** A pool or a loop may move a job's work to any pane. */
-function isWithin(panes: PaneLimit, { state, host, loop }: StoredJob): boolean {
-  const fixed = state.role === null && state.parent === null && loop === null;
-  return fixed && allows(panes, state.target, host);
+function isWithin(panes: PaneLimit, { options, origin }: StoredJob): boolean {
+  const fixed = !options.role && !options.loop && origin.parent === null;
+  return fixed && allows(panes, options.target, origin.host);
 }
 
 /** With `onward`, also the jobs that wait for these, which end when they do. */
@@ -78,7 +77,7 @@ async function judgeCommand(
   if (command.name === 'retry') {
     const [job] = await store.get<StoredJob>(JOB, [job_id]);
     if (!job) return NO_JOB;
-    if (command.body.automatic || !(job.state.target ?? job.state.role))
+    if (command.body.automatic || !(job.options.target ?? job.options.role))
       return 'An orchestrator retries only jobs in panes that are no longer open.';
   }
   return panes && judgeJobs(store, panes, [job_id], true);
@@ -100,5 +99,5 @@ export async function judgeOrchestrator(
   // A result would end the job as surely as a cancel.
   if (panes && !isWithin(panes, job)) return OTHER_PANE;
   // Refused before the PUBACK, so that a waiter which collects the job's spool keeps the file.
-  return job.state.sealed ? 'A sealed job takes no report from an orchestrator.' : undefined;
+  return job.sealed ? 'A sealed job takes no report from an orchestrator.' : undefined;
 }

@@ -16,6 +16,8 @@ import { openSpool } from './spool.ts';
 
 export interface SubmitOptions extends LimitOptions, CommandOptions {
   readonly prompt: string;
+  /** An id that a person can say. Submitting it again gives the same job, or a refusal if that differs. */
+  readonly id?: string;
   /** The pane to type into, such as `tmux:review`. Without one, hand the job over yourself. */
   readonly agentSession?: string;
   /** The kind of agent. It is detected when left out. */
@@ -91,6 +93,7 @@ export async function submitJob(
   checkSubmission(options, workdir);
   const folder = options.workdir === null ? null : (currentFolder() ?? null);
   const more = {
+    id: options.id,
     limits: toLimits(options),
     complete_on: options.completeOn,
     run,
@@ -100,7 +103,7 @@ export async function submitJob(
   const paneless =
     !target && !options.role && (workdir ?? folder) !== null && options.type !== 'loop';
   const issued = paneless ? newToken() : undefined;
-  const jobId = newId();
+  const jobId = options.id ?? newId();
   const credential = issued && { id: issued.id, digest: issued.digest };
   const origin = { folder, job_id: jobId, credential };
   const state = await requests.command('submit', body, { key, signal, origin });
@@ -109,7 +112,7 @@ export async function submitJob(
       openSpool(state.workdir, state.job_id);
       // A job that this key made before has its credential already, and ours is not known.
       if (state.job_id === jobId)
-        writeJobFile(state.workdir, tokenFileName(jobId, 1), issued.token);
+        writeJobFile(state.workdir, tokenFileName(jobId, state.attempt), issued.token);
     }
   } catch {
     // The job exists and takes reports over the network. `emit` says so if it lacks a spool.

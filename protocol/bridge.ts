@@ -70,6 +70,8 @@ export const orderSchema = z.object({
   agent: z.string().nullable(),
   pane: z.string().nullable(),
   workdir: z.string().nullable(),
+  /** Where earlier attempts ran. Their spools are still collected. */
+  earlier_workdirs: z.array(z.string()).optional(),
   /** The job has no credential for this attempt yet. */
   needs_credential: z.boolean(),
   /** For an asker that reaches only the spool. */

@@ -62,6 +62,8 @@ export const commandSchemas = {
         max_rounds: z.int().min(1).max(50).default(3),
       })
       .optional(),
+    /** The job's id, if the submitter chooses it. Its legs' ids must fit too. */
+    id: nameSchema.max(60).optional(),
   }),
   /** A runner's claim on an attempt of a headless job. */
   start: z.object({ job_id: nameSchema, attempt: z.int() }),

@@ -1,16 +1,21 @@
 import { z } from 'zod';
 import { APPROVAL_STATUSES } from './approvals.ts';
+import type { Cause } from './causes.ts';
 import { reportSchema } from './report.ts';
 import { STATUSES } from './statuses.ts';
 import { usageSchema } from './usage.ts';
 
 export const statusSchema = z.enum(STATUSES);
 
+/** The facts of the sentence beside it. A later release may add kinds. */
+const causeSchema = (z.looseObject({ kind: z.string() }) as z.ZodType<Cause>).optional();
+
 /** What a status rests on. It never holds screen text, which may quote the prompt. */
 export const evidenceSchema = z.object({
   kind: z.string(),
   at: z.string(),
   detail: z.string().nullable(),
+  cause: causeSchema,
 });
 export type Evidence = z.infer<typeof evidenceSchema>;
 
@@ -38,6 +43,8 @@ export const stateSchema = z.object({
   role: z.string().nullable(),
   /** The loop that this job is a leg of. */
   parent: z.string().nullable(),
+  /** The latest leg of this loop. */
+  leg: z.string().nullable().optional(),
   after: z.array(z.string()),
   workdir: z.string().nullable(),
   status: statusSchema,
@@ -53,6 +60,8 @@ export const stateSchema = z.object({
   revision: z.int(),
   detail: z.string().nullable(),
   data: z.unknown(),
+  /** The state was too large for a message, so `detail` is cut and `data` may be left out. */
+  shortened: z.boolean().optional(),
   evidence: evidenceSchema,
   /** When the usage limit that blocks the job ends. */
   reset_at: z.string().nullable(),
@@ -82,6 +91,7 @@ export const historyEntrySchema = z.object({
     .enum(['applied', 'late', 'reopened', 'outdated', 'duplicate', 'refused', 'superseded'])
     .optional(),
   note: z.string().optional(),
+  cause: causeSchema,
   report: reportSchema.optional(),
   evidence: evidenceSchema.optional(),
   /** The last screenful of the pane. */
@@ -102,6 +112,7 @@ export const alertSchema = z.object({
   kind: z.string(),
   job_id: z.string().nullable(),
   detail: z.string(),
+  cause: causeSchema,
   at: z.string(),
   /** Rises with each alert of the mesh. */
   seq: z.int(),

@@ -39,14 +39,13 @@ async function check(paths: string[], _own: CheckFlags, command: Command): Promi
     ...(flags.staged ? stagedScopes(process.cwd()) : []),
   ];
   const job = flags.job ?? process.env.JOBWIRE_JOB;
-  // The legs of a loop, ID.w1 and so on, work under the loop's reservations.
-  const isOwn = ({ owner, job_id }: Reservation): boolean =>
-    owner === null
-      ? job_id === job || job_id === job?.replace(/\.[wr]\d+$/, '')
-      : owner === flags.as;
-  const others = (await withMesh(flags, (mesh) => mesh.reservations.list())).filter(
-    (held) => !isOwn(held),
-  );
+  const others = await withMesh(flags, async (mesh) => {
+    // A leg works under the reservations of its loop.
+    const loop = job && (await mesh.status(job).catch(() => undefined))?.parent;
+    const isOwn = ({ owner, job_id }: Reservation): boolean =>
+      owner === null ? job_id === job || job_id === loop : owner === flags.as;
+    return (await mesh.reservations.list()).filter((held) => !isOwn(held));
+  });
   const clashes = others.flatMap((held) => {
     const touched = scopes.find((scope) => overlapOf(scope, held.scope));
     return touched

@@ -13,6 +13,7 @@ interface Flags extends ClientFlags, LimitFlags, WaitFlags {
   readonly agent?: string;
   readonly agentSession?: string;
   readonly workdir?: string;
+  readonly id?: string;
   readonly title?: string;
   readonly group?: string;
   readonly key?: string;
@@ -55,6 +56,7 @@ async function run(flags: Flags): Promise<void> {
 
 export function addJobFlags(command: Command): Command {
   return command
+    .option('--id <name>', "the job's id; the same id with the same content gives the same job")
     .option('--title <text>', 'a name for people; everyone who watches the mesh sees it')
     .option('--group <name>', 'for list --group and wait --group')
     .option('--key <key>', 'the same key gives the same job, so a script can be run again');

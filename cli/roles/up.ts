@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { DEFAULT_URL } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { Shortcut } from '../../registry/shortcut.ts';
+import { Shortcut } from '../../registry/engine/shortcut.ts';
 import { print, tell } from '../printing.ts';
 import { BridgeChild } from './bridge-child.ts';
 import { createBroker, endpointsOf, listen } from './broker.ts';

@@ -27,7 +27,8 @@ function isGuess({ status }: JobState): boolean {
 
 /** The history has reports and changes of status, but not each sign of life in a pane. */
 function lastSignOf(state: JobState, { lastSign }: Happenings, nowMs: number): string | undefined {
-  const kind = /The last evidence was "(\w+)"/.exec(state.evidence.detail ?? '')?.[1];
+  const { cause } = state.evidence;
+  const kind = cause?.kind === 'idle' && cause.last;
   if (kind)
     return `Before that, the last evidence was ${evidenceText({ ...state.evidence, kind })}.`;
   return (

@@ -10,18 +10,9 @@ export interface Fleet {
   readonly nowMs: number;
 }
 
-function* legIds(loopId: string): Generator<string> {
-  for (let round = 1; ; round++) yield* [`${loopId}.w${round}`, `${loopId}.r${round}`];
-}
-
 /** The latest leg of a loop. Any other job has none. */
-export function legOf({ job_id }: JobState, { jobs }: Fleet): JobState | undefined {
-  let latest: JobState | undefined;
-  for (const id of legIds(job_id)) {
-    if (jobs.get(id)?.parent !== job_id) break;
-    latest = jobs.get(id);
-  }
-  return latest;
+export function legOf({ leg }: JobState, { jobs }: Fleet): JobState | undefined {
+  return leg ? jobs.get(leg) : undefined;
 }
 
 /** The jobs of `--after` that have not completed. */
@@ -46,19 +37,14 @@ export function openRequestsOf({ approvals }: JobState): Approval[] {
 /** Only as much of the fleet as one job's explanation needs. */
 export async function fleetAround(mesh: Mesh, state: JobState): Promise<Fleet> {
   const jobs = new Map<string, JobState>();
-  const load = async (id: string): Promise<boolean> => {
+  const load = async (id: string): Promise<void> => {
     try {
       jobs.set(id, await mesh.status(id));
-      return true;
     } catch (error) {
-      // A leg's id may be too long to be an id at all.
-      if (error instanceof JobwireError && ['UNKNOWN_JOB', 'BAD_USAGE'].includes(error.code))
-        return false;
-      throw error;
+      if (!(error instanceof JobwireError && error.code === 'UNKNOWN_JOB')) throw error;
     }
   };
-  await Promise.all(state.after.map(load));
-  for (const id of legIds(state.job_id)) if (!(await load(id))) break;
+  await Promise.all([...state.after, state.leg ?? []].flat().map(load));
   return { jobs, agents: await mesh.agents(), nowMs: Date.now() };
 }
 

@@ -1,3 +1,4 @@
+import { wordsOf } from '../../protocol/causes.ts';
 import type { Evidence, HistoryEntry } from '../../protocol/state.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { statusText } from '../job-text.ts';
@@ -56,6 +57,7 @@ function reportText(entry: HistoryEntry, before: HistoryEntry, closedAt: string)
   }
   if (outcome === 'reopened') return `${what} came ${after}, and reopened the job.`;
   if (outcome === 'refused') return `${what} was refused. ${refusalOf(entry, before)}`;
+  if (entry.cause?.kind === 'not_delivered') return `${what} changed nothing. ${entry.note}`;
   if (outcome === 'superseded')
     return `${what} was set aside: it is for attempt ${report.attempt ?? 1}, which was retried.`;
   if (report.hook === 'turn_failed')
@@ -71,20 +73,22 @@ function textOf(entry: HistoryEntry, before: HistoryEntry, closedAt: string): st
   if (kind === 'decision') return `Decided: ${note}`;
   const moved = status !== before.status || (status !== 'pending' && reason !== before.reason);
   if (!moved && kind === 'verdict') return note ?? sentences('Stalled.', evidence?.detail);
-  if (!moved)
-    return note && /^(given to|Round|nudge|continue)/.test(note) ? deliveryText(note) : null;
+  if (!moved) return deliveryText(entry);
   if (kind === 'report' && entry.final) return `It reported ${status}.`;
   if (!isOpen(status)) return `It was declared ${statusText({ status, reason })}.`;
   if (!isOpen(before.status)) return 'It showed life again, and was reopened.';
   if (status === 'blocked') return `It was blocked by ${reason}.`;
   if (before.status === 'blocked')
     return sentences(note && `${note}.`, 'It was no longer blocked.');
-  return note?.startsWith('Round') ? note : 'It started.';
+  if (status === 'pending') return 'Its prompt had not been typed after all, so it waited again.';
+  return entry.cause?.kind === 'round' ? wordsOf(entry.cause) : 'It started.';
 }
 
-function deliveryText(note: string): string {
-  if (note.startsWith('Round')) return note;
-  return note.startsWith('given') ? `Its pool had it ${note}.` : `Typing of a ${note}.`;
+function deliveryText({ cause, note }: HistoryEntry): string | null {
+  if (cause?.kind === 'round') return wordsOf(cause);
+  if (cause?.kind === 'given') return `Its pool had it ${note}.`;
+  const isReminder = cause?.kind === 'typing' && ['nudge', 'continue'].includes(cause.input);
+  return isReminder ? `Typing of a ${note}.` : null;
 }
 
 /** What an explanation keeps of a history, however long that is. */

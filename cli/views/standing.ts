@@ -1,3 +1,4 @@
+import { wordsOf } from '../../protocol/causes.ts';
 import type { JobState } from '../../protocol/state.ts';
 import type { Status } from '../../protocol/statuses.ts';
 import { statusText } from '../job-text.ts';
@@ -158,7 +159,8 @@ function guess(state: JobState, fleet: Fleet): string {
   const leg = legOf(state, fleet);
   if (leg) return `The review loop reached its deadline while it waited for ${named(leg)}.`;
   // The name of the last evidence is for logs. An explanation tells it in words.
-  const why = state.evidence.detail?.replace(/ The last evidence was "\w+"\.$/, '');
+  const { cause, detail } = state.evidence;
+  const why = cause?.kind === 'idle' ? wordsOf({ ...cause, last: undefined }) : detail;
   return sentences(GUESSES.get(state.reason ?? ''), why);
 }
 

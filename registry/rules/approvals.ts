@@ -2,88 +2,101 @@ import { DEFAULT_EXPIRY_MS, requestIdOf } from '../../protocol/approvals.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
 import type { Report } from '../../protocol/report.ts';
 import type { Approval } from '../../protocol/state.ts';
-import { isOpen } from '../../protocol/statuses.ts';
-import type { Job, Now } from './job.ts';
-import { change, conflict, type Decision, type Draft } from './step.ts';
+import { conflict, type Decision, decide, type Events } from './decide.ts';
+import { type Job, type Now, type OpenRequest, timestampOf } from './job.ts';
+import { isOpen } from './phases.ts';
 
 const MAX_OPEN = 20;
 /** Older decided requests are only in the history, so their key asks anew. */
 const MAX_KEPT = 50;
+const MAX_KEPT_BYTES = 256 * 1024;
+
+function settled(id: string, status: Approval['status'], reason: string | null): Events {
+  return { type: 'request_settled', id, status, reason };
+}
+
+/** Drops the oldest decided requests, so that a state and an order always fit in a message. */
+function bounded(approvals: readonly Approval[]): readonly Approval[] {
+  const oldest = approvals.find(({ status }) => status !== 'open');
+  const bytes = Buffer.byteLength(JSON.stringify(approvals));
+  if (!oldest || (approvals.length <= MAX_KEPT && bytes <= MAX_KEPT_BYTES)) return approvals;
+  return bounded(approvals.filter((request) => request !== oldest));
+}
 
 /** Opens a request, unless its key has one. One that cannot be decided is answered at once. */
-export function openRequest(draft: Draft, report: Report): void {
-  const { job, now, at } = draft;
-  const { state } = job;
-  if (!report.ask) return;
-  const request_id = requestIdOf(state.job_id, report.ask.key);
-  if (state.final || state.approvals.some((known) => known.request_id === request_id)) return;
+export function openRequest(job: Job, report: Report, attempt: number, now: Now): Events {
+  if (!report.ask || job.phase === 'final') return null;
+  const id = requestIdOf(job.id, report.ask.key);
+  if (job.approvals.some((known) => known.request_id === id)) return null;
   // Time that it lay in a spool is not held against it: nobody could have decided it there.
   const expiresMs = report.ask.expires_ms ?? DEFAULT_EXPIRY_MS;
   const detail = report.detail ?? '';
-  const expires_at = new Date(now.wallMs + expiresMs).toISOString();
   const request: Approval = {
-    request_id,
-    job_id: state.job_id,
+    request_id: id,
+    job_id: job.id,
     detail,
     status: 'open',
     reason: null,
-    created_at: at,
-    expires_at,
+    created_at: timestampOf(now),
+    expires_at: timestampOf({ wallMs: now.wallMs + expiresMs }),
     decided_at: null,
   };
-  const oldest =
-    state.approvals.length < MAX_KEPT
-      ? undefined
-      : state.approvals.find(({ status }) => status !== 'open');
-  state.approvals = [...state.approvals.filter((known) => known !== oldest), request];
-  job.asks = [
-    ...job.asks,
-    { id: request_id, dueAtMs: now.meshMs + expiresMs, byHook: report.hook !== undefined },
+  const open = { id, dueAtMs: now.meshMs + expiresMs, byHook: report.hook !== undefined };
+  const opened = {
+    type: 'request_opened',
+    approvals: bounded([...job.approvals, request]),
+    open,
+  } as const;
+  if (attempt !== job.attempt.number || !isOpen(job))
+    return [opened, settled(id, 'cancelled', 'Its attempt is over.')];
+  if (job.openRequests.length >= MAX_OPEN)
+    return [opened, settled(id, 'denied', `The job has ${MAX_OPEN} open requests already.`)];
+  return [
+    opened,
+    { type: 'alerted', kind: 'approval', why: { kind: 'asked', request_id: id, detail } },
   ];
+}
 
-  if ((report.attempt ?? 1) !== state.attempt || !isOpen(state.status)) {
-    draft.settleRequest(request_id, 'cancelled', 'Its attempt is over.');
-  } else if (job.asks.length > MAX_OPEN) {
-    draft.settleRequest(request_id, 'denied', `The job has ${MAX_OPEN} open requests already.`);
-  } else {
-    draft.alert('approval', `${request_id} waits for a decision: ${detail}`);
-  }
+export function cancelRequests(
+  job: Job,
+  reason: string,
+  which: (request: OpenRequest) => boolean = () => true,
+): Events {
+  return job.openRequests.filter(which).map(({ id }) => settled(id, 'cancelled', reason));
+}
+
+function dueRequestsOf(job: Job, now: Now): string[] {
+  return job.openRequests.filter(({ dueAtMs }) => dueAtMs <= now.meshMs).map(({ id }) => id);
 }
 
 /** The first decision wins. */
 export function decideRequest(
   job: Job,
-  body: CommandBody<'approve'>,
+  { request_id: id, reason }: CommandBody<'approve'>,
   status: 'allowed' | 'denied',
   now: Now,
 ): Decision {
-  const { request_id, reason = null } = body;
-  const request = job.state.approvals.find((known) => known.request_id === request_id);
+  const request = job.approvals.find((known) => known.request_id === id);
   if (!request)
-    return conflict(`There is no request ${request_id}. "jobwire approvals" shows the open ones.`);
-  const due = job.asks.some(({ id, dueAtMs }) => id === request_id && dueAtMs <= now.meshMs);
-  if (request.status !== 'open' || due) {
-    return conflict(
-      `Request ${request_id} is already ${due ? 'expired' : request.status}. The agent must ask again.`,
-    );
-  }
-  return change(job, now, (draft) => {
-    draft.settleRequest(request_id, status, reason);
-    draft.note = {
-      kind: 'decision',
-      note: `${request_id} ${status}${reason ? `: ${reason}` : ''}`,
-    };
+    return conflict(`There is no request ${id}. "jobwire approvals" shows the open ones.`);
+  const present = dueRequestsOf(job, now).includes(id) ? 'expired' : request.status;
+  if (present !== 'open')
+    return conflict(`Request ${id} is already ${present}. The agent must ask again.`);
+  const why = { kind: 'decided', command: `${id} ${status}`, detail: reason || undefined } as const;
+  return decide(job, now, settled(id, status, reason ?? null), {
+    type: 'noted',
+    kind: 'decision',
+    why,
   });
 }
 
-/** Expiry denies. Tells whether any was due. */
-export function expireRequests(draft: Draft): boolean {
-  const due = draft.job.asks
-    .filter(({ dueAtMs }) => dueAtMs <= draft.now.meshMs)
-    .map(({ id }) => id);
-  if (due.length === 0) return false;
-  for (const id of due) draft.settleRequest(id, 'expired', 'Nobody decided it in time.');
-  draft.note = { kind: 'verdict', note: `${due.join(', ')} expired` };
-  draft.alert('expired', `Nobody decided ${due.join(', ')} in time, which denies it.`);
-  return true;
+/** Expiry denies. Null if none is due. */
+export function expireRequests(job: Job, now: Now): Events {
+  const request_ids = dueRequestsOf(job, now);
+  if (request_ids.length === 0) return null;
+  return [
+    request_ids.map((id) => settled(id, 'expired', 'Nobody decided it in time.')),
+    { type: 'noted', kind: 'verdict', why: { kind: 'expired', request_ids } },
+    { type: 'alerted', kind: 'expired', why: { kind: 'undecided', request_ids } },
+  ];
 }

@@ -1,125 +1,113 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Why, wordsOf } from '../../protocol/causes.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
-import { isOpen } from '../../protocol/statuses.ts';
-import { sumUsage, tokensOf, type Usage } from '../../protocol/usage.ts';
-import { leavePane, stageAfter } from './gates.ts';
-import { type Job, type Now, zeroClocks } from './job.ts';
-import { change, conflict, type Decision, type Draft } from './step.ts';
+import type { Report } from '../../protocol/report.ts';
+import { tokensOf, type Usage } from '../../protocol/usage.ts';
+import { cancelRequests } from './approvals.ts';
+import { conflict, type Decision, decide, type Events } from './decide.ts';
+import { type EarlierAttempt, type Job, type Now, paneOf, targetOf } from './job.ts';
+import { canMove, isOpen } from './phases.ts';
+import { statusOf } from './state.ts';
 
 const MAX_ATTEMPTS = 100;
 
 /** Takes an attempt's running total, which only grows, in place of the one before. */
-export function recordUsage(
-  { job }: Draft,
-  attempt: number,
-  usage: Usage | null | undefined,
-): void {
-  const { state } = job;
-  const known = state.attempt_usage[attempt - 1];
-  if (!usage || known === undefined || JSON.stringify(known) === JSON.stringify(usage)) return;
-  if (known && tokensOf(usage) < tokensOf(known)) return;
-  state.attempt_usage = state.attempt_usage.with(attempt - 1, usage);
-  state.usage = sumUsage(state.attempt_usage);
+export function recordUsage(job: Job, attempt: number, usage: Usage | undefined): Events {
+  const known = job.usage[attempt - 1];
+  if (!usage || known === undefined || isDeepStrictEqual(known, usage)) return null;
+  return tokensOf(usage) >= tokensOf(known) && { type: 'usage_reported', attempt, usage };
 }
 
-function beginNext(draft: Draft, why: string): void {
-  const { job } = draft;
-  const { state } = job;
-  const { status, final, detail } = state;
-  draft.cancelRequests('The job was retried.');
-  job.earlier = [
-    ...job.earlier,
-    { status, provisional: !final && !isOpen(status), checkpoints: job.checkpoints, detail },
+/** J17: it never began, only because a job that it follows had failed. */
+export function wasSkipped({ outcome, evidence }: Job): boolean {
+  return outcome?.status === 'cancelled' && evidence.kind === 'predecessor';
+}
+
+/** Nobody worked on a skipped attempt, so whoever has its number is at work on the next. */
+export function attemptMeantBy({ earlier }: Job, report: Report): number {
+  let attempt = report.attempt ?? 1;
+  while (earlier[attempt - 1]?.skipped) attempt++;
+  return attempt;
+}
+
+function nextAttempt(
+  job: Job,
+  type: 'retried' | 'run_again',
+  queuePlace: number,
+  why: Why,
+): Events {
+  const { bridge, workdir, attempt } = job;
+  const before: EarlierAttempt = {
+    status: statusOf(job).status,
+    provisional: job.phase === 'provisional',
+    skipped: wasSkipped(job),
+    detail: attempt.detail && wordsOf(attempt.detail),
+    place:
+      bridge && workdir !== null ? { bridge: bridge.name, workdir, target: targetOf(job) } : null,
+  };
+  return [
+    cancelRequests(job, 'The job was retried.'),
+    { type, before, queuePlace },
+    { type: 'evidence_taken', kind: 'retry', why },
+    {
+      type: 'noted',
+      kind: 'decision',
+      why: { kind: 'decided', command: 'retry', detail: wordsOf(why) },
+    },
   ];
-  Object.assign(state, {
-    attempt: state.attempt + 1,
-    status: 'pending',
-    final: false,
-    late: false,
-    revised_from: null,
-    stalled: false,
-    detail: null,
-    data: null,
-    started_at: null,
-    ended_at: null,
-    attempt_usage: [...state.attempt_usage, null],
-  });
-  Object.assign(job, {
-    lastSeq: null,
-    lastBeat: 0,
-    typed: null,
-    wantsPermission: null,
-    hasCredential: false,
-    probe: 'none',
-  });
-  job.checkpoints = { count: 0, bytes: 0 };
-  draft.restOn('retry', why);
-  draft.note = { kind: 'decision', note: `retry: ${why}` };
 }
 
 /** J12: the runner's own retry. The job stays open, and its deadline runs on. */
-function retryAutomatically(job: Job, from: { attempt: number; why: string }, now: Now): Decision {
-  if (job.state.final || job.state.attempt !== from.attempt || job.state.reason === 'deadline') {
-    return conflict(`Job ${job.state.job_id} has ended or been retried meanwhile.`);
-  }
-  return change(job, now, (draft) => {
-    beginNext(draft, from.why);
-    draft.job.state.started_at = draft.at;
-    draft.progress();
-  });
+function runAgain(job: Job, from: { attempt: number; why: string }, now: Now): Decision {
+  const isOver = job.attempt.number !== from.attempt || job.outcome?.reason === 'deadline';
+  if (isOver || job.work.kind === 'pane' || !canMove(job, 'run_again'))
+    return conflict(`Job ${job.id} has ended or been retried meanwhile.`);
+  const next = nextAttempt(job, 'run_again', job.attempt.queuePlace, from.why);
+  return decide(job, now, next, { type: 'progressed' });
 }
 
 export interface Retrying {
-  readonly body: CommandBody<'retry'>;
-  /** Its place in the queue: behind all that is there now. */
-  readonly turn: number;
-  readonly bridgeOnline: boolean;
+  /** Behind all that waits now. */
+  readonly queuePlace: number;
+  /** A final job is not told when bridges come and go. */
+  readonly bridge: Job['bridge'];
+  readonly automatic?: CommandBody<'retry'>['automatic'];
+  /** J17: the job whose retry brings this one back. */
+  readonly predecessor?: string;
 }
 
 /** J12 */
-export function retry(job: Job, { body, turn, bridgeOnline }: Retrying, now: Now): Decision {
-  const { job_id, status, attempt } = job.state;
+export function retry(job: Job, how: Retrying, now: Now): Decision {
+  const { id, work, outcome } = job;
+  const attempt = job.attempt.number;
+  const { claim, pending } = paneOf(job) ?? {};
   if (attempt >= MAX_ATTEMPTS)
-    return conflict(`Job ${job_id} has had ${attempt} attempts. Submit a new one.`);
-  if (job.loop)
+    return conflict(`Job ${id} has had ${attempt} attempts. Submit a new one.`);
+  if (work.kind === 'loop' && work.leg !== null)
     return conflict(
-      `Job ${job_id} is a loop. Retry its job ${job.loop.leg ?? ''} while that is provisional, or submit it again.`,
+      `Job ${id} is a loop. Retry its job ${work.leg} while that is provisional, or submit it again.`,
     );
-  if (body.automatic) return retryAutomatically(job, body.automatic, now);
-  if (isOpen(status))
-    return conflict(`Job ${job_id} is still ${status}. Wait for it or cancel it first.`);
-  if (job.typing?.kind === 'prompt')
-    return conflict(`Job ${job_id} is being typed. Try again once its bridge has finished.`);
-  return change(job, now, (draft) => {
-    beginNext(draft, `attempt ${attempt} was ${status}`);
-    // The target is looked up again, unless the pane is still owed a key.
-    const stays =
-      job.seat?.holds && (job.typing !== null || job.owes.interrupt) && job.scopes.length === 0;
-    Object.assign(draft.job, {
-      turn,
-      bridgeOnline,
-      elapsedMs: zeroClocks(),
-      stage: stays ? 'waiting' : stageAfter('start', job),
-      typing: stays ? job.typing : null,
-      seat: stays ? job.seat : null,
-      owes: { ...job.asked, interrupt: !!stays && job.owes.interrupt },
-    } satisfies Partial<Job>);
-    draft.job.state.held = draft.job.seat?.held ?? false;
-    if (job.state.role !== null && !stays) leavePane(draft);
-  });
+  if (how.automatic) return runAgain(job, how.automatic, now);
+  if (!outcome)
+    return conflict(`Job ${id} is still ${statusOf(job).status}. Wait for it or cancel it first.`);
+  if (claim?.kind === 'prompt')
+    return conflict(`Job ${id} is being typed. Try again once its bridge has finished.`);
+  const why: Why = how.predecessor
+    ? { kind: 'predecessor_retried', job_id: how.predecessor }
+    : { kind: 'retried', attempt, status: outcome.status };
+  // The target is looked up again, unless a key is still to be pressed in its pane.
+  const keepsPane = (claim || pending?.interrupt) && job.options.reserve.length === 0;
+  return decide(job, now, [
+    nextAttempt(job, 'retried', how.queuePlace, why),
+    { type: 'bridge_changed', bridge: how.bridge },
+    !keepsPane && { type: 'pane_left' },
+  ]);
 }
 
 /** J12: a result of the attempt before, which was only a guess, beats a retry that has not begun. */
-export function withdrawRetry(draft: Draft, reportedAttempt: number): void {
-  const { job } = draft;
-  const { state } = job;
+export function withdrawRetry(job: Job, reportedAttempt: number): Events {
   const before = job.earlier.at(-1);
-  const unclaimed =
-    job.stage !== 'typed' && job.stage !== 'started' && job.typing?.kind !== 'prompt';
-  if (reportedAttempt !== state.attempt - 1 || !before?.provisional) return;
-  if (!unclaimed || !isOpen(state.status)) return;
-  job.earlier = job.earlier.slice(0, -1);
-  job.checkpoints = before.checkpoints;
-  state.attempt_usage = state.attempt_usage.slice(0, -1);
-  state.attempt = reportedAttempt;
-  state.status = before.status;
+  if (reportedAttempt !== job.attempt.number - 1 || !before?.provisional) return null;
+  const hasBegun = !canMove(job, 'retry_withdrawn') || paneOf(job)?.claim?.kind === 'prompt';
+  return isOpen(job) && !hasBegun && { type: 'retry_withdrawn', before };
 }

@@ -1,74 +1,99 @@
-import { isOpen } from '../../protocol/statuses.ts';
-import { blockerOf, type ClockName, type Job } from './job.ts';
+import type { Limits } from '../../protocol/limits.ts';
+import { blockerOf, isHeld, type Job, type Now, paneOf } from './job.ts';
+import { type ClockName, isOpen, PHASES } from './phases.ts';
 
 /** After a transport error only a report confirms, and it gets this long (D5). */
 const DOUBTFUL_GRACE_MS = 2000;
 
-export function limitOf(job: Job, clock: ClockName): number {
-  const { limits } = job;
-  switch (clock) {
-    case 'ready':
-      return limits.ready_timeout_ms;
-    case 'grace':
-      return Math.min(limits.delivery_grace_ms, job.typed?.doubtful ? DOUBTFUL_GRACE_MS : Infinity);
-    case 'deadline':
-      return limits.timeout_ms;
-    case 'idle':
-      return limits.idle_timeout_ms;
-    case 'stall':
-      return limits.stall_timeout_ms;
-    case 'heartbeat':
-      return limits.heartbeat_timeout_ms;
-    case 'reconcile':
-      return limits.reconcile_window_ms;
-  }
+/** J10: a person who holds the pane, or a usage limit, stops the job's clocks. */
+function isPaused(job: Job): boolean {
+  return isHeld(job) || !!paneOf(job)?.usageLimit;
 }
 
-/** The one place that says which clocks run (J4, J6, J8, J10, D3, D6). */
-export function runningClocks(job: Job): ClockName[] {
-  const { state, stage } = job;
-  if (state.final) return [];
-  const open = isOpen(state.status);
-  const clocks: ClockName[] = open ? [] : ['reconcile'];
-  if (stage === 'pooled') return open && job.poolEmpty ? ['ready'] : clocks;
-  if (stage === 'looping') return job.loop?.waitsOnGuess ? [...clocks, 'deadline'] : clocks;
-  if (state.held || job.usageLimit || ['after', 'reserving', 'queued'].includes(stage))
-    return clocks;
+/** J6: silence counts only while someone would have heard the agent, and it was free to work. */
+function countsSilence(job: Job): boolean {
   // Without a pane the bridge still has the spool. Only a runner reports for itself.
-  const unwatched = job.bridge !== null && !job.bridgeOnline && !state.headless;
-  if (open && (stage === 'locating' || stage === 'waiting') && !job.typing) clocks.push('ready');
-  // It runs on while the job is provisional, because it decides whether that can reopen (J3).
-  clocks.push('deadline');
-  if (open && job.state.headless) clocks.push('heartbeat');
-  if (!open || unwatched || blockerOf(job)) return clocks;
-  if (stage === 'typed') clocks.push('grace');
-  if (stage === 'handed' || stage === 'started') clocks.push('idle');
-  if (clocks.includes('idle') && !job.state.headless) clocks.push('stall');
-  return clocks;
+  const unwatched = job.bridge?.online === false && job.work.kind !== 'headless';
+  return job.work.kind !== 'loop' && !unwatched && !isPaused(job) && !blockerOf(job);
+}
+
+/** `PHASES` says which clocks a phase has. This says when each of them runs (J4, J8, D3, D6). */
+const CLOCKS: Record<
+  ClockName,
+  { limit: keyof Omit<Limits, 'on_stall'>; runs: (job: Job) => boolean }
+> = {
+  reconcile: { limit: 'reconcile_window_ms', runs: () => true },
+  ready: {
+    limit: 'ready_timeout_ms',
+    runs: (job) =>
+      job.phase === 'pool' ? !!paneOf(job)?.poolEmpty : !isPaused(job) && !paneOf(job)?.claim,
+  },
+  deadline: {
+    limit: 'timeout_ms',
+    runs: (job) => (job.work.kind === 'loop' ? job.work.waitsOnGuess : !isPaused(job)),
+  },
+  heartbeat: { limit: 'heartbeat_timeout_ms', runs: (job) => job.work.kind === 'headless' },
+  grace: { limit: 'delivery_grace_ms', runs: countsSilence },
+  idle: { limit: 'idle_timeout_ms', runs: countsSilence },
+  // A runner keeps its own stall clock, as it sees the tools run.
+  stall: {
+    limit: 'stall_timeout_ms',
+    runs: (job) => job.work.kind !== 'headless' && countsSilence(job),
+  },
+};
+
+export function limitOf(job: Job, clock: ClockName): number {
+  const isDoubtful = clock === 'grace' && paneOf(job)?.typed?.doubtful;
+  return Math.min(
+    job.options.limits[CLOCKS[clock].limit],
+    isDoubtful ? DOUBTFUL_GRACE_MS : Infinity,
+  );
+}
+
+function runningClocks(job: Job): ClockName[] {
+  return (PHASES[job.phase].clocks as readonly ClockName[]).filter((name) =>
+    CLOCKS[name].runs(job),
+  );
+}
+
+export function advanceClocks(job: Job, now: Now): Job {
+  const elapsedMs = { ...job.elapsedMs };
+  for (const clock of runningClocks(job)) elapsedMs[clock] += now.meshMs - job.clockedAtMs;
+  return { ...job, elapsedMs, clockedAtMs: now.meshMs };
+}
+
+export function leftMsOf(job: Job, clock: ClockName): number {
+  return limitOf(job, clock) - job.elapsedMs[clock];
 }
 
 export function hasRunOut(job: Job, clock: ClockName): boolean {
-  return job.elapsedMs[clock] >= limitOf(job, clock);
+  return leftMsOf(job, clock) <= 0;
 }
 
 /** The clocks that lead to something when they run out. */
-export function decidingClocks(job: Job): ClockName[] {
-  const { status, stalled } = job.state;
+function decidingClocks(job: Job): ClockName[] {
   return runningClocks(job).filter((clock) => {
-    if (clock === 'stall') return !stalled || job.limits.on_stall === 'fail';
-    return clock !== 'deadline' || isOpen(status);
+    if (clock === 'stall') return !job.attempt.stalled || job.options.limits.on_stall === 'fail';
+    return clock !== 'deadline' || isOpen(job);
   });
+}
+
+/** Those of them that have run out, the earliest first. */
+export function dueClocks(job: Job): ClockName[] {
+  return decidingClocks(job)
+    .filter((clock) => hasRunOut(job, clock))
+    .sort((a, b) => leftMsOf(job, a) - leftMsOf(job, b));
 }
 
 /** Whether a verdict of this clock would rest on what a bridge has not seen. */
 export function needsProbe(job: Job, clock: ClockName): boolean {
-  return job.bridgeOnline && ['idle', 'stall', 'grace', 'heartbeat'].includes(clock);
+  return !!job.bridge?.online && ['idle', 'stall', 'grace', 'heartbeat'].includes(clock);
 }
 
 /** The witnessed time at which `expire` has something to do. */
 export function dueAtMs(job: Job): number {
-  const leftMs = decidingClocks(job)
+  const clocks = decidingClocks(job)
     .filter((clock) => !(job.probe === 'asked' && needsProbe(job, clock)))
-    .map((clock) => limitOf(job, clock) - job.elapsedMs[clock]);
-  return Math.min(job.clockedAtMs + Math.min(...leftMs), ...job.asks.map((ask) => ask.dueAtMs));
+    .map((clock) => job.clockedAtMs + leftMsOf(job, clock));
+  return Math.min(...clocks, ...job.openRequests.map((request) => request.dueAtMs));
 }

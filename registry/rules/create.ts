@@ -1,173 +1,88 @@
-import { SCHEMA_VERSION } from '../../protocol/basics.ts';
-import type { CommandBody, Origin } from '../../protocol/commands.ts';
+import { type CommandBody, commandSchemas, type Origin } from '../../protocol/commands.ts';
 import type { Limits } from '../../protocol/limits.ts';
-import type { JobState } from '../../protocol/state.ts';
 import { PROMPT_BLOB, RUN_BLOB } from './blobs.ts';
-import { stageAfter } from './gates.ts';
-import { type Job, type Loop, type Now, zeroClocks } from './job.ts';
-import { change, type Step, timestampOf } from './step.ts';
-
-function blankState(jobId: string, at: string): JobState {
-  return {
-    schema_version: SCHEMA_VERSION,
-    job_id: jobId,
-    title: null,
-    group: null,
-    target: null,
-    agent: null,
-    headless: false,
-    role: null,
-    parent: null,
-    after: [],
-    workdir: null,
-    status: 'pending',
-    reason: null,
-    final: false,
-    late: false,
-    revised_from: null,
-    stalled: false,
-    held: false,
-    sealed: false,
-    attempt: 1,
-    revision: 0,
-    detail: null,
-    data: null,
-    evidence: { kind: 'submitted', at, detail: null },
-    reset_at: null,
-    complete_on: 'report',
-    approvals: [],
-    usage: null,
-    attempt_usage: [null],
-    created_at: at,
-    updated_at: at,
-    started_at: null,
-    ended_at: null,
-  };
-}
-
-function blankJob(jobId: string, rank: number, limits: Limits, now: Now): Job {
-  return {
-    state: blankState(jobId, timestampOf(now)),
-    rank,
-    turn: rank,
-    steps: 0,
-    skippedSteps: 0,
-    limits,
-    adopted: false,
-    keys: [],
-    credentials: [],
-    hasCredential: false,
-    elapsedMs: zeroClocks(),
-    clockedAtMs: now.meshMs,
-    probe: 'none',
-    stage: 'handed',
-    lastSeq: null,
-    lastReportAtMs: 0,
-    wantsPermission: null,
-    asks: [],
-    usageLimit: null,
-    lastBeat: 0,
-    checkpoints: { count: 0, bytes: 0 },
-    earlier: [],
-    awaiting: [],
-    dependents: [],
-    inputs: [],
-    scopes: [],
-    poolEmpty: false,
-    loop: null,
-    promptOf: null,
-    host: null,
-    folder: null,
-    namedAgent: null,
-    namedWorkdir: null,
-    bridge: null,
-    bridgeOnline: false,
-    orderRevision: 0,
-    seat: null,
-    typings: 0,
-    typing: null,
-    typed: null,
-    asked: { fresh: false, nudge: false },
-    owes: { fresh: false, nudge: false, interrupt: false },
-  };
-}
-
-/** J14: the job that a report for an unknown id is then applied to. */
-export function adopt(jobId: string, rank: number, defaults: Limits, now: Now): Job {
-  return { ...blankJob(jobId, rank, defaults, now), adopted: true };
-}
+import { decide, type Step } from './decide.ts';
+import { newAttempt, newPaneWork, ZERO_CLOCKS } from './events.ts';
+import { type Input, type Job, type Now, type Options, timestampOf, type Work } from './job.ts';
+import { digestOfCommand } from './keys.ts';
 
 export interface Submission {
   readonly body: CommandBody<'submit'>;
   readonly origin: Origin;
   readonly rank: number;
   readonly defaults: Limits;
-  readonly bridge: { readonly name: string; readonly online: boolean } | null;
+  readonly bridge: Job['bridge'];
   /** For a leg of a loop. */
-  readonly leg?: Pick<Job, 'inputs' | 'promptOf'> & { readonly parent: string };
+  readonly leg?: { parent: string; promptOf: string | null; inputs: readonly Input[] };
 }
 
-function loopOf({ loop }: CommandBody<'submit'>): Loop | null {
-  if (!loop) return null;
-  const { reviewer = null, reviewer_target: reviewerTarget = null, max_rounds: maxRounds } = loop;
-  const unbegun = {
-    round: 0,
-    leg: null,
-    side: 'worker',
-    waitsOnGuess: false,
-    answer: null,
-    worker: null,
-  } as const;
-  return { reviewer, reviewerTarget, maxRounds, ...unbegun };
+function workOf(options: Options, isRun: boolean): Work {
+  if (options.loop) {
+    const unbegun = { leg: null, waitsOnGuess: false, answer: null, worker: null };
+    return { kind: 'loop', round: 0, side: 'worker', ...unbegun };
+  }
+  if (options.target ?? options.role) return newPaneWork(options, 0);
+  return isRun ? { kind: 'headless', lastBeat: 0, checkpoints: {} } : { kind: 'handed' };
 }
 
-export function submit({ body, origin, rank, defaults, bridge, leg }: Submission, now: Now): Step {
-  const job = blankJob(origin.job_id, rank, { ...defaults, ...body.limits }, now);
-  const {
-    title = null,
-    group = null,
-    target = null,
-    agent = null,
-    role = null,
-    after,
-    complete_on,
-  } = body;
-  const hasPane = target !== null || role !== null;
-  const workdir = body.loop ? null : (body.workdir ?? (hasPane ? null : origin.folder));
-  const sealed = after.length > 0 || leg !== undefined;
-  const asked = { fresh: body.fresh, nudge: body.nudge };
-  Object.assign(job.state, {
-    title,
-    group,
-    target,
-    agent,
-    role,
-    after,
-    complete_on,
-    workdir,
-    sealed,
-    headless: body.run !== undefined,
-    parent: leg?.parent ?? null,
-  } satisfies Partial<JobState>);
-  Object.assign(job, {
-    awaiting: after,
-    inputs: leg?.inputs ?? [],
-    promptOf: leg?.promptOf ?? null,
-    scopes: body.reserve,
-    loop: loopOf(body),
-    host: origin.host,
-    folder: origin.folder,
-    namedAgent: agent,
-    namedWorkdir: body.workdir ?? null,
-    bridge: bridge?.name ?? null,
-    bridgeOnline: bridge?.online ?? false,
-    asked,
-    owes: { ...asked, interrupt: false },
-  } satisfies Partial<Job>);
-  job.stage = stageAfter('start', job);
-  return change(job, now, (draft) => {
-    draft.note = { kind: 'submitted' };
-    if (job.promptOf === null) draft.blobs[PROMPT_BLOB] = body.prompt;
-    if (body.run) draft.blobs[RUN_BLOB] = JSON.stringify(body.run);
-  });
+function newJob({ body, origin, rank, defaults, bridge, leg }: Submission, now: Now): Job {
+  const { prompt: _prompt, run, ...given } = body;
+  const options = { ...given, limits: { ...defaults, ...body.limits } };
+  const work = workOf(options, run !== undefined);
+  const at = timestampOf(now);
+  const { host, folder } = origin;
+  const { parent = null, promptOf = null, inputs = [] } = leg ?? {};
+  return {
+    id: origin.job_id,
+    rank,
+    options,
+    origin: { at, host, folder, digest: digestOfCommand('submit', body), parent, promptOf },
+    phase: 'after',
+    work,
+    outcome: null,
+    evidence: { kind: 'submitted', at, why: null },
+    attempt: newAttempt(1, rank),
+    earlier: [],
+    usage: [null],
+    awaiting: options.after,
+    dependents: [],
+    inputs,
+    sealed: options.after.length > 0 || leg !== undefined,
+    bridge,
+    workdir:
+      work.kind === 'loop' ? null : (options.workdir ?? (work.kind === 'pane' ? null : folder)),
+    approvals: [],
+    openRequests: [],
+    elapsedMs: ZERO_CLOCKS,
+    clockedAtMs: now.meshMs,
+    probe: 'none',
+    keys: [],
+    credentials: [],
+    steps: 0,
+    skippedSteps: 0,
+    revision: 0,
+    updatedAt: at,
+    orderRevision: 0,
+  };
+}
+
+export function submit(submission: Submission, now: Now): Step {
+  const { body, leg } = submission;
+  return decide(newJob(submission, now), now, [
+    { type: 'noted', kind: 'submitted' },
+    !leg?.promptOf && { type: 'stored', name: PROMPT_BLOB, text: body.prompt },
+    body.run && { type: 'stored', name: RUN_BLOB, text: JSON.stringify(body.run) },
+  ]);
+}
+
+/** J14: the job that a report for an unknown id is then applied to. */
+export function adopt(job_id: string, rank: number, defaults: Limits, now: Now): Job {
+  const body = commandSchemas.submit.parse({ prompt: '-' });
+  const origin = { job_id, host: '', folder: null };
+  const job = newJob({ body, origin, rank, defaults, bridge: null }, now);
+  return { ...job, phase: 'handed', origin: { ...job.origin, host: null, digest: null } };
+}
+
+export function isAdopted(job: Job): boolean {
+  return job.origin.host === null;
 }

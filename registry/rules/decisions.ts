@@ -1,48 +1,52 @@
 import type { CommandBody } from '../../protocol/commands.ts';
-import type { ClosedStatus } from '../../protocol/statuses.ts';
-import { isUnderway, type Job, type Now } from './job.ts';
-import { change, conflict, type Decision, type Draft, type Step } from './step.ts';
+import { conflict, type Decision, decide, type Events, type Step } from './decide.ts';
+import { assignmentOf, hasPrompt, isHeld, type Job, type Now, paneOf } from './job.ts';
 
-function alreadyFinal(job: Job): Decision {
-  const { job_id, status } = job.state;
-  return conflict(
-    `Job ${job_id} is already ${status}, and that is final. "jobwire logs ${job_id}" shows why.`,
-  );
+// What a person decides. J4: a decision makes any job that is not final, final.
+
+function noted(command: string, detail?: string): Events {
+  return { type: 'noted', kind: 'decision', why: { kind: 'decided', command, detail } };
 }
 
-/** J4: a decision makes any job that is not final, final. */
-function decide(draft: Draft, name: string, status: ClosedStatus, detail?: string): void {
-  const { state } = draft.job;
-  if (state.ended_at !== null) state.revised_from = state.status;
-  state.detail = detail ?? state.detail;
-  draft.close(status, name === 'resolve' ? 'resolved' : null, true);
-  draft.restOn('decision', name);
-  draft.note = { kind: 'decision', note: detail === undefined ? name : `${name}: ${detail}` };
+function end(
+  job: Job,
+  command: string,
+  detail: string | undefined,
+  ending: Events,
+  now: Now,
+): Decision {
+  if (job.phase === 'final')
+    return conflict(
+      `Job ${job.id} is already ${job.outcome?.status}, and that is final. "jobwire logs ${job.id}" shows why.`,
+    );
+  return decide(job, now, [
+    ending,
+    detail !== undefined && { type: 'described', detail },
+    { type: 'evidence_taken', kind: 'decision', why: command },
+    noted(command, detail),
+  ]);
 }
 
-export function cancel(job: Job, body: CommandBody<'cancel'>, now: Now): Decision {
-  if (job.state.final) return alreadyFinal(job);
-  const reachable = job.seat?.holds === true && job.bridgeOnline && !job.state.held;
-  const interrupt = body.interrupt && reachable && (isUnderway(job) || job.typing !== null);
-  return change(job, now, (draft) => {
-    draft.job.owes = { ...job.owes, interrupt };
-    decide(draft, 'cancel', 'cancelled', body.detail);
-  });
+export function cancel(job: Job, body: Omit<CommandBody<'cancel'>, 'job_id'>, now: Now): Decision {
+  const isReachable = !!assignmentOf(job)?.owned && !!job.bridge?.online && !isHeld(job);
+  const interrupt = body.interrupt && isReachable && (hasPrompt(job) || !!paneOf(job)?.claim);
+  const ending: Events = [
+    { type: 'pending_changed', now: { interrupt } },
+    { type: 'ended', status: 'cancelled', reason: null },
+  ];
+  return end(job, 'cancel', body.detail, ending, now);
 }
 
-export function resolve(job: Job, body: CommandBody<'resolve'>, now: Now): Decision {
-  if (job.state.final) return alreadyFinal(job);
-  return change(job, now, (draft) => decide(draft, 'resolve', body.status, body.detail));
+export function resolve(job: Job, { status, detail }: CommandBody<'resolve'>, now: Now): Decision {
+  return end(job, 'resolve', detail, { type: 'ended', status, reason: 'resolved' }, now);
 }
 
 /** A person takes the job's pane, or gives it back. */
 export function setHeld(job: Job, held: boolean, now: Now): Step {
-  return change(job, now, (draft) => {
-    draft.job.owes = { ...job.owes, interrupt: false };
+  return decide(job, now, [
+    { type: 'pending_changed', now: { interrupt: false } },
     // The bridge may still be about to press a key for a job that is final.
-    draft.job.seat &&= { ...draft.job.seat, held };
-    if (job.state.final || job.state.held === held) return;
-    draft.job.state.held = held;
-    draft.note = { kind: 'decision', note: held ? 'hold' : 'resume' };
-  });
+    { type: 'pane_changed', now: { held } },
+    (after) => isHeld(after) !== isHeld(job) && noted(held ? 'hold' : 'resume'),
+  ]);
 }

@@ -1,88 +1,111 @@
 import type { ObservationOf, Typing } from '../../protocol/bridge.ts';
-import { isOpen } from '../../protocol/statuses.ts';
 import { hasRunOut } from './clocks.ts';
-import { pronounce } from './expiry.ts';
-import { isUnderway, type Job, seeksPane } from './job.ts';
-import type { Draft } from './step.ts';
+import type { Events } from './decide.ts';
+import {
+  hasPrompt,
+  isHeld,
+  type Job,
+  type PaneWork,
+  paneOf,
+  seeksPane,
+  targetOf,
+  unconfirmedClaimOf,
+} from './job.ts';
+import { isOpen } from './phases.ts';
+import { reopen, verdict } from './verdicts.ts';
+
+// A delivery, in its order: the pane is found, a claim is granted, typed under and confirmed.
 
 /** The job joins the queue of the pane that its target names now. */
-export function located(draft: Draft, seen: ObservationOf<'located'>, held: boolean): void {
-  const { job } = draft;
-  const { state } = job;
-  if (!seeksPane(job)) return;
-  if (job.stage === 'locating') job.stage = 'queued';
-  job.seat = { pane: seen.pane, holds: false, condition: null, why: '', free: false, held };
-  state.held = held;
-  if (isUnderway(job)) return;
-  const workdir = job.namedWorkdir ?? seen.workdir ?? job.folder;
-  // A pane that is made anew may be in another folder, which does not hold the job's token.
-  if (state.workdir !== null && state.workdir !== workdir) job.hasCredential = false;
-  state.workdir = workdir;
-  state.detail = null;
+export function located(job: Job, seen: ObservationOf<'located'>, held: boolean): Events {
+  if (!seeksPane(job)) return null;
+  const workdir = job.options.workdir ?? seen.workdir ?? job.origin.folder;
+  return [
+    { type: 'pane_assigned', pane: seen.pane, target: targetOf(job), held },
+    !hasPrompt(job) && { type: 'workdir_chosen', workdir },
+    job.phase === 'locating' && { type: 'queued' },
+  ];
 }
 
 /** A target that is missing at submission is a mistake. One that is missing later may come back. */
-export function notFound(draft: Draft, why: string): void {
-  const { job } = draft;
-  if (job.stage !== 'locating' || !seeksPane(job)) return;
-  const waitedForOthers = job.inputs.length > 0 || job.waitedForPaths;
-  if (waitedForOthers) job.state.detail = why;
-  else pronounce(draft, 'undelivered', 'not_found', why);
+export function notFound(job: Job, why: string): Events {
+  if (job.phase !== 'locating') return null;
+  const waitedForOthers = job.inputs.length > 0 || job.attempt.waitedForPaths;
+  if (waitedForOthers) return { type: 'described', detail: why };
+  return verdict('undelivered', 'not_found', why);
 }
 
 /** What, if anything, is to be typed into a pane that looks like this. */
-function nextTyping(job: Job, look: ObservationOf<'look'>): Typing['kind'] | undefined {
-  if (job.owes.interrupt) return 'interrupt';
-  if (!look.typeable || job.state.held || !isOpen(job.state.status)) return undefined;
-  if (job.stage === 'waiting') return job.owes.fresh ? 'fresh' : 'prompt';
-  if (job.stage !== 'started' || job.wantsPermission) return undefined;
-  if (job.usageLimit) return job.usageLimit.answered ? undefined : 'continue';
+function nextInput(job: Job, work: PaneWork, look: ObservationOf<'look'>): Typing['kind'] | null {
+  const { pending, usageLimit } = work;
+  if (pending.interrupt) return 'interrupt';
+  if (!look.typeable || isHeld(job)) return null;
+  if (job.phase === 'waiting') return pending.fresh ? 'fresh' : 'prompt';
+  if (job.phase !== 'working' || job.attempt.permission) return null;
+  if (usageLimit) return usageLimit.answered ? null : 'continue';
   // An agent that no profile knows is taken to be at its prompt only when it is about to idle out.
   const stopped = look.at_prompt || hasRunOut(job, 'idle');
-  return job.owes.nudge && stopped ? 'nudge' : undefined;
+  return pending.nudge && stopped ? 'nudge' : null;
 }
 
 /** D1: the claim is stored before the bridge hears of it, and names the run that may use it. */
-export function grantTyping(draft: Draft, look: ObservationOf<'look'>, run: string): void {
-  const { job } = draft;
-  const kind = job.typing ? undefined : nextTyping(job, look);
-  if (!kind) return;
-  job.typing = { id: ++job.typings, kind, run };
-  if (kind === 'nudge') job.elapsedMs.idle = 0;
+export function grantClaim(job: Job, look: ObservationOf<'look'>, run: string): Events {
+  const work = paneOf(job);
+  const kind = work?.assignment?.owned && !work.claim && nextInput(job, work, look);
+  if (!kind) return null;
+  return [
+    { type: 'claim_granted', claim: { id: work.claims + 1, kind, run } },
+    kind === 'nudge' && { type: 'clock_reset', clock: 'idle' },
+  ];
 }
 
-export function typed(draft: Draft, seen: ObservationOf<'typed'>): void {
-  const { job } = draft;
-  const { typing } = job;
-  if (typing?.id !== seen.typing) return;
-  job.typing = null;
-  const why = seen.why ? ` (${seen.why})` : '';
-  const repeats = seen.outcome === 'not_sent' && typing.kind !== 'interrupt';
-  draft.note = { kind: 'delivery', note: `${typing.kind}: ${seen.outcome}${why}` };
-  if (repeats) return;
-  if (typing.kind === 'continue') {
-    job.usageLimit &&= { ...job.usageLimit, answered: true };
-  } else if (typing.kind !== 'prompt') {
-    job.owes = { ...job.owes, [typing.kind]: false };
-  } else if (job.stage === 'waiting') {
-    job.stage = 'typed';
-    job.typed = { typing, doubtful: seen.outcome === 'unknown' };
-    job.usageLimit = null;
-    if (!isOpen(job.state.status)) return;
-    job.state.detail = null;
-    draft.restOn('typed');
+/** Whether the bridge may still have the text of its claim. */
+export function claimStands(job: Job): boolean {
+  const work = paneOf(job);
+  if (!work?.claim || isHeld(job)) return false;
+  if (work.claim.kind === 'interrupt') return work.pending.interrupt;
+  return work.claim.kind === 'prompt' ? job.phase === 'waiting' : isOpen(job);
+}
+
+function afterTyping(job: Job, claim: Typing, seen: ObservationOf<'typed'>, run: string): Events {
+  const { kind } = claim;
+  const { usageLimit } = paneOf(job) ?? {};
+  if (seen.outcome === 'not_sent' && kind !== 'interrupt') {
+    // J15: a report that came while the claim stood was not about this prompt after all.
+    const isCertain = kind === 'prompt' && claim.run === run;
+    return isCertain && job.phase === 'working' && { type: 'found_untyped' };
   }
+  if (kind === 'continue')
+    return (
+      usageLimit && { type: 'usage_limit_changed', usageLimit: { ...usageLimit, answered: true } }
+    );
+  if (kind !== 'prompt') return { type: 'pending_changed', now: { [kind]: false } };
+  return [
+    { type: 'claim_closed', typed: { claim, doubtful: seen.outcome === 'unknown' } },
+    job.phase === 'waiting' && [
+      { type: 'prompt_typed' },
+      { type: 'evidence_taken', kind: 'typed' },
+    ],
+  ];
+}
+
+export function typed(job: Job, seen: ObservationOf<'typed'>, run: string): Events {
+  const claim = paneOf(job)?.claim;
+  if (claim?.id !== seen.typing) return null;
+  const why = { kind: 'typing', input: claim.kind, outcome: seen.outcome, why: seen.why } as const;
+  return [
+    { type: 'claim_closed' },
+    { type: 'noted', kind: 'delivery', why },
+    afterTyping(job, claim, seen, run),
+  ];
 }
 
 /** D5, and J3 if the grace has run out meanwhile. */
-export function confirmed(draft: Draft, seen: ObservationOf<'confirmed'>): void {
-  const { job } = draft;
-  if (job.stage !== 'typed' || job.typed?.doubtful || job.state.final) return;
-  if (!isOpen(job.state.status)) {
-    if (hasRunOut(job, 'deadline')) return;
-    draft.reopen();
-  }
-  draft.start();
-  draft.restOn(seen.by);
-  draft.note = { kind: 'delivery', note: `prompt: confirmed by ${seen.by}` };
+export function confirmed(job: Job, { by }: ObservationOf<'confirmed'>): Events {
+  if (!unconfirmedClaimOf(job) || (!isOpen(job) && hasRunOut(job, 'deadline'))) return null;
+  return [
+    isOpen(job) ? { type: 'started' } : reopen,
+    { type: 'evidence_taken', kind: by },
+    { type: 'noted', kind: 'delivery', why: { kind: 'confirmed', by } },
+  ];
 }

@@ -1,8 +1,11 @@
 import type { Condition, Typing } from '../../protocol/bridge.ts';
+import type { Blocker, EvidenceKind, Why } from '../../protocol/causes.ts';
+import type { CommandBody } from '../../protocol/commands.ts';
 import type { Limits } from '../../protocol/limits.ts';
-import type { Scope } from '../../protocol/scopes.ts';
-import type { JobState } from '../../protocol/state.ts';
-import { isOpen, type Status } from '../../protocol/statuses.ts';
+import type { Approval } from '../../protocol/state.ts';
+import type { ClosedStatus, Status } from '../../protocol/statuses.ts';
+import type { Usage } from '../../protocol/usage.ts';
+import { type ClockName, isOpen, type Phase } from './phases.ts';
 
 export interface Now {
   /** Time that the registry has witnessed, over all its runs. Every clock counts this (J9). */
@@ -11,175 +14,222 @@ export interface Now {
   readonly wallMs: number;
 }
 
-export type ClockName =
-  'ready' | 'grace' | 'deadline' | 'idle' | 'stall' | 'heartbeat' | 'reconcile';
-
-/**
- * How far the prompt has come. It may first wait at `after`, `reserving` and `pooled`. A loop
- * stays `looping`. A job with a pane goes `locating`, `queued`, `waiting` (at the head
- * of the queue), `typed`, `started`. One without goes `handed`, `started`.
- */
-export type Stage =
-  | 'after'
-  | 'reserving'
-  | 'pooled'
-  | 'looping'
-  | 'locating'
-  | 'queued'
-  | 'waiting'
-  | 'typed'
-  | 'handed'
-  | 'started';
-
-/** A job's place at a terminal, and what was last seen there. */
-export interface Seat {
-  readonly pane: string;
-  /** Evidence and keys belong to the one job that holds the pane (D2). */
-  readonly holds: boolean;
-  readonly condition: Condition | null;
-  readonly why: string;
-  /** An agent is seen at its prompt, or the pane is gone: another job may have the pane. */
-  readonly free: boolean;
-  /** A shell was seen in place of the agent, which may only be suspended, and no work since. */
-  readonly agentAway?: boolean;
-  /** A person has the pane. Unlike `state.held` it is kept up after the job is final. */
-  readonly held: boolean;
-  /** The run of the bridge that last looked. */
-  readonly seenBy?: string;
+export function timestampOf({ wallMs }: Pick<Now, 'wallMs'>): string {
+  return new Date(wallMs).toISOString();
 }
 
-/** A text that reaches the job's agent as a file: an attempt's answer, or with no attempt a prompt. */
-export interface Input {
-  readonly label: string;
-  readonly jobId: string;
-  readonly attempt: number | null;
-}
-
-/** A review loop. Its legs are jobs of their own. */
-export interface Loop {
-  readonly reviewer: string | null;
-  readonly reviewerTarget: string | null;
-  readonly maxRounds: number;
-  readonly round: number;
-  readonly leg: string | null;
-  readonly side: 'worker' | 'reviewer';
-  /** The leg is provisional. */
-  readonly waitsOnGuess: boolean;
-  /** The worker's latest answer, which is the loop's. */
-  readonly answer: { readonly jobId: string; readonly attempt: number } | null;
-  /** The pane that a pool chose for the first round. */
-  readonly worker: string | null;
-}
-
-export interface Checkpoints {
-  readonly count: number;
-  readonly bytes: number;
-}
-
-/**
- * The stored record of a job. A rule works on a copy in which it may assign to the fields of the
- * job, its `state` and its `elapsedMs`; anything deeper is shared, and is replaced whole.
- */
-export interface Job {
-  state: JobState;
+/** The stored record of a job. Only `evolve` makes a changed one. */
+export type Job = Readonly<{
+  id: string;
   /** Its place in the order of submission. */
-  readonly rank: number;
-  /** Its place in its pane's queue: its rank, until it is retried. */
-  turn: number;
-  /** Steps so far. Each history entry and each state takes its revision from here. */
-  steps: number;
-  /** Those of `steps` that restores have leapt over. */
-  skippedSteps: number;
-  readonly limits: Limits;
-  /** Created by a report and not by a command (J14). */
-  readonly adopted: boolean;
-  /** The keys of the commands that made or decided it. They are deleted with it. */
-  keys: readonly string[];
-  /** The credentials that were issued for it, and whether one is for this attempt. */
-  credentials: readonly string[];
-  hasCredential: boolean;
-
-  /** The clocks as they stood at `clockedAtMs`. */
-  elapsedMs: Record<ClockName, number>;
-  clockedAtMs: number;
-  /** A verdict is due and waits for a fresh observation (J6). */
-  probe: 'none' | 'asked' | 'answered';
-
-  stage: Stage;
-  /** The newest report so far, by its own number and by when it was written (J5). */
-  lastSeq: number | null;
-  lastReportAtMs: number;
-  /** Who said that the agent waits for permission. */
-  wantsPermission: 'report' | 'hook' | null;
-  /** The open ones among `state.approvals`. */
-  asks: readonly { readonly id: string; readonly dueAtMs: number; readonly byHook: boolean }[];
-  /** `answered`: it has had its one "continue". */
-  usageLimit: { readonly resetAtMs: number | null; readonly answered: boolean } | null;
-
-  lastBeat: number;
-  checkpoints: Checkpoints;
-  /** The attempts before this one, as they were when they were retried (J12). */
-  earlier: readonly {
-    readonly status: Status;
-    readonly provisional: boolean;
-    readonly detail: string | null;
-    readonly checkpoints: Checkpoints;
-  }[];
-
+  rank: number;
+  options: Options;
+  origin: Origin;
+  phase: Phase;
+  work: Work;
+  /** Null while the job is open. */
+  outcome: Outcome | null;
+  evidence: Readonly<{ kind: EvidenceKind; at: string; why: Why | null }>;
+  attempt: Attempt;
+  earlier: readonly EarlierAttempt[];
+  /** What each attempt has used. */
+  usage: readonly (Usage | null)[];
   /** The jobs that it still waits for, and those that wait for it. */
   awaiting: readonly string[];
   dependents: readonly string[];
   inputs: readonly Input[];
-  /** The paths that it reserves while it runs. */
-  readonly scopes: readonly Scope[];
-  /** Someone else had those paths, so its target is looked up later than it was submitted. */
-  waitedForPaths?: boolean;
-  /** No agent has its role. */
-  poolEmpty: boolean;
-  loop: Loop | null;
-  /** The job whose prompt is also this one's. */
-  readonly promptOf: string | null;
-
-  /** The submitter's host and folder, and the kind of agent that the submitter named. */
-  readonly host: string | null;
-  readonly folder: string | null;
-  readonly namedAgent: string | null;
-  readonly namedWorkdir: string | null;
-  bridge: string | null;
-  bridgeOnline: boolean;
+  sealed: boolean;
+  bridge: Readonly<{ name: string; online: boolean }> | null;
+  workdir: string | null;
+  approvals: readonly Approval[];
+  openRequests: readonly OpenRequest[];
+  /** The clocks as they stood at `clockedAtMs`. */
+  elapsedMs: Readonly<Record<ClockName, number>>;
+  clockedAtMs: number;
+  /** A verdict is due and waits for a fresh observation (J6). */
+  probe: 'none' | 'asked' | 'answered';
+  /** The keys of the commands that made or decided it, and its credentials. They go with it. */
+  keys: readonly string[];
+  credentials: readonly string[];
+  /** Steps so far, and those of them that restores have leapt over. History counts them. */
+  steps: number;
+  skippedSteps: number;
+  /** The step that last changed its state, and when. */
+  revision: number;
+  updatedAt: string;
   orderRevision: number;
-  seat: Seat | null;
+}>;
 
-  /** Claims so far, and the one that stands (D1). */
-  typings: number;
-  typing: Typing | null;
+/** What the submitter asked for. The long texts are kept beside the record. */
+export type Options = Readonly<
+  Omit<CommandBody<'submit'>, 'prompt' | 'run' | 'limits'> & { limits: Limits }
+>;
+
+export type Origin = Readonly<{
+  at: string;
+  /** The submitter's. Both are null for a job that a report created (J14). */
+  host: string | null;
+  folder: string | null;
+  /** The digest of what was submitted (J13). */
+  digest: string | null;
+  /** The loop that it is a leg of, and the job whose prompt is also its own. */
+  parent: string | null;
+  promptOf: string | null;
+}>;
+
+export type Outcome = Readonly<{
+  status: ClosedStatus;
+  reason: string | null;
+  at: string;
+  /** The guess that this replaced, and whether a late result did that (J2). */
+  revisedFrom: Status | null;
+  late: boolean;
+}>;
+
+export type Attempt = Readonly<{
+  number: number;
+  /** Its place at gates and in its pane's queue: the job's rank, until it is retried. */
+  queuePlace: number;
+  startedAt: string | null;
+  detail: Why | null;
+  data: unknown;
+  stalled: boolean;
+  /** The newest report so far, by its own number and by when it was written (J5). */
+  lastSeq: number | null;
+  lastReportAtMs: number;
+  /** Who said that the agent waits for permission. */
+  permission: 'report' | 'hook' | null;
+  hasCredential: boolean;
+  /** Someone else had its paths, so its target is looked up later than it was submitted. */
+  waitedForPaths: boolean;
+}>;
+
+/** An attempt as it was when the job was retried (J12). */
+export type EarlierAttempt = Readonly<{
+  status: Status;
+  provisional: boolean;
+  /** It was cancelled before it began, because a job that it follows had failed (J17). */
+  skipped: boolean;
+  detail: string | null;
+  /** Its agent may still report from there. */
+  place: Readonly<{ bridge: string; workdir: string; target: string | null }> | null;
+}>;
+
+export type OpenRequest = Readonly<{ id: string; dueAtMs: number; byHook: boolean }>;
+
+/** A text that reaches the job's agent as a file: an attempt's answer, or with no attempt a prompt. */
+export type Input = Readonly<{ label: string; jobId: string; attempt: number | null }>;
+
+/** `handed`: someone else gives the agent the prompt, and jobwire only hears its reports. */
+export type Work = PaneWork | HeadlessWork | LoopWork | Readonly<{ kind: 'handed' }>;
+
+export type PaneWork = Readonly<{
+  kind: 'pane';
+  /** The one that was named, or that a pool chose. */
+  target: string | null;
+  /** The kind of agent that was seen there. */
+  agent: string | null;
+  assignment: PaneAssignment | null;
+  /** No agent has the job's role. */
+  poolEmpty: boolean;
+  /** Input that the bridge has yet to type into the pane, if the need arises. */
+  pending: Readonly<{ fresh: boolean; nudge: boolean; interrupt: boolean }>;
+  /** The number of claims so far, and the one that stands (D1). */
+  claims: number;
+  claim: Typing | null;
   /** The prompt's claim once it is typed. After a transport error it is `doubtful` (D5). */
-  typed: { readonly typing: Typing; readonly doubtful: boolean } | null;
-  /** What the submitter asked to have typed in each attempt. */
-  readonly asked: { readonly fresh: boolean; readonly nudge: boolean };
-  /** What is still to be typed, should the occasion come. */
-  owes: { readonly fresh: boolean; readonly nudge: boolean; readonly interrupt: boolean };
+  typed: Readonly<{ claim: Typing; doubtful: boolean }> | null;
+  /** `answered`: it has had its one "continue". */
+  usageLimit: Readonly<{ resetAtMs: number | null; answered: boolean }> | null;
+}>;
+
+/** A job's place in the queue of a pane, and what was last seen there. */
+export type PaneAssignment = Readonly<{
+  pane: string;
+  /** Evidence and keys belong to the one job that owns the pane (D2). */
+  owned: boolean;
+  /** A person has the pane. */
+  held: boolean;
+  condition: Condition | null;
+  why: string;
+  /** An agent is seen at its prompt, or the pane is gone: another job may have the pane. */
+  free: boolean;
+  /** A shell was seen in place of the agent, which may only be suspended, and no work since. */
+  agentAway: boolean;
+  /** The run of the bridge that last looked. */
+  seenBy: string | null;
+}>;
+
+export type Checkpoints = Readonly<{ count: number; bytes: number }>;
+
+export type HeadlessWork = Readonly<{
+  kind: 'headless';
+  lastBeat: number;
+  /** By the number of the attempt. */
+  checkpoints: Readonly<Record<number, Checkpoints>>;
+}>;
+
+/** A review loop. Its legs are jobs of their own. */
+export type LoopWork = Readonly<{
+  kind: 'loop';
+  round: number;
+  side: 'worker' | 'reviewer';
+  leg: string | null;
+  /** The leg is provisional. */
+  waitsOnGuess: boolean;
+  /** The worker's latest answer, which is the loop's. */
+  answer: Readonly<{ jobId: string; attempt: number }> | null;
+  /** The target that a pool chose for the first round. */
+  worker: string | null;
+}>;
+
+export function paneOf({ work }: Job): PaneWork | undefined {
+  return work.kind === 'pane' ? work : undefined;
 }
 
-export function zeroClocks(): Record<ClockName, number> {
-  return { ready: 0, grace: 0, deadline: 0, idle: 0, stall: 0, heartbeat: 0, reconcile: 0 };
+export function assignmentOf(job: Job): PaneAssignment | undefined {
+  return paneOf(job)?.assignment ?? undefined;
 }
 
-/** The prompt has been typed, or handed over in some other way. */
-export function isUnderway(job: Job): boolean {
-  return job.stage === 'typed' || job.stage === 'handed' || job.stage === 'started';
+export function targetOf(job: Job): string | null {
+  return job.work.kind === 'pane' ? job.work.target : (job.options.target ?? null);
+}
+
+export function checkpointsOf({ work }: Job, attempt: number): Checkpoints {
+  return (work.kind === 'headless' && work.checkpoints[attempt]) || { count: 0, bytes: 0 };
+}
+
+/** This attempt's prompt has been typed, or its agent has been heard from. */
+export function hasPrompt(job: Job): boolean {
+  return job.attempt.startedAt !== null || !!paneOf(job)?.typed;
+}
+
+/** Nobody can resume a pane that is gone, and a hold there would stop the job's clocks for ever. */
+export function isHeld(job: Job): boolean {
+  const assignment = assignmentOf(job);
+  return job.phase !== 'final' && !!assignment?.held && assignment.condition !== 'gone';
 }
 
 /** The bridge is to look up the job's target: for the first time, or because its pane is gone. */
 export function seeksPane(job: Job): boolean {
-  if (!isOpen(job.state.status) || job.typing) return false;
-  return job.stage === 'locating' || (job.seat?.holds === true && job.seat.condition === 'gone');
+  const { claim, assignment } = paneOf(job) ?? {};
+  if (!isOpen(job) || claim) return false;
+  return job.phase === 'locating' || (!!assignment?.owned && assignment.condition === 'gone');
 }
 
-/** What blocks the job, if anything (J10). Each blocker clears by itself. */
-export function blockerOf(job: Job): string | null {
-  if (job.usageLimit) return 'usage_limit';
-  if (job.asks.length > 0) return 'approval';
-  if (job.wantsPermission) return 'permission_required';
-  return isUnderway(job) && job.seat?.holds && job.seat.condition === 'dialog' ? 'dialog' : null;
+/** The claim of a prompt that the pane may yet show to have arrived (D5). */
+export function unconfirmedClaimOf(job: Job): Typing | null {
+  const typed = paneOf(job)?.typed;
+  const unheard = job.attempt.startedAt === null && job.phase !== 'final';
+  return typed && !typed.doubtful && unheard ? typed.claim : null;
+}
+
+/** What blocks an open job, if anything (J10). Each blocker clears by itself. */
+export function blockerOf(job: Job): Blocker | null {
+  const { usageLimit, assignment } = paneOf(job) ?? {};
+  if (!isOpen(job)) return null;
+  if (usageLimit) return 'usage_limit';
+  if (job.openRequests.length > 0) return 'approval';
+  if (job.attempt.permission) return 'permission_required';
+  return hasPrompt(job) && assignment?.owned && assignment.condition === 'dialog' ? 'dialog' : null;
 }

@@ -1,7 +1,8 @@
 import type { Order } from '../../protocol/bridge.ts';
-import { isOpen } from '../../protocol/statuses.ts';
 import { splitTarget } from '../../protocol/targets.ts';
-import { type Job, seeksPane } from './job.ts';
+import { type Job, paneOf, seeksPane, targetOf, unconfirmedClaimOf } from './job.ts';
+import { isOpen } from './phases.ts';
+import { statusOf } from './state.ts';
 
 const MAX_PACE_MS = 5000;
 
@@ -10,41 +11,61 @@ function safelyAfter(resetAtMs: number): number {
   return resetAtMs + (resetAtMs % 60_000 === 0 ? 60_000 : 2000);
 }
 
-function taskOf(job: Job): Order['task'] {
-  if (seeksPane(job)) return 'locate';
-  return job.seat?.holds ? 'watch' : 'collect';
+/** What the job's own bridge is to do for it, or null if no bridge has a part in it. */
+export function orderOf(job: Job): Order | null {
+  return job.bridge && orderFor(job);
 }
 
-/** What the job's bridge is to do for it, or null if no bridge has a part in it. */
-export function orderOf(job: Job): Order | null {
-  if (job.bridge === null) return null;
-  const { state, limits, usageLimit } = job;
+function orderFor(job: Job): Order {
+  const { assignment, usageLimit, pending, claim } = paneOf(job) ?? {};
+  const { limits, agent = null } = job.options;
+  const target = targetOf(job);
   const resetAtMs = usageLimit && !usageLimit.answered ? usageLimit.resetAtMs : null;
-  const confirmable = job.stage === 'typed' && !state.final && !job.typed?.doubtful;
+  const isAboutToWork = isOpen(job) && (assignment?.owned ?? job.phase === 'handed');
   return {
-    job_id: state.job_id,
+    job_id: job.id,
     revision: job.orderRevision,
     rank: job.rank,
-    attempt: state.attempt,
-    status: state.status,
-    final: state.final,
-    task: taskOf(job),
-    target: state.target === null ? null : splitTarget(state.target).local,
-    agent: job.namedAgent,
-    pane: job.seat?.pane ?? null,
-    workdir: state.workdir,
-    needs_credential:
-      !job.hasCredential &&
-      state.workdir !== null &&
-      isOpen(state.status) &&
-      (job.seat?.holds ?? job.stage === 'handed'),
-    approvals: state.approvals,
-    fresh: job.owes.fresh,
-    held: job.seat?.held ?? false,
-    typing: job.typing,
-    unconfirmed: confirmable ? (job.typed?.typing ?? null) : null,
+    attempt: job.attempt.number,
+    status: statusOf(job).status,
+    final: job.phase === 'final',
+    task: seeksPane(job) ? 'locate' : assignment?.owned ? 'watch' : 'collect',
+    target: target && splitTarget(target).local,
+    agent,
+    pane: assignment?.pane ?? null,
+    workdir: job.workdir,
+    needs_credential: isAboutToWork && job.workdir !== null && !job.attempt.hasCredential,
+    approvals: job.approvals as Order['approvals'],
+    fresh: pending?.fresh ?? false,
+    held: assignment?.held ?? false,
+    typing: claim ?? null,
+    unconfirmed: unconfirmedClaimOf(job),
     limit_ends_ms: resetAtMs === null ? null : safelyAfter(resetAtMs),
     probe: job.probe !== 'none',
     pace_ms: Math.min(MAX_PACE_MS, limits.idle_timeout_ms / 10, limits.stall_timeout_ms / 10),
   };
+}
+
+/** The bridges that have an order for the job: its own, and those of its earlier attempts. */
+export function bridgesOf({ bridge, earlier }: Job): string[] {
+  const all = [bridge?.name, ...earlier.map(({ place }) => place?.bridge)];
+  return [...new Set(all)].filter((name) => name !== undefined);
+}
+
+/** P2, J12: the agent of an earlier attempt may still report, so its spool is still collected. */
+export function orderTo(bridge: string, job: Job): Order {
+  const workdirs = job.earlier.flatMap(({ place }) =>
+    place?.bridge === bridge ? place.workdir : [],
+  );
+  const bystander = {
+    work: { kind: 'handed' },
+    probe: 'none',
+    workdir: workdirs.at(-1) ?? null,
+  } as const;
+  const order =
+    job.bridge?.name === bridge
+      ? orderFor(job)
+      : { ...orderFor({ ...job, ...bystander }), needs_credential: false };
+  const others = [...new Set(workdirs)].filter((workdir) => workdir !== order.workdir);
+  return others.length > 0 ? { ...order, earlier_workdirs: others } : order;
 }

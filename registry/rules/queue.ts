@@ -1,38 +1,42 @@
-import { isOpen, isProvisional } from '../../protocol/statuses.ts';
-import { isUnderway, type Job, type Now, type Seat } from './job.ts';
-import { change, type Draft, type Step } from './step.ts';
+import { decide, type Events, type Step } from './decide.ts';
+import { assignmentOf, hasPrompt, type Job, type Now, type PaneAssignment, paneOf } from './job.ts';
+import { isOpen } from './phases.ts';
 
-/** Whether the job holds a pane or wants one. */
-export function isInQueue(job: Job): boolean {
-  return job.seat !== null && (job.seat.holds || isOpen(job.state.status));
+/** The pane that the job owns or wants, if any. */
+export function queueOf(job: Job): string | undefined {
+  const assignment = assignmentOf(job);
+  return assignment && (assignment.owned || isOpen(job)) ? assignment.pane : undefined;
 }
 
-function moveToHead(job: Job): void {
-  if (job.stage !== 'queued') return;
-  job.stage = 'waiting';
-  job.elapsedMs.ready = 0;
-  job.elapsedMs.deadline = 0;
-}
-
-function setHolds({ job }: Draft, holds: boolean): void {
+function setOwned(job: Job, owned: boolean, now: Now): Step {
   // A job that is reopened later must still know that its pane is gone.
-  const condition = job.seat?.condition === 'gone' ? 'gone' : null;
-  job.seat &&= { ...job.seat, holds, condition, why: '', free: false };
-  moveToHead(job);
+  const condition = assignmentOf(job)?.condition === 'gone' ? 'gone' : null;
+  return decide(job, now, [
+    { type: 'pane_changed', now: { owned, condition, why: '', free: false } },
+    job.phase === 'queued' && { type: 'reached_head' },
+  ]);
 }
 
-/** `absence` is the holder's seat while this job waits for an agent to come back there. */
-function waitBehind(job: Job, absence: Seat | null, now: Now): Step[] {
+type Absence = Pick<PaneAssignment, 'condition' | 'why'>;
+
+/** Why a closed owner may never hand its pane on: its agent is away, or its bridge is. */
+function absenceOf(owner: Job): Absence | null {
+  const assignment = assignmentOf(owner);
+  if (isOpen(owner)) return null;
+  if (owner.bridge?.online === false) return { condition: null, why: '' };
+  return owner.phase === 'provisional' && assignment?.agentAway ? assignment : null;
+}
+
+function waitBehind(job: Job, absence: Absence | null, now: Now): Step[] {
   const { condition = null, why = '' } = absence ?? {};
-  const stage = absence ? 'waiting' : 'queued';
-  if (isUnderway(job) || (job.stage === stage && job.seat?.condition === condition)) return [];
-  const step = change(job, now, ({ job: draft }) => {
-    moveToHead(draft);
-    draft.stage = stage;
-    draft.seat &&= { ...draft.seat, condition, why };
-    draft.state.detail = why || null;
-  });
-  return [step];
+  const isThere = job.phase === (absence ? 'waiting' : 'queued');
+  if (hasPrompt(job) || (isThere && assignmentOf(job)?.condition === condition)) return [];
+  const events: Events = [
+    !isThere && { type: absence ? 'reached_head' : 'queued' },
+    { type: 'pane_changed', now: { condition, why } },
+    { type: 'described', detail: why || null },
+  ];
+  return [decide(job, now, events)];
 }
 
 /**
@@ -40,16 +44,25 @@ function waitBehind(job: Job, absence: Seat | null, now: Now): Step[] {
  * away keeps the pane, so that it sees the agent return, while the next one's limits already run.
  */
 export function advanceQueue(queue: readonly Job[], now: Now): Step[] {
-  const holder = queue.find((job) => job.seat?.holds);
-  const others = queue.filter((job) => !job.seat?.holds).sort((a, b) => a.turn - b.turn);
+  const owner = queue.find((job) => assignmentOf(job)?.owned);
+  const others = queue
+    .filter((job) => job !== owner)
+    .sort((a, b) => a.attempt.queuePlace - b.attempt.queuePlace);
   const [next] = others;
   if (!next) return [];
-  const guessed = holder && isProvisional(holder.state) ? holder.seat : null;
-  if (holder && !(guessed?.free && !holder.typing)) {
-    const absence = guessed?.agentAway ? guessed : null;
-    const head = others.find((job) => !isUnderway(job));
-    return others.flatMap((job) => waitBehind(job, job === head ? absence : null, now));
-  }
-  const seated = change(next, now, (draft) => setHolds(draft, true));
-  return holder ? [change(holder, now, (draft) => setHolds(draft, false)), seated] : [seated];
+  if (!owner) return [setOwned(next, true, now)];
+  if (owner.phase === 'provisional' && assignmentOf(owner)?.free && !paneOf(owner)?.claim)
+    return [setOwned(owner, false, now), setOwned(next, true, now)];
+  const head = others.find((job) => !hasPrompt(job));
+  return others.flatMap((job) => waitBehind(job, job === head ? absenceOf(owner) : null, now));
+}
+
+/** For a final job that leaves memory: nobody will hear of its claim any more. */
+export function leaveQueue(job: Job, now: Now): Step {
+  return decide(
+    job,
+    now,
+    { type: 'claim_closed' },
+    { type: 'pane_changed', now: { owned: false } },
+  );
 }

@@ -1,16 +1,19 @@
 import { createHash } from 'node:crypto';
+import type { Cause } from '../../protocol/causes.ts';
 import type { Role } from '../../protocol/credentials.ts';
 import type { Report } from '../../protocol/report.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
-import { isOpen } from '../../protocol/statuses.ts';
-import { openRequest } from './approvals.ts';
-import { recordUsage, withdrawRetry } from './attempts.ts';
+import { cancelRequests, openRequest } from './approvals.ts';
+import { attemptMeantBy, recordUsage, withdrawRetry } from './attempts.ts';
 import { checkpointBlob, outputBlob } from './blobs.ts';
 import { hasRunOut } from './clocks.ts';
-import type { Job, Now } from './job.ts';
-import { change, type Draft, type Step } from './step.ts';
+import { decide, type Events, type Step } from './decide.ts';
+import { checkpointsOf, type Job, type Now, paneOf } from './job.ts';
+import { canMove, isOpen, isUndelivered } from './phases.ts';
+import { shortened } from './state.ts';
+import { reopen } from './verdicts.ts';
 
-type Outcome = NonNullable<HistoryEntry['outcome']>;
+type Result = Report & { event: 'completed' | 'error' };
 
 /** J5: what two copies of one report have in common, or undefined if nothing marks them. */
 export function fingerprintOf(report: Report): string | undefined {
@@ -21,143 +24,159 @@ export function fingerprintOf(report: Report): string | undefined {
   return `seq:${report.attempt ?? 1}:${report.seq}:${digest.slice(0, 16)}`;
 }
 
-function isResult(report: Report): report is Report & { event: 'completed' | 'error' } {
+function isResult(report: Report): report is Result {
   return report.event === 'completed' || report.event === 'error';
 }
 
+function judged(outcome: NonNullable<HistoryEntry['outcome']>, why?: Cause): Events {
+  return { type: 'noted', outcome, why };
+}
+
+/** The answer replaces the checkpoints that led up to it. */
+function storeAnswer(job: Job, text: string): Events {
+  const { number } = job.attempt;
+  return [
+    { type: 'stored', name: outputBlob(number), text },
+    Array.from({ length: checkpointsOf(job, number).count }, (_, index): Events => {
+      return { type: 'stored', name: checkpointBlob(number, index), text: null };
+    }),
+    { type: 'checkpointed', checkpoints: { count: 0, bytes: 0 } },
+  ];
+}
+
 /** J1, J2: a result ends the job, and replaces a guess. */
-function applyResult(draft: Draft, report: Report, status: 'completed' | 'error'): Outcome {
-  const { state } = draft.job;
-  const late = !isOpen(state.status);
-  if (late) {
-    Object.assign(state, { late, revised_from: state.status });
-    draft.alert('late', `The job reported ${status} after it was taken for ${state.status}.`);
-  }
-  draft.start();
-  draft.progress();
-  state.detail = report.detail ?? null;
-  state.data = report.data ?? state.data;
-  if (report.result != null) {
-    draft.blobs[outputBlob(state.attempt)] = report.result;
-    for (let index = 0; index < draft.job.checkpoints.count; index++) {
-      draft.blobs[checkpointBlob(state.attempt, index)] = null;
-    }
-    draft.job.checkpoints = { count: 0, bytes: 0 };
-  }
-  draft.close(status, report.reason ?? null, true);
-  draft.restOn(report.hook ? 'hook' : 'report', report.hook ?? status);
-  return late ? 'late' : 'applied';
+function applyResult(job: Job, report: Result, sent: Report): Events {
+  const { event: status, hook, result } = report;
+  const was = job.outcome?.status;
+  return [
+    was && { type: 'alerted', kind: 'late', why: { kind: 'late', status, was } },
+    {
+      type: 'result_reported',
+      detail: report.detail ?? null,
+      data: report.data ?? job.attempt.data,
+    },
+    { type: 'progressed' },
+    // An applied result's text is the job's output. Any other has only the history to keep it.
+    result != null && [
+      storeAnswer(job, result),
+      { type: 'noted', report: { ...sent, result: undefined } },
+    ],
+    { type: 'ended', status, reason: report.reason ?? null, late: was !== undefined },
+    { type: 'evidence_taken', kind: hook ? 'hook' : 'report', why: hook ?? status },
+    judged(was ? 'late' : 'applied'),
+  ];
 }
 
-/** J3, J5, J6, J10: any other report shows life, and tells the news unless newer news is in. */
-function applyNews(draft: Draft, report: Report): Outcome {
-  const { job } = draft;
-  const ageMs = report.spool_age_ms ?? 0;
-  const showsLife = ageMs < job.limits.idle_timeout_ms;
-  const reopens = !isOpen(job.state.status);
-  if (reopens) {
-    if (hasRunOut(job, 'deadline')) return 'refused';
-    if (!showsLife && job.stage === 'started') return 'outdated';
-    draft.reopen();
-  }
-  draft.start();
-  if (showsLife) {
-    draft.progress();
-    if (report.hook) draft.restOn('hook', report.detail ?? report.hook);
-    else draft.restOn(report.spool_age_ms == null ? 'report' : 'spooled_report', report.event);
-  }
-  const writtenAtMs = draft.now.wallMs - ageMs;
-  const outdated =
-    report.seq != null && job.lastSeq !== null
-      ? report.seq < job.lastSeq
-      : !isLatest(job, report, writtenAtMs);
-  if (!outdated) {
-    job.lastSeq = report.seq ?? job.lastSeq;
-    if (report.spool_age_ms == null) job.lastReportAtMs = writtenAtMs;
-    const asks = report.event === 'permission_required' && !report.ask;
-    job.wantsPermission = asks ? (report.hook ? 'hook' : 'report') : null;
+/** J5. A spool is collected in order, so its reports can only be overtaken by direct ones. */
+function isOvertaken({ attempt }: Job, report: Report, now: Now): boolean {
+  if (report.seq != null && attempt.lastSeq !== null) return report.seq < attempt.lastSeq;
+  return report.spool_age_ms != null && now.wallMs - report.spool_age_ms < attempt.lastReportAtMs;
+}
+
+function takeNews(job: Job, report: Report, now: Now): Events {
+  const { attempt } = job;
+  const { hook, detail } = report;
+  const asks = report.event === 'permission_required' && !report.ask;
+  const news = {
+    lastSeq: report.seq ?? attempt.lastSeq,
+    lastReportAtMs: report.spool_age_ms == null ? now.wallMs : attempt.lastReportAtMs,
+    permission: asks ? (hook ? 'hook' : 'report') : null,
     // The agent's own words say more than the name of its last tool.
-    if (!report.hook) job.state.detail = report.detail ?? job.state.detail;
-    // The agent has moved on, so a person has answered in its pane.
-    if (report.hook && report.hook !== 'tool' && report.hook !== 'permission')
-      draft.cancelRequests('The turn is over.', (ask) => ask.byHook);
-    if (report.hook === 'turn_failed')
-      draft.alert('turn_failed', report.detail ?? 'The turn failed.');
-    job.state.data = report.data ?? job.state.data;
-  }
-  if (reopens) return 'reopened';
-  return outdated ? 'outdated' : 'applied';
+    detail: hook ? attempt.detail : (detail ?? attempt.detail),
+    data: report.data ?? attempt.data,
+  } as const;
+  // The agent has moved on, so a person has answered in its pane.
+  const hasMovedOn = hook !== undefined && hook !== 'tool' && hook !== 'permission';
+  return [
+    { type: 'news_reported', news },
+    hasMovedOn && cancelRequests(job, 'The turn is over.', (request) => request.byHook),
+    hook === 'turn_failed' && { type: 'alerted', kind: hook, why: detail ?? 'The turn failed.' },
+  ];
 }
 
-/** A spool is collected in order, so its reports can only be overtaken by direct ones. */
-function isLatest(job: Job, report: Report, writtenAtMs: number): boolean {
-  return report.spool_age_ms == null || writtenAtMs >= job.lastReportAtMs;
+function evidenceOf({ hook, detail, event, spool_age_ms }: Report): Events {
+  if (hook) return { type: 'evidence_taken', kind: 'hook', why: shortened(detail ?? hook) };
+  return {
+    type: 'evidence_taken',
+    kind: spool_age_ms == null ? 'report' : 'spooled_report',
+    why: event,
+  };
+}
+
+/** J3, J5, J6, J10, J15: any other report shows life, and tells the news unless newer news is in. */
+function applyNews(job: Job, report: Report, now: Now): Events {
+  // An agent may report before its bridge has said that the prompt is typed.
+  if (isUndelivered(job) && paneOf(job)?.claim?.kind !== 'prompt')
+    return judged('outdated', { kind: 'not_delivered' });
+  const showsLife = (report.spool_age_ms ?? 0) < job.options.limits.idle_timeout_ms;
+  if (!isOpen(job) && hasRunOut(job, 'deadline')) return judged('refused');
+  if (!isOpen(job) && !showsLife && job.attempt.startedAt !== null) return judged('outdated');
+  const isOld = isOvertaken(job, report, now);
+  return [
+    reopen,
+    canMove(job, 'started') && { type: 'started' },
+    showsLife && [{ type: 'progressed' }, evidenceOf(report)],
+    !isOld && ((started) => takeNews(started, report, now)),
+    judged(!isOpen(job) ? 'reopened' : isOld ? 'outdated' : 'applied'),
+  ];
 }
 
 /** A result that changes nothing is still kept, and a person hears of it (J4, J12). */
-function setAside(draft: Draft, report: Report, outcome: Outcome, why: string): Outcome {
-  if (isResult(report)) {
-    draft.alert(outcome, `A ${report.event} report came ${why}. "jobwire logs" has it.`);
-  }
-  return outcome;
+function setAside(report: Report, outcome: 'refused' | 'superseded', why: Cause): Events {
+  return [isResult(report) && { type: 'alerted', kind: outcome, why }, judged(outcome)];
 }
 
 /** J11 and its one exception. */
-function meaningOf(report: Report, { state }: Job): Report {
-  if (report.hook !== 'turn_ended' || state.complete_on !== 'turn-end') return report;
+function meaningOf(report: Report, { options }: Job): Report {
+  if (report.hook !== 'turn_ended' || options.complete_on !== 'turn-end') return report;
   const detail = report.result?.trim().split('\n')[0]?.slice(0, 200);
   return { ...report, event: 'completed', detail, reason: 'turn_end' };
 }
 
-function judge(draft: Draft, report: Report): Outcome {
-  const { state } = draft.job;
-  const attempt = report.attempt ?? 1;
-  if (isResult(report)) withdrawRetry(draft, attempt);
-  recordUsage(draft, attempt, report.usage);
-  if (attempt < state.attempt) {
-    return setAside(draft, report, 'superseded', `for attempt ${attempt}, which was retried`);
+function judge(job: Job, report: Report, sent: Report, attempt: number, now: Now): Events {
+  const about = { event: report.event, attempt };
+  if (attempt < job.attempt.number)
+    return setAside(report, 'superseded', { kind: 'old_attempt', ...about });
+  if (attempt > job.attempt.number)
+    return setAside(report, 'refused', { kind: 'future_attempt', ...about });
+  if (job.phase === 'final' && job.outcome) {
+    const { status } = job.outcome;
+    if (status === report.event) return judged('refused');
+    return setAside(report, 'refused', { kind: 'already_final', status, ...about });
   }
-  if (attempt > state.attempt) {
-    return setAside(draft, report, 'refused', `for attempt ${attempt}, which has not begun`);
-  }
-  if (state.final) {
-    if (state.status === report.event) return 'refused';
-    return setAside(draft, report, 'refused', `after the job was finally ${state.status}`);
-  }
-  return isResult(report) ? applyResult(draft, report, report.event) : applyNews(draft, report);
+  return isResult(report) ? applyResult(job, report, sent) : applyNews(job, report, now);
+}
+
+/** `seen` tells whether a report with the same fingerprint came before. */
+export function applyReport(job: Job, sent: Report, seen: boolean, now: Now): Step {
+  const noted = { type: 'noted', kind: 'report', fingerprint: fingerprintOf(sent) } as const;
+  if (seen) return decide(job, now, noted, judged('duplicate'));
+  const report = meaningOf(sent, job);
+  const attempt = attemptMeantBy(job, report);
+  return decide(job, now, [
+    { ...noted, report: sent },
+    isResult(report) && withdrawRetry(job, attempt),
+    (present) => recordUsage(present, attempt, report.usage),
+    (present) => judge(present, report, sent, attempt, now),
+    (present) => openRequest(present, sent, attempt, now),
+  ]);
 }
 
 /**
  * Why a job takes no report from this sender, if it does not. Collectors are bridges and operators.
  * Someone else's broker does not say who sent a message, so there its access list must do.
  */
-export function distrust(job: Job, sender: Role | undefined): string | undefined {
-  if (job.loop) return 'A loop takes no reports. Report on the job of its present round.';
-  if (!job.state.sealed || sender !== 'anonymous') return undefined;
-  return 'This job passes an answer on, so it takes reports only by "jobwire emit" in its workdir.';
+export function distrust(job: Job, sender: Role | undefined): Cause | undefined {
+  if (job.work.kind === 'loop') return { kind: 'report_on_loop' };
+  return job.sealed && sender === 'anonymous' ? { kind: 'sealed' } : undefined;
 }
 
 /** Kept without its fingerprint, so that the same report still counts if it comes by the spool. */
-export function refuseReport(job: Job, report: Report, why: string, now: Now): Step {
-  return change(job, now, (draft) => {
-    setAside(draft, report, 'refused', 'from a sender that the job does not trust');
-    draft.note = { kind: 'report', outcome: 'refused', report, note: why };
-  });
-}
-
-/** `seen` tells whether a report with the same fingerprint came before. */
-export function applyReport(job: Job, report: Report, seen: boolean, now: Now): Step {
-  return change(job, now, (draft) => {
-    const fingerprint = fingerprintOf(report);
-    if (seen) {
-      draft.note = { kind: 'report', outcome: 'duplicate', fingerprint };
-      return;
-    }
-    const outcome = judge(draft, meaningOf(report, job));
-    openRequest(draft, report);
-    // An applied result's text is the job's output. Any other has only the history to keep it.
-    const stored = outputBlob(job.state.attempt) in draft.blobs;
-    const kept = stored ? { ...report, result: undefined } : report;
-    draft.note = { kind: 'report', outcome, report: kept, fingerprint };
-  });
+export function refuseReport(job: Job, report: Report, why: Cause, now: Now): Step {
+  const { event, attempt } = report;
+  return decide(job, now, [
+    why.kind !== 'rule_failed' &&
+      setAside(report, 'refused', { kind: 'untrusted', event, attempt: attempt ?? 1 }),
+    { type: 'noted', kind: 'report', outcome: 'refused', report, why },
+  ]);
 }

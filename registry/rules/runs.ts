@@ -1,67 +1,65 @@
 import { MAX_ANSWER_BYTES } from '../../protocol/basics.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
 import type { Beat } from '../../protocol/runs.ts';
-import { isOpen } from '../../protocol/statuses.ts';
 import { recordUsage } from './attempts.ts';
 import { checkpointBlob } from './blobs.ts';
 import { hasRunOut } from './clocks.ts';
-import { stall } from './expiry.ts';
-import type { Job, Now } from './job.ts';
-import { change, conflict, type Decision, type Draft, type Step } from './step.ts';
+import { conflict, type Decision, decide, type Events, type Step } from './decide.ts';
+import { checkpointsOf, type Job, type Now } from './job.ts';
+import { reopen, stall } from './verdicts.ts';
+
+const HEARD = { type: 'evidence_taken', kind: 'runner' } as const;
 
 /** D1 for a command: one runner gets to start it. */
 export function claimRun(job: Job, { attempt }: CommandBody<'start'>, now: Now): Decision {
-  const { state } = job;
-  if (
-    !job.state.headless ||
-    job.stage !== 'handed' ||
-    state.attempt !== attempt ||
-    !isOpen(state.status)
-  ) {
-    return conflict(
-      `Attempt ${attempt} of job ${state.job_id} has been started already, or has ended.`,
-    );
-  }
-  return change(job, now, (draft) => {
-    draft.start();
-    draft.progress();
-    draft.restOn('runner');
-    draft.note = { kind: 'delivery', note: 'the command is starting' };
-  });
+  if (job.work.kind !== 'headless' || job.phase !== 'handed' || job.attempt.number !== attempt)
+    return conflict(`Attempt ${attempt} of job ${job.id} has been started already, or has ended.`);
+  return decide(job, now, [
+    [{ type: 'started' }, { type: 'progressed' }, HEARD],
+    { type: 'noted', kind: 'delivery', why: { kind: 'command_starting' } },
+  ]);
 }
 
-function checkpoint(draft: Draft, text: string | undefined): void {
-  const { job } = draft;
-  if (!text) return;
-  const { count } = job.checkpoints;
-  const bytes = job.checkpoints.bytes + Buffer.byteLength(text);
-  if (bytes > MAX_ANSWER_BYTES) return;
-  draft.blobs[checkpointBlob(job.state.attempt, count)] = text;
-  job.checkpoints = { count: count + 1, bytes };
+function checkpoint(job: Job, text: string | undefined): Events {
+  const { number } = job.attempt;
+  const { count, bytes: before } = checkpointsOf(job, number);
+  const bytes = before + Buffer.byteLength(text ?? '');
+  if (!text || bytes > MAX_ANSWER_BYTES || job.outcome?.status === 'completed') return null;
+  return [
+    { type: 'stored', name: checkpointBlob(number, count), text },
+    { type: 'checkpointed', checkpoints: { count: count + 1, bytes } },
+  ];
 }
 
-/** J6, J7: a beat is a sign of life. The runner keeps the stall clock, as it sees the tools run. */
+/** J6, J7: a beat is a sign of life. */
+function takeLife(job: Job, beat: Beat): Events {
+  const { outcome, attempt } = job;
+  const wasOnlyUnheard = outcome?.status === 'lost' || outcome?.reason === 'idle';
+  if (job.phase === 'final' || (outcome && (!wasOnlyUnheard || hasRunOut(job, 'deadline'))))
+    return null;
+  return [
+    outcome && [reopen, HEARD],
+    { type: 'clock_reset', clock: 'idle' },
+    { type: 'clock_reset', clock: 'heartbeat' },
+    beat.progress && [
+      attempt.stalled && HEARD,
+      { type: 'progressed' },
+      { type: 'permission_answered' },
+    ],
+    beat.stall && stall(beat.stall.reason, beat.stall.why, beat.stall.fails),
+  ];
+}
+
 export function applyBeat(job: Job, beat: Beat, now: Now): Step {
-  return change(job, now, (draft) => {
-    const { state } = draft.job;
-    recordUsage(draft, beat.attempt, beat.usage);
-    if (beat.attempt !== state.attempt || beat.seq <= job.lastBeat) return;
-    draft.job.lastBeat = beat.seq;
-    if (state.status !== 'completed') checkpoint(draft, beat.text);
-    if (state.final) return;
-    if (!isOpen(state.status)) {
-      const onlyUnheard = state.status === 'lost' || state.reason === 'idle';
-      if (!onlyUnheard || hasRunOut(draft.job, 'deadline')) return;
-      draft.reopen();
-      draft.restOn('runner');
-    }
-    draft.job.elapsedMs.idle = 0;
-    draft.job.elapsedMs.heartbeat = 0;
-    if (beat.progress) {
-      if (state.stalled) draft.restOn('runner');
-      draft.progress();
-      draft.job.wantsPermission = null;
-    }
-    if (beat.stall) stall(draft, beat.stall);
-  });
+  const { work, attempt } = job;
+  const isNew =
+    work.kind === 'headless' && beat.attempt === attempt.number && beat.seq > work.lastBeat;
+  return decide(job, now, [
+    recordUsage(job, beat.attempt, beat.usage),
+    isNew && [
+      { type: 'beat_heard', seq: beat.seq },
+      checkpoint(job, beat.text),
+      (heard) => takeLife(heard, beat),
+    ],
+  ]);
 }

@@ -10,9 +10,9 @@ import { Broker } from '../../broker/broker.ts';
 import { CREDENTIAL, newToken } from '../../protocol/credentials.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { Topics } from '../../protocol/topics.ts';
-import { JOB } from '../../registry/job-table.ts';
 import { adopt } from '../../registry/rules/create.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
+import { JOB } from '../../store/store.ts';
 
 export const OPERATOR = 'the-operator-token-of-the-tests';
 export const topics = new Topics('jobwire');

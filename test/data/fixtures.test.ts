@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { connect as connectMesh } from '../../index.ts';
 import { CREDENTIAL } from '../../protocol/credentials.ts';
-import { KINDS } from '../../registry/records.ts';
+import { KINDS } from '../../registry/engine/records.ts';
 import { test } from '../support/world.ts';
 import { loadFixture } from './dumps.ts';
 import { SAMPLE_STATUSES, SAMPLE_TOKEN } from './sample-night.ts';

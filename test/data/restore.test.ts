@@ -1,6 +1,7 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { stateOf } from '../../registry/rules/state.ts';
 import { IMPORT_MARK } from '../../store/import-mark.ts';
 import { until } from '../support/processes.ts';
 import { test } from '../support/world.ts';
@@ -59,9 +60,12 @@ test('a restore gives up every prompt that waits, at any stage, and nothing else
   await (await stage.start()).stop();
 
   const jobs = new Map(
-    (await store.scan<any>('job', null, 0, 100)).map((job) => [job.state.job_id, job]),
+    (await store.scan<any>('job', null, 0, 100)).map((job) => [
+      job.id,
+      { ...job, typings: job.work.claims, state: stateOf(job) },
+    ]),
   );
-  const waiting = ['queued', 'pooled', 'journalled', jobs.get('loop').loop.leg];
+  const waiting = ['queued', 'pooled', 'journalled', jobs.get('loop').work.leg];
   expect(Object.fromEntries([...jobs].map(([id, { state }]) => [id, state.status]))).toEqual({
     ...SAMPLE_STATUSES,
     ...Object.fromEntries(waiting.map((id) => [id, 'undelivered'])),
@@ -70,7 +74,11 @@ test('a restore gives up every prompt that waits, at any stage, and nothing else
   expect((await store.jobHistory('adopted', 0, 100)).at(-1).outcome).toBe('duplicate');
   const before = linesOf(readFileSync(SAMPLE_EXPORT, 'utf8'));
   for (const { id, value } of before.filter(({ kind, live }) => kind === 'job' && live)) {
-    for (const field of ['steps', 'orderRevision', 'typings']) {
+    for (const field of [
+      'steps',
+      'orderRevision',
+      ...(jobs.get(id).work.kind === 'pane' ? ['typings'] : []),
+    ]) {
       expect(jobs.get(id)[field]).toBeGreaterThanOrEqual(value[field] + 1e6);
     }
     expect(jobs.get(id).state.revision).toBeGreaterThan(1e6);

@@ -3,7 +3,7 @@ import { digestOfToken } from '../../protocol/credentials.ts';
 import { checkMessage } from '../../protocol/journal.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { Topics } from '../../protocol/topics.ts';
-import { Registry } from '../../registry/registry.ts';
+import { Registry } from '../../registry/engine/registry.ts';
 import type { Store } from '../../store/store.ts';
 import { until } from '../support/processes.ts';
 
@@ -150,7 +150,9 @@ export async function playSampleNight(store: Store) {
   stage.stepwise = true;
   await finishedJobs(stage);
   stage.tickMs = 300;
-  await until(async () => (await store.get<any>('job', ['late']))[0].state.status === 'timed_out');
+  await until(
+    async () => (await store.get<any>('job', ['late']))[0].outcome?.status === 'timed_out',
+  );
   stage.tickMs = 0;
   await stage.report('late', 'completed', { detail: 'After all' });
   await paneJobs(stage);

@@ -13,7 +13,7 @@ import { reportSchema } from '../../protocol/report.ts';
 import { beatSchema } from '../../protocol/runs.ts';
 import { rejectionSchema, stateSchema } from '../../protocol/state.ts';
 import { Topics } from '../../protocol/topics.ts';
-import { Registry } from '../../registry/registry.ts';
+import { Registry } from '../../registry/engine/registry.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 import { NAMES, shapedLike } from './from-schema.ts';
 import { damagedJson, forAll, oddText, oddValue, pick, scratchFolder } from './inputs.ts';

@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
 import { retry } from '../../registry/rules/attempts.ts';
 import { cancel } from '../../registry/rules/decisions.ts';
+import { checkpointsOf } from '../../registry/rules/job.ts';
 import { advanceQueue } from '../../registry/rules/queue.ts';
 import { applyBeat, claimRun } from '../../registry/rules/runs.ts';
 import { HOUR, MINUTE, SECOND, Story } from './given.ts';
 
-const RETRY = { body: { job_id: 'j1' }, turn: 9, bridgeOnline: true };
+const RETRY = { queuePlace: 9, bridge: { name: 'b', online: true } };
 const used = (input_tokens: number) => ({
   input_tokens,
   output_tokens: 0,
@@ -32,8 +33,8 @@ test('J12: only a job that is not open is retried, with new clocks and a new cla
     ended_at: null,
   });
   expect(claimed(story).after(59 * MINUTE).job).toMatchObject({
-    typing: { id: 2, kind: 'prompt' },
-    state: { status: 'pending' },
+    work: { claim: { id: 2, kind: 'prompt' } },
+    phase: 'waiting',
   });
 });
 
@@ -82,11 +83,11 @@ test('a beat that comes twice adds its text and its tokens once', () => {
     .apply(applyBeat, beat)
     .apply(applyBeat, { ...beat, seq: 2, text: 'b', usage: used(9) })
     .apply(applyBeat, beat);
-  expect([story.blobs['checkpoint/1/1'], story.job.checkpoints.count, story.state.usage]).toEqual([
-    'b',
-    2,
-    used(9),
-  ]);
+  expect([
+    story.blobs['checkpoint/1/1'],
+    checkpointsOf(story.job, 1).count,
+    story.state.usage,
+  ]).toEqual(['b', 2, used(9)]);
   story.report('completed', { result: 'ab', usage: used(9) });
   expect([story.blobs['checkpoint/1/0'], story.blobs['checkpoint/1/1'], story.state.usage]).toEqual(
     [null, null, used(9)],
@@ -101,7 +102,7 @@ test('J8, J12: an automatic retry keeps the job open and does not extend its dea
   story
     .apply(claimRun, { attempt: 1 })
     .after(HOUR - 1)
-    .apply(retry, { ...RETRY, body: { automatic: { attempt: 1, why: '' } } });
+    .apply(retry, { ...RETRY, automatic: { attempt: 1, why: '' } });
   expect(story.state).toMatchObject({ status: 'running', attempt: 2 });
   expect(story.after(1).state.reason).toBe('deadline');
 });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
-import { HistoryBatch } from '../../registry/history-batch.ts';
-import { Pacer } from '../../registry/pacer.ts';
+import { groupByJob } from '../../registry/engine/commit.ts';
+import { Pacer } from '../../registry/engine/pacer.ts';
 import { adopt } from '../../registry/rules/create.ts';
 import { applyReport } from '../../registry/rules/reports.ts';
 
@@ -36,12 +36,13 @@ test('news waits neither on a quiet mesh nor for more than 100 ms', () => {
 });
 
 test("a report joins its job's run, but a step that moves a job keeps its place", () => {
-  const batch = new HistoryBatch();
-  for (const name of ['a1', 'b1', 'a2', 'b2!', 'a3!', 'b3']) {
-    batch.add({ job_id: name[0], revision: Number(name[1]) } as any, name.endsWith('!'));
-  }
-  const order = batch
-    .drain({ historySeq: 10 })
-    .map((one) => `${one.seq}:${one.job_id}${one.revision}`);
-  expect(order).toEqual(['11:a1', '12:a2', '13:b1', '14:b2', '15:b3', '16:a3']);
+  const entries: any[] = ['a1', 'b1', 'a2', 'b2!', 'a3!', 'b3', 'a4'].map((name) => {
+    const status = name.endsWith('!') || name === 'b3' ? 'blocked' : 'running';
+    return { name, job_id: name[0], kind: 'report', status };
+  });
+  expect(
+    groupByJob(entries)
+      .map(({ name }: any) => name)
+      .join(' '),
+  ).toBe('a1 a2 b1 b2! b3 a3! a4');
 });

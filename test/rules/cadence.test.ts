@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Cadence } from '../../registry/cadence.ts';
+import { Cadence } from '../../registry/engine/cadence.ts';
 
 const report = (event: string, more = {}): any => ({
   type: 'report',

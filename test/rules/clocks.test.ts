@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MeshClock } from '../../registry/mesh-clock.ts';
+import { MeshClock } from '../../registry/engine/mesh-clock.ts';
 import { setHeld } from '../../registry/rules/decisions.ts';
 import { setBridge } from '../../registry/rules/observations.ts';
 import { orderOf } from '../../registry/rules/order.ts';

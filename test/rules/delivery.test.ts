@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { chooseBridge } from '../../registry/rules/bridges.ts';
 import { cancel, setHeld } from '../../registry/rules/decisions.ts';
+import { assignmentOf } from '../../registry/rules/job.ts';
 import { advanceQueue } from '../../registry/rules/queue.ts';
 import { EPOCH, HOUR, MINUTE, SECOND, Story } from './given.ts';
 
@@ -8,21 +9,20 @@ const READY = { typeable: true, at_prompt: true };
 
 test('D1: one claim, for one run, and another only when nothing was typed', () => {
   const story = Story.waiting().look(READY).look(READY, 'run2');
-  expect(story.job.typing).toEqual({ id: 1, kind: 'prompt', run: 'run1' });
-  expect(story.typed('not_sent').look(READY, 'run2').job.typing).toEqual({
+  expect(story.claim).toEqual({ id: 1, kind: 'prompt', run: 'run1' });
+  expect(story.typed('not_sent').look(READY, 'run2').claim).toEqual({
     id: 2,
     kind: 'prompt',
     run: 'run2',
   });
-  expect(story.typed('unknown').look(READY).job.typing).toBeNull();
+  expect(story.typed('unknown').look(READY).claim).toBeNull();
 });
 
 test.for([
   ['is held', (story) => story.apply(setHeld, true)],
-  ['has been reported on', (story) => story.report('started')],
   ['is cancelled', (story) => story.apply(cancel, { interrupt: true })],
 ] as const)('D1: no claim for a job that %s', ([, prepare]) => {
-  expect(prepare(Story.waiting()).look(READY).job.typing).toBeNull();
+  expect(prepare(Story.waiting()).look(READY).claim).toBeNull();
 });
 
 test.for([
@@ -65,8 +65,10 @@ test.for([
     (rank) =>
       new Story({ target: 'tmux:a' }, rank).see({ kind: 'located', pane: 'p', workdir: null }).job,
   );
-  const queue = [first.job, ...queued].filter((job) => job.seat?.holds || job.stage === 'queued');
-  const holders = advanceQueue(queue, first.now).filter(({ job }) => job.seat?.holds);
+  const queue = [first.job, ...queued].filter(
+    (job) => assignmentOf(job)?.owned || job.phase === 'queued',
+  );
+  const holders = advanceQueue(queue, first.now).filter(({ job }) => assignmentOf(job)?.owned);
   expect(holders.map(({ job }) => job.rank)).toEqual(moves ? [2] : []);
 });
 
@@ -105,7 +107,7 @@ test('--fresh comes before the prompt; a nudge and a continue come once', () => 
   const story = Story.waiting({ fresh: true, nudge: true });
   const kinds: unknown[] = [];
   const offer = (look: object) => {
-    kinds.push(story.look({ ...READY, ...look }).job.typing?.kind);
+    kinds.push(story.look({ ...READY, ...look }).claim?.kind);
     story.typed('sent');
   };
   offer({});

@@ -2,18 +2,19 @@ import { commandSchemas } from '../../protocol/commands.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { dueAtMs } from '../../registry/rules/clocks.ts';
 import { submit } from '../../registry/rules/create.ts';
-import { expire } from '../../registry/rules/expiry.ts';
-import type { Job } from '../../registry/rules/job.ts';
+import { type Job, paneOf } from '../../registry/rules/job.ts';
 import { observe } from '../../registry/rules/observations.ts';
 import { advanceQueue } from '../../registry/rules/queue.ts';
 import { applyReport, fingerprintOf } from '../../registry/rules/reports.ts';
+import { stateOf } from '../../registry/rules/state.ts';
+import { expire } from '../../registry/rules/verdicts.ts';
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const EPOCH = Date.UTC(2030, 0, 1);
 
-const QUIET = {
+export const QUIET = {
   agent: 'codex',
   condition: 'ready',
   why: '',
@@ -64,7 +65,11 @@ export class Story {
   }
 
   get state() {
-    return this.job.state;
+    return stateOf(this.job);
+  }
+
+  get claim() {
+    return paneOf(this.job)?.claim;
   }
 
   get outcome() {
@@ -75,7 +80,8 @@ export class Story {
     if ('refusal' in step) throw new Error(step.refusal.code);
     // Frozen, so that a rule that changes its input throws.
     this.job = step.job;
-    for (const part of [step.job, step.job.state, step.job.elapsedMs]) Object.freeze(part);
+    for (const part of [step.job, step.job.attempt, step.job.work, step.job.elapsedMs])
+      Object.freeze(part);
     if (step.history) this.history.push(step.history);
     this.alerts.push(...step.alerts.map((alert) => alert.kind));
     Object.assign(this.blobs, step.blobs);
@@ -114,7 +120,7 @@ export class Story {
   }
 
   typed(outcome: string) {
-    return this.see({ kind: 'typed', typing: this.job.typing?.id ?? 0, outcome });
+    return this.see({ kind: 'typed', typing: this.claim?.id ?? 0, outcome });
   }
 
   /** Lets time pass, sweeping whenever a clock is due. */

@@ -22,7 +22,7 @@ test.for(['completed', 'error'])('J1: after %s every report is kept as refused',
       report: { detail: 'later' },
     });
   }
-  expect(story.state).toBe(before);
+  expect(story.state).toEqual(before);
 });
 
 test.for(Object.keys(PROVISIONAL))('J2: a result replaces %s', (status) => {
@@ -143,7 +143,8 @@ test('whatever happens: final stands, revisions rise, a screen completes nothing
       const before = story.state;
       input(story);
       if (before.final) expect(story.state).toEqual(before);
-      if (story.state !== before) expect(story.state.revision).toBeGreaterThan(before.revision);
+      if (JSON.stringify(story.state) !== JSON.stringify(before))
+        expect(story.state.revision).toBeGreaterThan(before.revision);
       expect(story.state.ended_at === null).toBe(isOpen(story.state.status));
     }
     const reported = story.history.some((entry) => entry.report?.event === 'completed');

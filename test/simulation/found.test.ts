@@ -10,12 +10,9 @@ import { Collector } from '../../client/collector.ts';
 import { Connection } from '../../client/connection.ts';
 import { writeToSpool } from '../../client/spool.ts';
 import { Waiting } from '../../client/waiting.ts';
-import { commandSchemas } from '../../protocol/commands.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { Topics } from '../../protocol/topics.ts';
-import { applyEntry } from '../../registry/apply.ts';
-import { Ledger } from '../../registry/ledger.ts';
-import { openGates, sweepClocks } from '../../registry/sweep.ts';
+import { Engine } from '../rules/engine.ts';
 
 const topics = new Topics('jobwire');
 const nothing = () => undefined;
@@ -24,29 +21,6 @@ function newFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), 'jobwire-found-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   return folder;
-}
-
-/** A registry's memory, fed by hand. */
-async function ledgerOf() {
-  const policy: any = { defaults: DEFAULT_LIMITS };
-  const ledger = await Ledger.load({ live: async () => [] } as any, topics, policy);
-  const now = { meshMs: 0, wallMs: 0 };
-  let keys = 0;
-  const apply = (entry) => {
-    applyEntry(ledger, entry, now);
-    openGates(ledger, now);
-  };
-  const command = (name: string, job_id: string, given: object) => {
-    const body = commandSchemas[name].parse({ job_id, prompt: 'p', ...given });
-    const origin = { host: 'h', folder: null, job_id };
-    const key = `k${++keys}`;
-    apply({ type: 'command', command: { name, body, origin, key, request_id: key, client: 'c' } });
-  };
-  const pass = (ms: number) => {
-    now.meshMs += ms;
-    sweepClocks(ledger, now);
-  };
-  return { apply, command, pass, state: (id: string) => ledger.jobs.get(id)?.state };
 }
 
 /** A connection on which the test plays the broker. */
@@ -104,7 +78,7 @@ test('J9: a sleep of the host does not age a spooled report', async () => {
 });
 
 test('a retried job that still holds its paths goes ahead of one that waits for them', async () => {
-  const { command, pass, state } = await ledgerOf();
+  const { command, pass, state } = new Engine();
   const reserve = [{ repo: '/r', path: 'src', fold: false }];
   command('submit', 'first', { reserve });
   command('submit', 'second', { reserve });
@@ -116,7 +90,9 @@ test('a retried job that still holds its paths goes ahead of one that waits for 
 });
 
 test('D2: the queue moves on when its holder is retried', async () => {
-  const { apply, command, pass, state } = await ledgerOf();
+  const engine = new Engine();
+  const { apply, command, pass, state } = engine;
+  engine.bridge('b');
   const see = (job_id: string, seen: object) => {
     const items = [{ job_id, attempt: 1, revision: 0, ...seen }];
     apply({ type: 'observations', bridge: 'b', run: 'r', items });
@@ -125,7 +101,7 @@ test('D2: the queue moves on when its holder is retried', async () => {
     command('submit', id, { target: 'b/tmux:a' });
     see(id, { kind: 'located', pane: 'p', workdir: null });
   }
-  apply({ type: 'report', jobId: 'first', report: { event: 'started' } });
+  engine.deliver('first');
   pass(DEFAULT_LIMITS.timeout_ms);
   expect([state('first')?.reason, state('second')?.reason]).toEqual(['deadline', 'queued']);
 

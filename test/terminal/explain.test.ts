@@ -19,7 +19,12 @@ function fleetOf(stories: Story[], agents: any[] = []) {
 function told(story: Story, others: Story[] = [], agents: any[] = []) {
   const history = new Happenings();
   for (const entry of story.history) history.add(entry);
-  const said = explain(story.state, history, story.job.limits, fleetOf([story, ...others], agents));
+  const said = explain(
+    story.state,
+    history,
+    story.job.options.limits,
+    fleetOf([story, ...others], agents),
+  );
   const happened = said.happened.map(({ text }) => text);
   const text = [said.why, said.evidence, said.outlook ?? '', ...happened].join('\n');
   expect(text).not.toMatch(/undefined|null|NaN/);
@@ -45,7 +50,7 @@ function headless() {
 function beat(story: Story, more: object) {
   return story.apply(applyBeat, {
     attempt: 1,
-    seq: story.job.lastBeat + 1,
+    seq: (story.job.work as any).lastBeat + 1,
     progress: false,
     ...more,
   });
@@ -171,7 +176,7 @@ describe('the incidents', () => {
 
 describe('other statuses', () => {
   const ask = { detail: 'rm -rf build', ask: { key: 'k' } };
-  const again = { body: {}, turn: 2, bridgeOnline: true };
+  const again = { queuePlace: 9, bridge: { name: 'b', online: true } };
   test.for<[string, () => Story, RegExp, string | RegExp, boolean]>([
     ['handed over', () => new Story(), /nobody has reported/, 'wait j1', false],
     ['typed', () => Story.typed(), /being typed/, 'wait j1', false],
@@ -223,8 +228,8 @@ describe('other statuses', () => {
       'reserved paths',
       () => {
         const story = new Story();
-        story.job = { ...story.job, stage: 'reserving' };
-        return story.apply(followPaths, 'src is reserved by ann.');
+        story.job = { ...story.job, phase: 'reserving' };
+        return story.apply(followPaths, { kind: 'reserved', path: 'src', by: 'ann', until: null });
       },
       /src is reserved by ann/,
       'reservations',
@@ -334,9 +339,9 @@ describe('other statuses', () => {
       target: 'tmux:a',
       loop: { reviewer_target: 'tmux:b', max_rounds: 2 },
     });
-    loop.take(beginLoop(loop.job, loop.job.loop as any, loop.now).step);
+    loop.take(beginLoop(loop.job, loop.job.work as any, loop.now).step);
     const leg = silent();
-    leg.job = { ...leg.job, state: { ...leg.state, job_id: 'j1.w1', parent: 'j1' } };
+    leg.job = { ...leg.job, id: 'j1.w1', origin: { ...leg.job.origin, parent: 'j1' } };
     loop.take(followLeg(loop.job, leg.job, null, loop.now).step).after(2 * HOUR);
     expect(told(loop, [leg]).why).toMatch(/deadline while it waited for job j1.w1/);
     expect(told(loop, [leg]).commands).toEqual(['explain j1.w1', 'cancel j1']);

@@ -1,4 +1,5 @@
 import type { JobState } from '../../../protocol/state.ts';
+import { stateOf } from '../../../registry/rules/state.ts';
 import type { Supervisor } from '../supervisor.ts';
 import type { Checker } from './checker.ts';
 
@@ -11,7 +12,7 @@ export function jobsEnd(
   return {
     committed({ records }) {
       for (const { kind, id, value, live } of records)
-        if (kind === 'job') jobs.set(id, { state: value.state, live });
+        if (kind === 'job') jobs.set(id, { state: stateOf(value), live });
     },
     awaited() {
       for (const [id, { state }] of jobs)

@@ -20,7 +20,7 @@ export function reservationsApart(fail: Fail): Checker {
     committed({ records, deletions, states }) {
       for (const { kind, id } of deletions) if (kind === 'reservation') held.delete(id);
       for (const { kind, id, value } of records) {
-        if (kind === 'job' && value.scopes.length > 0) reservingJobs.add(id);
+        if (kind === 'job' && value.options.reserve.length > 0) reservingJobs.add(id);
         if (kind === 'reservation') held.set(id, value);
         // A grant is stored with its key, even if the same commit renews or releases it.
         const granted = kind === 'key' && Array.isArray(value.result) ? value.result : [];

@@ -1,3 +1,4 @@
+import { stateOf } from '../../../registry/rules/state.ts';
 import type { Store } from '../../../store/store.ts';
 import type { Process } from '../scheduler.ts';
 import { world } from '../world.ts';
@@ -39,7 +40,7 @@ export class FaultyStore {
           );
         }
         const jobs = records.filter(({ kind }) => kind === 'job');
-        const states = jobs.map(({ value }) => value.state);
+        const states = jobs.map(({ value }) => stateOf(value));
         world.tell('committed', { states, history, records, deletions }, this.#processes.get(by));
       },
     });

@@ -1,0 +1,143 @@
+import { formatDuration } from './durations.ts';
+import type { Status } from './statuses.ts';
+
+/** Why a job is `pending` or `blocked`, besides the condition of its pane. */
+export type WaitReason =
+  'after' | 'reserving' | 'pool' | 'no_agent' | 'locating' | 'no_bridge' | 'queued' | 'checking';
+export type Blocker = 'usage_limit' | 'approval' | 'permission_required' | 'dialog';
+
+/** Why jobwire itself closed a job. */
+export type VerdictReason =
+  | 'not_found'
+  | 'not_ready'
+  | 'unconfirmed'
+  | 'deadline'
+  | 'idle'
+  | 'stalled'
+  | 'first_output'
+  | 'runner_gone'
+  | 'pane_gone'
+  | 'agent_exited';
+
+export type EvidenceKind =
+  | VerdictReason
+  | ('submitted' | 'retry' | 'decision' | 'predecessor' | 'review')
+  | ('report' | 'spooled_report' | 'hook' | 'runner')
+  | ('typed' | 'working' | 'busy_marker' | 'output' | 'screen_moved' | 'dialog' | 'usage_limit');
+
+export type AlertKind =
+  | Status
+  | ('late' | 'reopened' | 'refused' | 'superseded' | 'turn_failed' | 'stalled' | 'waiting')
+  | ('approval' | 'expired' | 'displaced' | 'gap' | 'restored' | 'rule_failed');
+
+type Limit = { limit_ms: number };
+type Leg = { side: 'worker' | 'reviewer'; leg: string };
+type Result = { event: string; attempt: number };
+
+const within = ({ limit_ms }: Limit): string => formatDuration(limit_ms);
+const untyped = (limit: Limit, why: string): string =>
+  `Nothing was typed in ${within(limit)}. ${why}`;
+const setAside = ({ event }: Result, when: string): string =>
+  `A ${event} report came ${when}. "jobwire logs" has it.`;
+
+/** Each cause with its facts and its sentence. Programs read the facts, and people the sentence. */
+const WORDING = {
+  // Verdicts
+  no_agent: (c: Limit & { role: string }): string =>
+    untyped(c, `No agent has the role ${c.role}. Add one with "jobwire agent register".`),
+  no_bridge: (c: Limit): string =>
+    untyped(c, 'No bridge is online. Start one with "jobwire bridge".'),
+  not_ready: (c: Limit & { seen: string }): string =>
+    untyped(c, c.seen || 'The bridge could not read the multiplexer.'),
+  unconfirmed: (c: Limit): string =>
+    `The prompt may have been typed, but nothing confirmed it within ${within(c)}.`,
+  deadline: (c: Limit): string => `The job had no result within ${within(c)}.`,
+  idle: (c: Limit & { last?: string }): string =>
+    `No sign of life for ${within(c)}.${c.last ? ` The last evidence was "${c.last}".` : ''}`,
+  stalled: (c: Limit): string => `No real progress for ${within(c)}.`,
+  runner_gone: (c: Limit): string => `The runner has not been heard from for ${within(c)}.`,
+  no_late_result: (c: Limit): string => `No result came within ${within(c)}: the status is final.`,
+  maybe_typed: (c: { backup_at: string; job_id: string }): string =>
+    `Restored from a backup of ${c.backup_at}, and the prompt may have been typed since. If it was not, run "jobwire retry ${c.job_id}".`,
+  predecessor_failed: (c: { job_id: string; status: Status }): string =>
+    `It was to follow job ${c.job_id}, which ended ${c.status}.`,
+
+  // Delivery
+  reserved: (c: { path: string; by: string; until: string | null; presence?: string }): string =>
+    `${c.path} is reserved by ${c.by}${c.until ? ` until ${c.until}` : ''}${c.presence ? `, who is ${c.presence}` : ''}.`,
+  too_many_reserved: (c: { limit: number }): string =>
+    `The mesh holds its limit of ${c.limit} reservations.`,
+  wanted_first: (c: { job_id: string }): string => `Job ${c.job_id} wants some of its paths first.`,
+  given: (c: { agent: string }): string => `given to ${c.agent}`,
+  typing: (c: { input: string; outcome: string; why?: string }): string =>
+    `${c.input}: ${c.outcome}${c.why ? ` (${c.why})` : ''}`,
+  confirmed: (c: { by: string }): string => `prompt: confirmed by ${c.by}`,
+  command_starting: (): string => 'the command is starting',
+  blocked: (c: { by: Blocker; until: string | null }): string =>
+    `The job is blocked by ${c.by}${c.until ? ` until ${c.until}` : ''}.`,
+
+  // Reports
+  late: (c: { status: Status; was: Status }): string =>
+    `The job reported ${c.status} after it was taken for ${c.was}.`,
+  reopened: (c: { was: Status }): string => `The job is alive after all, having been ${c.was}.`,
+  old_attempt: (c: Result): string => setAside(c, `for attempt ${c.attempt}, which was retried`),
+  future_attempt: (c: Result): string =>
+    setAside(c, `for attempt ${c.attempt}, which has not begun`),
+  already_final: (c: Result & { status: Status }): string =>
+    setAside(c, `after the job was finally ${c.status}`),
+  untrusted: (c: Result): string => setAside(c, 'from a sender that the job does not trust'),
+  not_delivered: (): string => 'No agent has the prompt yet, so only a result counts.',
+  report_on_loop: (): string => 'A loop takes no reports. Report on the job of its present round.',
+  sealed: (): string =>
+    'This job passes an answer on, so it takes reports only by "jobwire emit" in its workdir.',
+
+  // Decisions
+  decided: (c: { command: string; detail?: string }): string =>
+    c.detail === undefined ? c.command : `${c.command}: ${c.detail}`,
+  retried: (c: { attempt: number; status: Status }): string =>
+    `attempt ${c.attempt} was ${c.status}`,
+  predecessor_retried: (c: { job_id: string }): string => `job ${c.job_id} was retried`,
+  restored: (c: { backup_at: string }): string => `restored from a backup of ${c.backup_at}`,
+  asked: (c: { request_id: string; detail: string }): string =>
+    `${c.request_id} waits for a decision: ${c.detail}`,
+  expired: (c: { request_ids: string[] }): string => `${c.request_ids.join(', ')} expired`,
+  undecided: (c: { request_ids: string[] }): string =>
+    `Nobody decided ${c.request_ids.join(', ')} in time, which denies it.`,
+
+  // Loops
+  round: (c: Leg & { round: number; max_rounds: number; guess?: Status }): string =>
+    `Round ${c.round} of ${c.max_rounds}: the ${c.side} has job ${c.leg}${c.guess ? `, which is ${c.guess} and may yet report` : ''}.`,
+  leg_failed: (c: Leg & { status: Status }): string =>
+    `The ${c.side}'s job ${c.leg} ended ${c.status}.`,
+  passed: (c: { round: number }): string => `Passed in round ${c.round}.`,
+  max_rounds: (c: { round: number; leg: string }): string =>
+    `No pass by round ${c.round}. The last review is job ${c.leg}.`,
+
+  // The mesh
+  gap: (c: { duration_ms: number }): string =>
+    `The mesh was down or its host asleep for ${formatDuration(c.duration_ms)}, which counts toward no limit.`,
+  mesh_restored: (c: { backup_at: string }): string =>
+    `The mesh was restored from a backup of ${c.backup_at}.`,
+  displaced: (c: { path: string; by: string; from: string | null }): string =>
+    `${c.by} took over ${c.path} from ${c.from}, who had gone quiet.`,
+  rule_failed: (c: { input: string }): string =>
+    `jobwire failed on a ${c.input}, and changed nothing for it. That is a bug: the registry's log has the cause.`,
+};
+
+type Wording = typeof WORDING;
+export type Cause = {
+  [Kind in keyof Wording]: { kind: Kind } & (Wording[Kind] extends (facts: infer Facts) => string
+    ? Facts
+    : never);
+}[keyof Wording];
+
+/** A cause of ours, or the words of someone else: an agent, a bridge or a person. */
+export type Why = Cause | string;
+
+export function wordsOf(why: Why): string {
+  return typeof why === 'string' ? why : (WORDING[why.kind] as (cause: Cause) => string)(why);
+}
+
+export function causeOf(why: Why | null | undefined): Cause | undefined {
+  return typeof why === 'string' ? undefined : (why ?? undefined);
+}

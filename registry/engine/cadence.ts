@@ -1,0 +1,62 @@
+import type { JournalEntry } from '../../protocol/journal.ts';
+import { GAP_MS } from './mesh-clock.ts';
+
+export const TICK_MS = 100;
+/** A rest that ends late must not pass for a gap (J9). */
+const QUIET_TICK_MS = GAP_MS / 2;
+/** With this many entries at once, the registry is what others wait for. */
+export const BUSY_ENTRIES = 16;
+const GATHER_MS = 50;
+
+/** It ends nothing and asks for nothing, so nobody is waiting for its commit. */
+function isNews(entry: JournalEntry): boolean {
+  if (entry.type !== 'report' || entry.report.hook) return false;
+  return entry.report.event === 'started' || entry.report.event === 'progress';
+}
+
+/**
+ * J5, J13. A commit whose reply is lost is followed by the same entries from the journal.
+ * What bridges say stays out too: some of it is retained, and our answer must not overtake it.
+ */
+function isRepeatable(entry: JournalEntry): boolean {
+  return entry.type === 'command' || (entry.type === 'report' && entry.report.id != null);
+}
+
+/** When a writer commits, and how long it rests. */
+export class Cadence {
+  /** Until the next turn, unless a message comes first. */
+  restMs = TICK_MS;
+  #isBusy = false;
+  #gatheredUntilMs: number | undefined;
+  #hasChanged = false;
+
+  /** Whether these are better committed at once than journalled first. */
+  takesAtOnce(entries: readonly JournalEntry[]): boolean {
+    const isBusy = this.#isBusy || entries.length >= BUSY_ENTRIES;
+    return entries.length > 0 && entries.every(isRepeatable) && !(isBusy && entries.some(isNews));
+  }
+
+  /**
+   * Whether the commit of these entries may wait for more. A job is written and published once
+   * for each commit, however often it has changed, so under load that saves most of the work.
+   */
+  gathers(entries: readonly JournalEntry[], nowMs: number): boolean {
+    this.#isBusy = entries.length >= BUSY_ENTRIES || this.#gatheredUntilMs !== undefined;
+    if (!this.#isBusy || !entries.every(isNews)) return false;
+    this.#gatheredUntilMs ??= nowMs + GATHER_MS;
+    this.restMs = this.#gatheredUntilMs - nowMs;
+    return this.restMs > 0;
+  }
+
+  committed(changedJobs: number): void {
+    this.#gatheredUntilMs = undefined;
+    this.#hasChanged ||= changedJobs > 0;
+  }
+
+  /** After a whole turn. Waking up is most of what an idle registry costs. */
+  rest(nextDueInMs: number): void {
+    const quietMs = Math.min(QUIET_TICK_MS, Math.max(TICK_MS, nextDueInMs));
+    this.restMs = this.#hasChanged ? TICK_MS : quietMs;
+    this.#hasChanged = false;
+  }
+}

@@ -1,0 +1,181 @@
+import { JOB, type Store, type WrittenRecord } from '../../store/store.ts';
+import { dueAtMs } from '../rules/clocks.ts';
+import { isAdopted } from '../rules/create.ts';
+import type { Job } from '../rules/job.ts';
+import { queueOf } from '../rules/queue.ts';
+import { statusOf } from '../rules/state.ts';
+import type { Undo } from './undo.ts';
+
+/** A job as subscribers last saw it and as they must see it now. Undefined is not at all. */
+export interface JobChange {
+  readonly before: Job | undefined;
+  readonly after: Job | undefined;
+}
+
+export function hasMoved({ before, after }: JobChange): boolean {
+  if (!before || !after) return before !== after;
+  const [was, is] = [statusOf(before), statusOf(after)];
+  const isSame = was.status === is.status && was.reason === is.reason;
+  return !isSame || before.phase !== after.phase || before.attempt.number !== after.attempt.number;
+}
+
+export function finalAtMs(job: Job): number | undefined {
+  return job.phase === 'final' ? Date.parse(job.updatedAt) : undefined;
+}
+
+function include(ids: Set<string>, id: string, belongs: boolean): void {
+  if (belongs) ids.add(id);
+  else ids.delete(id);
+}
+
+/** The live jobs, indexed for the sweep and the queues, and archived ones that a batch needs. */
+export class JobTable {
+  readonly #undo: Undo;
+  readonly #live = new Map<string, Job>();
+  readonly #borrowed = new Map<string, Job>();
+  /** The changed jobs, each as it was live at the last commit, if it was. */
+  readonly #before = new Map<string, Job | null>();
+  readonly #dueAtMs = new Map<string, number>();
+  readonly #queues = new Map<string, Set<string>>();
+  readonly #adopted = new Set<string>();
+  /** `final` is in the order in which they became so. */
+  readonly #inPhase = {
+    reserving: new Set<string>(),
+    pool: new Set<string>(),
+    final: new Set<string>(),
+  };
+  #nextDueAtMs = Infinity;
+
+  constructor(undo: Undo) {
+    this.#undo = undo;
+  }
+
+  async load(store: Store): Promise<void> {
+    const jobs = await store.live<Job>(JOB);
+    const orderOf = (job: Job): number => finalAtMs(job) ?? job.rank;
+    for (const job of jobs.sort((a, b) => orderOf(a) - orderOf(b))) this.#index(job.id, job);
+  }
+
+  /** Makes archived jobs available until the next `drain`. */
+  async borrow(store: Store, ids: Iterable<string>): Promise<void> {
+    const missing = [...new Set(ids)].filter((id) => !this.get(id));
+    for (const job of await store.get<Job>(JOB, missing)) if (job) this.#borrowed.set(job.id, job);
+  }
+
+  get(id: string): Job | undefined {
+    return this.#live.get(id) ?? this.#borrowed.get(id);
+  }
+
+  /** Those of these jobs that are at hand. */
+  getAll(ids: Iterable<string>): Job[] {
+    return [...ids].flatMap((id) => this.get(id) ?? []);
+  }
+
+  live(): Job[] {
+    return [...this.#live.values()];
+  }
+
+  get unfinishedCount(): number {
+    return this.#live.size - this.finalCount;
+  }
+
+  /** Jobs that reports created and that are not final (J14). */
+  get adoptedCount(): number {
+    return this.#adopted.size;
+  }
+
+  get finalCount(): number {
+    return this.#inPhase.final.size;
+  }
+
+  oldestFinal(): Job | undefined {
+    const [id = ''] = this.#inPhase.final;
+    return this.#live.get(id);
+  }
+
+  queueOf(pane: string): Job[] {
+    return this.getAll(this.#queues.get(pane) ?? []);
+  }
+
+  /** The jobs that wait at this gate, in their order. */
+  at(gate: 'reserving' | 'pool'): Job[] {
+    return this.getAll(this.#inPhase[gate]).sort(
+      (a, b) => a.attempt.queuePlace - b.attempt.queuePlace,
+    );
+  }
+
+  /** No job is due before this. */
+  get nextDueAtMs(): number {
+    return this.#nextDueAtMs;
+  }
+
+  due(meshMs: number): Job[] {
+    if (meshMs < this.#nextDueAtMs) return [];
+    const due: string[] = [];
+    this.#nextDueAtMs = Infinity;
+    for (const [id, atMs] of this.#dueAtMs) {
+      if (atMs <= meshMs) due.push(id);
+      this.#nextDueAtMs = Math.min(this.#nextDueAtMs, atMs);
+    }
+    return this.getAll(due);
+  }
+
+  isChanged(id: string): boolean {
+    return this.#before.has(id);
+  }
+
+  put(job: Job): void {
+    if (this.#borrowed.has(job.id) && job.phase === 'final') this.archive(job);
+    else this.#write(job.id, job, undefined);
+  }
+
+  /** Takes a job out of memory and off the retained topics. It stays in the store. */
+  archive(job: Job): void {
+    this.#write(job.id, undefined, job);
+  }
+
+  forget({ id }: Job): void {
+    this.#write(id, undefined, undefined);
+  }
+
+  drain(): { records: (WrittenRecord & { value: Job })[]; changes: JobChange[] } {
+    const changes = [...this.#before].map(([id, was]) => {
+      return { id, before: was ?? undefined, after: this.#live.get(id) };
+    });
+    const records = changes.flatMap(({ id, before, after }) => {
+      const job = this.get(id);
+      if (!job) return [];
+      const index = { rank: job.rank, tag: job.options.group ?? null };
+      const was = before && { value: before, live: true, endedAtMs: finalAtMs(before) };
+      return { kind: JOB, id, value: job, live: !!after, index, endedAtMs: finalAtMs(job), was };
+    });
+    this.#before.clear();
+    this.#borrowed.clear();
+    return { records, changes };
+  }
+
+  #write(id: string, live: Job | undefined, borrowed: Job | undefined): void {
+    const old = this.#live.get(id);
+    if (!this.isChanged(id)) this.#undo.set(this.#before, id, old ?? null);
+    this.#undo.set(this.#borrowed, id, borrowed);
+    this.#undo.add(() => this.#index(id, old));
+    this.#index(id, live);
+  }
+
+  #index(id: string, job: Job | undefined): void {
+    const old = this.#live.get(id);
+    const [left, joined] = [old && queueOf(old), job && queueOf(job)];
+    const atMs = job ? dueAtMs(job) : Infinity;
+    if (job) this.#live.set(id, job);
+    else this.#live.delete(id);
+    if (left && this.#queues.get(left)?.delete(id) && this.#queues.get(left)?.size === 0)
+      this.#queues.delete(left);
+    if (joined) this.#queues.set(joined, (this.#queues.get(joined) ?? new Set<string>()).add(id));
+    if (atMs === Infinity) this.#dueAtMs.delete(id);
+    else this.#dueAtMs.set(id, atMs);
+    this.#nextDueAtMs = Math.min(this.#nextDueAtMs, atMs);
+    for (const phase of ['reserving', 'pool', 'final'] as const)
+      include(this.#inPhase[phase], id, job?.phase === phase);
+    include(this.#adopted, id, !!job && isAdopted(job) && job.phase !== 'final');
+  }
+}

@@ -1,0 +1,158 @@
+import type { Liveness } from '../../protocol/bridge.ts';
+import type { CommandBody } from '../../protocol/commands.ts';
+import type { Refusal } from '../../protocol/errors.ts';
+import { splitTarget } from '../../protocol/targets.ts';
+import type { AgentInfo, Presence } from '../../protocol/team.ts';
+import { assignmentOf, type Job, type Now, timestampOf } from '../rules/job.ts';
+import { isPaneOf, type Member, presenceOf } from '../rules/presence.ts';
+import type { Context, Done } from './context.ts';
+
+const MAX_MEMBERS = 1000;
+const REFRESH_MS = 20_000;
+const VALID_MS = 60_000;
+
+/** A member with what was last published of it, which is also what `agent list` shows. */
+export interface StoredMember extends Member {
+  readonly shown: AgentInfo | null;
+  readonly shownAtMs: number;
+}
+
+export function unknownMember(name: string): { refusal: Refusal } {
+  const message = `No agent is registered as ${name}. Run "jobwire agent register ${name}".`;
+  return { refusal: { code: 'AGENT_NOT_FOUND', message } };
+}
+
+/** The pane in which a bridge sees this member just now. */
+export function livePaneOf(context: Context, member: Member): Liveness | undefined {
+  if (member.target === null) return undefined;
+  const isLive = ({ status, evidence }: Liveness): boolean =>
+    status !== 'gone' && !['bridge_offline', 'unreadable'].includes(evidence);
+  return context.agents.all().find(({ liveness }) => isLive(liveness) && isPaneOf(member, liveness))
+    ?.liveness;
+}
+
+export function presenceNow(context: Context, name: string, now: Now): Presence {
+  const member = context.members.get(name);
+  if (!member) return 'evicted';
+  return livePaneOf(context, member)
+    ? 'active'
+    : presenceOf(member, context.settings.policy, now.meshMs);
+}
+
+function infoOf(context: Context, member: Member, pane: Liveness | undefined, now: Now): AgentInfo {
+  const { name, role, last_seen_at } = member;
+  const presence = presenceOf(member, context.settings.policy, now.meshMs);
+  const status = presence === 'evicted' ? 'gone' : 'unknown';
+  const unseen = {
+    target: member.target,
+    pane: null,
+    kind: null,
+    bridge: null,
+    folder: null,
+    job_id: null,
+    ready: false,
+    evidence: 'heartbeat',
+    status,
+  } as const;
+  const times = {
+    observed_at: timestampOf(now),
+    expires_at: timestampOf({ wallMs: now.wallMs + VALID_MS }),
+  };
+  const held = pane !== undefined && context.holds.get(pane.pane) !== undefined;
+  return {
+    ...(pane ?? unseen),
+    ...times,
+    agent_id: name,
+    held,
+    name,
+    role,
+    presence,
+    last_seen_at,
+  };
+}
+
+/** Stores and publishes a member if that has changed or is due, and gives it as it is listed. */
+function show(context: Context, known: StoredMember, now: Now, force: boolean): AgentInfo {
+  const pane = livePaneOf(context, known);
+  const member = pane ? seenNow(known, now) : known;
+  const info = infoOf(context, member, pane, now);
+  const same = (['presence', 'status', 'ready', 'job_id', 'held', 'pane'] as const).every(
+    (field) => info[field] === known.shown?.[field],
+  );
+  const due = info.presence !== 'evicted' && now.meshMs - known.shownAtMs >= REFRESH_MS;
+  if (same && !due && !force) {
+    context.members.touch(member);
+    return known.shown ?? info;
+  }
+  context.members.put({ ...member, shown: info, shownAtMs: now.meshMs });
+  context.batch.announce(context.settings.topics.of('liveness', member.name), info, true);
+  return info;
+}
+
+function seenNow(member: StoredMember, now: Now): StoredMember {
+  return { ...member, seenAtMs: now.meshMs, last_seen_at: timestampOf(now) };
+}
+
+function newcomer(context: Context, name: string): StoredMember | { refusal: Refusal } {
+  if (context.members.all().length >= MAX_MEMBERS) {
+    const message = `${MAX_MEMBERS} agents are registered. Remove some with "jobwire agent unregister".`;
+    return { refusal: { code: 'CONFLICT', message } };
+  }
+  const nothing = { role: null, target: null, pane: null, bridge: null, shown: null };
+  return { name, ...nothing, seenAtMs: 0, last_seen_at: '', assignedAtMs: -1, shownAtMs: 0 };
+}
+
+/** Whoever acts under a name is alive, and is registered if need be. */
+export function seeMember(
+  context: Context,
+  name: string,
+  now: Now,
+): { refusal: Refusal } | undefined {
+  const member = context.members.get(name) ?? newcomer(context, name);
+  if ('refusal' in member) return member;
+  show(context, seenNow(member, now), now, true);
+  return undefined;
+}
+
+export function register(context: Context, body: CommandBody<'register'>, now: Now): Done {
+  const known = context.members.get(body.name) ?? newcomer(context, body.name);
+  if ('refusal' in known) return known;
+  const { bridge = null, local = null } = body.target ? splitTarget(body.target) : {};
+  const member = {
+    ...known,
+    role: body.role ?? null,
+    target: local,
+    bridge,
+    pane: body.pane ?? null,
+  };
+  return { result: show(context, seenNow(member, now), now, true) };
+}
+
+export function heartbeat(context: Context, { name }: CommandBody<'heartbeat'>, now: Now): Done {
+  const member = context.members.get(name);
+  return member ? { result: show(context, seenNow(member, now), now, true) } : unknownMember(name);
+}
+
+export function unregister(context: Context, { name }: CommandBody<'unregister'>): Done {
+  if (!context.members.get(name)) return unknownMember(name);
+  context.members.delete(name);
+  context.batch.announce(context.settings.topics.of('liveness', name), null, true);
+  return { result: { name } };
+}
+
+/** A report counts as a heartbeat of the member in the job's pane, or the one that `--agent` named. */
+export function seeReporter(context: Context, job: Job, now: Now): void {
+  const pane = assignmentOf(job)?.pane;
+  const member =
+    context.members.get(job.options.agent ?? '') ??
+    (pane && context.members.all().find((one) => one.pane === pane));
+  if (member) context.members.put(seenNow(member, now));
+}
+
+/** At most ten times a second while no pane changes, as a busy registry turns far more often. */
+export function sweepMembers(context: Context, now: Now): void {
+  const stamp = `${context.agents.version} ${context.holds.version} ${Math.floor(now.wallMs / 100)}`;
+  if (stamp === context.sweptAt.members) return;
+  context.sweptAt.members = stamp;
+  for (const member of context.members.all()) show(context, member, now, false);
+}

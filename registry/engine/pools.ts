@@ -1,0 +1,54 @@
+import type { Liveness } from '../../protocol/bridge.ts';
+import { assign, setPoolEmpty } from '../rules/gates.ts';
+import { assignmentOf, type Now, paneOf } from '../rules/job.ts';
+import type { Context } from './context.ts';
+import { forEachJob } from './guard.ts';
+import { livePaneOf, presenceNow, type StoredMember } from './members.ts';
+import { take } from './take.ts';
+
+interface Pool {
+  /** The one that has waited longest first. */
+  free: { member: StoredMember; pane: Liveness }[];
+  readonly isEmpty: boolean;
+}
+
+function isFree(context: Context, { pane, ready }: Liveness): boolean {
+  const isDone = context.jobs
+    .queueOf(pane)
+    .every((job) => job.phase === 'provisional' && assignmentOf(job)?.free);
+  return ready && isDone && context.holds.get(pane) === undefined;
+}
+
+function poolOf(context: Context, role: string | undefined, now: Now): Pool {
+  const members = context.members
+    .all()
+    .filter((member) => member.role === role && member.target !== null)
+    .sort((a, b) => a.assignedAtMs - b.assignedAtMs);
+  const free = members.flatMap((member) => {
+    const pane = livePaneOf(context, member);
+    return pane ? { member, pane } : [];
+  });
+  return {
+    free,
+    isEmpty: members.every(({ name }) => presenceNow(context, name, now) === 'evicted'),
+  };
+}
+
+/** Gives each waiting job, in order, to a ready agent of its role. */
+export function dispatchPools(context: Context, now: Now): void {
+  const pools = new Map<string | undefined, Pool>();
+  forEachJob(context, 'pool', context.jobs.at('pool'), now, (job) => {
+    const { role } = job.options;
+    const pool = pools.get(role) ?? poolOf(context, role, now);
+    pools.set(role, pool);
+    // Each time anew, because two names may stand for one pane.
+    pool.free = pool.free.filter(({ pane }) => isFree(context, pane));
+    const [next] = pool.free;
+    if (next) {
+      context.members.put({ ...next.member, assignedAtMs: now.meshMs });
+      take(context, assign(job, next.member.name, next.pane, now), now);
+    } else if (pool.isEmpty !== paneOf(job)?.poolEmpty) {
+      take(context, setPoolEmpty(job, pool.isEmpty, now), now);
+    }
+  });
+}

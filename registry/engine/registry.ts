@@ -1,0 +1,154 @@
+import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import type { JournalEntry } from '../../protocol/journal.ts';
+import type { Link } from '../../protocol/link.ts';
+import { Wakeup } from '../../protocol/wakeup.ts';
+import { withAdvice } from '../../store/advice.ts';
+import { staleEpoch } from '../../store/store.ts';
+import { QueryDesk } from '../queries/desk.ts';
+import { TICK_MS } from './cadence.ts';
+import type { Shortcut } from './shortcut.ts';
+import { Writer, type WriterParts } from './writer.ts';
+
+/** Apart from the turns, so that a long load or a large batch does not cost the lease. */
+const LEASE_MS = 1000;
+
+export interface RegistryParts extends WriterParts {
+  /** If another registry writes at the start, wait for its place instead of failing. */
+  readonly standby?: boolean;
+  /** What the broker appends through, if it is in this process. */
+  readonly shortcut?: Shortcut;
+}
+
+function isTaken(error: unknown): boolean {
+  return error instanceof JobwireError && error.code === 'STORE_BUSY';
+}
+
+/** Keeps a writer turning, replaces it when the store has failed it, and stands by while another writes. */
+export class Registry {
+  readonly #parts: RegistryParts;
+  readonly #desk: QueryDesk;
+  readonly #wakeup = new Wakeup();
+  #finished: Promise<void> = Promise.resolve();
+  #writer: Writer | undefined;
+  #state: 'writing' | 'standby' | 'failing' = 'writing';
+  #lease: NodeJS.Timeout | undefined;
+  #stopped = false;
+
+  private constructor(parts: RegistryParts) {
+    const { store, link, topics } = parts;
+    this.#parts = parts;
+    // A standby leaves queries to the writer.
+    const subscribe: Link['subscribe'] = (filter, handle) =>
+      link.subscribe(filter, (topic, payload) => this.isStandby || handle(topic, payload));
+    this.#desk = new QueryDesk(store, { ...link, subscribe }, topics);
+    store.onAppend(() => this.#writer && this.#wakeup.ring());
+    link.onReconnect(() => {
+      this.#writer?.republish();
+      this.#wakeup.ring();
+    });
+  }
+
+  /** Resolves once the journal is read and the retained messages are on their way, or as a standby. */
+  static async start(parts: RegistryParts): Promise<Registry> {
+    const registry = new Registry(parts);
+    registry.#lease = setInterval(() => {
+      // A writer that the store keeps failing must not keep a standby from trying.
+      if (registry.#state !== 'failing') parts.store.holdLease().catch(() => undefined);
+    }, LEASE_MS).unref();
+    try {
+      await registry.#desk.open(() => registry.#wakeup.ring());
+      while (!(await registry.#turn()));
+    } catch (error) {
+      if (!(parts.standby && isTaken(error))) {
+        clearInterval(registry.#lease);
+        throw withAdvice(error);
+      }
+      registry.#writer = undefined;
+      registry.#state = 'standby';
+    }
+    registry.#finished = registry.#run();
+    return registry;
+  }
+
+  /** Resolves after `stop`. */
+  get finished(): Promise<void> {
+    return this.#finished;
+  }
+
+  get isStandby(): boolean {
+    return this.#state === 'standby';
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    clearInterval(this.#lease);
+    this.#wakeup.ring();
+    await this.#finished;
+  }
+
+  async #run(): Promise<void> {
+    const { log, shortcut } = this.#parts;
+    this.#wakeup.ring();
+    while (await this.#rest()) {
+      try {
+        if (await this.#turn()) shortcut?.open((entries) => this.#take(entries));
+        else this.#wakeup.ring();
+        if (this.#state === 'failing') log.info('the store is back');
+        if (this.#state === 'standby') log.info('took over as the writer');
+        this.#state = 'writing';
+      } catch (error) {
+        this.#fail(error);
+      }
+    }
+  }
+
+  /** Tells whether to go on. */
+  async #rest(): Promise<boolean> {
+    const { shortcut } = this.#parts;
+    const restMs = this.#writer?.cadence.restMs ?? TICK_MS;
+    // What another process appends is found only by polling.
+    await this.#wakeup.sleep(shortcut ? restMs : Math.min(restMs, TICK_MS));
+    await shortcut?.close();
+    return !this.#stopped;
+  }
+
+  #fail(error: unknown): void {
+    const { log } = this.#parts;
+    const before = this.#state;
+    this.#writer = undefined;
+    this.#state = isTaken(error) ? 'standby' : 'failing';
+    if (this.#state === before) return;
+    if (this.isStandby) log.warn('another registry writes; standing by');
+    else
+      log.error({ cause: messageOf(withAdvice(error)) }, 'the store failed; verdicts wait for it');
+  }
+
+  async #take(entries: readonly JournalEntry[]): Promise<boolean> {
+    const writer = this.#writer;
+    // A store that refuses messages would cost us the writer with each of them.
+    if (!writer?.cadence.takesAtOnce(entries) || !this.#parts.link.isHealthy()) return false;
+    try {
+      await writer.take(entries);
+      return true;
+    } catch (error) {
+      this.#fail(error);
+      return false;
+    } finally {
+      // A clock may now be due before a long rest ends.
+      if (writer.cadence.restMs > TICK_MS) this.#wakeup.ring();
+    }
+  }
+
+  /** Tells whether it reached the end of the journal. */
+  async #turn(): Promise<boolean> {
+    const { store } = this.#parts;
+    // A new epoch also fences off a commit of the old writer that is still on its way.
+    this.#writer ??= await Writer.begin(this.#parts);
+    const asked = this.#desk.waitingCount;
+    if (!(await this.#writer.turn(asked > 0))) return false;
+    // To a deposed writer the journal only looks empty: its successor may be in the midst of it.
+    if (asked > 0 && !(await store.holdLease())) throw staleEpoch(store.description);
+    this.#desk.answerFirst(asked);
+    return true;
+  }
+}

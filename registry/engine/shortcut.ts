@@ -1,0 +1,46 @@
+import type { JournalEntry } from '../../protocol/journal.ts';
+import type { Store } from '../../store/store.ts';
+
+/** Tells whether it has applied and committed the entries. */
+type Take = (entries: readonly JournalEntry[]) => Promise<boolean>;
+
+/**
+ * The way into the store for a broker in the registry's process. While the registry rests with
+ * the journal read, entries may go straight into a commit: one sync in place of two. They are
+ * acknowledged only after it (P1). If it fails they go to the journal, ahead of later ones.
+ */
+export class Shortcut {
+  readonly #store: Pick<Store, 'append'>;
+  #take: Take | undefined;
+  #taking: Promise<boolean> | undefined;
+  #hasUnread = false;
+
+  constructor(store: Pick<Store, 'append'>) {
+    this.#store = store;
+  }
+
+  async append(entries: readonly JournalEntry[]): Promise<void> {
+    if (this.#taking) {
+      await this.#taking;
+    } else if (this.#take && !this.#hasUnread) {
+      this.#taking = this.#take(entries);
+      const isCommitted = await this.#taking;
+      this.#taking = undefined;
+      if (isCommitted) return;
+    }
+    this.#hasUnread = true;
+    await this.#store.append(entries);
+  }
+
+  /** For a registry whose last turn read the journal to its end. */
+  open(take: Take): void {
+    this.#take = take;
+  }
+
+  /** Before each turn, whose read finds all that was appended until then. */
+  async close(): Promise<void> {
+    this.#take = undefined;
+    await this.#taking;
+    this.#hasUnread = false;
+  }
+}

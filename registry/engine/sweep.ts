@@ -1,0 +1,102 @@
+import { JOB, type Store } from '../../store/store.ts';
+import { assignmentOf, type Job, type Now } from '../rules/job.ts';
+import { leaveQueue } from '../rules/queue.ts';
+import { expire } from '../rules/verdicts.ts';
+import type { Context } from './context.ts';
+import { forEachJob } from './guard.ts';
+import { finalAtMs } from './job-table.ts';
+import { sweepMembers } from './members.ts';
+import { dispatchPools } from './pools.ts';
+import { KINDS } from './records.ts';
+import { sweepReservations } from './reservations.ts';
+import { take } from './take.ts';
+
+/** Past this many, final jobs leave memory before their retention period is over. */
+const MAX_FINAL_IN_MEMORY = 10_000;
+const PURGE_BATCH = 1000;
+
+export function sweepClocks(context: Context, now: Now): void {
+  forEachJob(context, 'clock', context.jobs.due(now.meshMs), now, (job) =>
+    take(context, expire(job, context.screens.get(job.id), now), now),
+  );
+}
+
+/** Lets the jobs through that no longer need to wait for paths or an agent. */
+export function openGates(context: Context, now: Now): void {
+  sweepMembers(context, now);
+  sweepReservations(context, now);
+  dispatchPools(context, now);
+}
+
+function letGo(context: Context, job: Job, now: Now): Job {
+  for (const credential of job.credentials) context.credentials.delete(credential);
+  const owners = assignmentOf(job)?.owned ? [job] : [];
+  forEachJob(context, 'clean-up', owners, now, () => take(context, leaveQueue(job, now), now));
+  return context.jobs.get(job.id) ?? job;
+}
+
+export function archiveOldJobs(context: Context, now: Now): void {
+  const { jobs } = context;
+  for (let job = jobs.oldestFinal(); job; job = jobs.oldestFinal()) {
+    const isOld = now.wallMs - (finalAtMs(job) ?? 0) >= context.settings.policy.retentionMs;
+    // A job that ended in this very turn has yet to be published.
+    if (jobs.isChanged(job.id) || (!isOld && jobs.finalCount <= MAX_FINAL_IN_MEMORY)) return;
+    jobs.archive(letGo(context, job, now));
+  }
+}
+
+/** The jobs whose answers or prompts an unfinished job has yet to be handed. */
+function neededJobs({ jobs }: Context): Set<string | null> {
+  const unfinished = jobs.live().filter((job) => job.phase !== 'final');
+  return new Set(
+    unfinished.flatMap(({ awaiting, inputs, origin }) => [
+      ...awaiting,
+      ...inputs.map(({ jobId }) => jobId),
+      origin.promptOf,
+    ]),
+  );
+}
+
+async function purgeJobs(
+  context: Context,
+  store: Store,
+  beforeMs: number,
+  now: Now,
+): Promise<number> {
+  const { jobs, batch } = context;
+  const needed = neededJobs(context);
+  const ids = await store.endedBefore(JOB, beforeMs, PURGE_BATCH + 2 * needed.size);
+  await jobs.borrow(store, ids);
+  await jobs.borrow(
+    store,
+    jobs.getAll(ids).flatMap(({ origin }) => origin.parent ?? []),
+  );
+  const stays = (job: Job): boolean =>
+    needed.has(job.id) || jobs.isChanged(job.id) || (finalAtMs(job) ?? Infinity) > beforeMs;
+  const old = jobs.getAll(ids).filter((job) => {
+    // A loop has no answer of its own, but that of a leg.
+    const loop = jobs.get(job.origin.parent ?? '');
+    const isAnswer = loop?.work.kind === 'loop' && loop.work.answer?.jobId === job.id;
+    return !stays(job) && !(isAnswer && stays(loop));
+  });
+  for (const job of old) {
+    jobs.forget(letGo(context, job, now));
+    batch.purgedJobs.push(job.id);
+    batch.deletions.push({ kind: JOB, id: job.id, tag: job.options.group ?? null });
+    batch.deletions.push(...job.keys.map((id) => ({ kind: KINDS.key, id })));
+  }
+  return old.length;
+}
+
+/** The only deletion there is, and only under `--keep`. Tells whether more is waiting. */
+export async function purgeOldRecords(context: Context, store: Store, now: Now): Promise<boolean> {
+  const { keepMs } = context.settings.policy;
+  if (keepMs === null) return false;
+  let more = (await purgeJobs(context, store, now.wallMs - keepMs, now)) >= PURGE_BATCH;
+  for (const kind of [KINDS.key, KINDS.signal, KINDS.alert]) {
+    const old = await store.endedBefore(kind, now.wallMs - keepMs, PURGE_BATCH);
+    context.batch.deletions.push(...old.map((id) => ({ kind, id })));
+    more ||= old.length === PURGE_BATCH;
+  }
+  return more;
+}

@@ -1,0 +1,209 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { JobwireError } from '../../protocol/errors.ts';
+import type { JournalEntry } from '../../protocol/journal.ts';
+import type { Link } from '../../protocol/link.ts';
+import { refuseUnfinishedImport } from '../../store/import-mark.ts';
+import type { Cursor, Store } from '../../store/store.ts';
+import type { Now } from '../rules/job.ts';
+import { stateOf } from '../rules/state.ts';
+import { applyEntry } from './apply.ts';
+import { sweepBridges } from './bridges.ts';
+import { BUSY_ENTRIES, Cadence } from './cadence.ts';
+import { drain, type Output } from './commit.ts';
+import { Context, type Settings } from './context.ts';
+import { hasMoved } from './job-table.ts';
+import { MeshClock, type SystemTime } from './mesh-clock.ts';
+import { Pacer } from './pacer.ts';
+import { prefetch } from './prefetch.ts';
+import { type Effects, KINDS } from './records.ts';
+import { allRetained, type Publication } from './retained.ts';
+import type { RetainedAudit } from './retained-audit.ts';
+import { archiveOldJobs, openGates, purgeOldRecords, sweepClocks } from './sweep.ts';
+
+const READ_BATCHES = 64;
+const CHORES_MS = 1000;
+const NOTABLE_GAP_MS = 10_000;
+/** A crash forgets at most this much witnessed time, which only makes verdicts later. */
+const SAVE_CLOCK_MS = 2000;
+
+export interface WriterParts extends Settings {
+  readonly store: Store;
+  readonly link: Link;
+  readonly time: SystemTime;
+  /** Left out where nobody else can have written to the retained topics. */
+  readonly audit?: RetainedAudit;
+}
+
+/**
+ * One epoch of writing: journal in, commit, publish. After any failure it is thrown away, because
+ * its memory may be ahead of the store, and the next one starts from what the store holds.
+ */
+export class Writer {
+  readonly cadence: Cadence = new Cadence();
+  readonly #parts: WriterParts;
+  readonly #context: Context;
+  readonly #pacer = new Pacer();
+  readonly #clock: MeshClock;
+  readonly #epoch: number;
+  /** How far the journal is applied, and how far that is committed. */
+  #cursor: Cursor;
+  #savedCursor: Cursor;
+  #choresAtMs = -Infinity;
+  #savedMeshMs: number;
+  #mustRepublish = true;
+  #witnessedAtMs: number;
+  #hadJobs: boolean;
+
+  private constructor(parts: WriterParts, context: Context, epoch: number, cursor: Cursor) {
+    this.#parts = parts;
+    this.#context = context;
+    this.#epoch = epoch;
+    this.#cursor = cursor;
+    this.#savedCursor = cursor;
+    this.#savedMeshMs = context.counters.meshMs;
+    this.#witnessedAtMs = context.counters.wallMs;
+    this.#hadJobs = context.jobs.unfinishedCount > 0;
+    this.#clock = new MeshClock(parts.time, this.#savedMeshMs, context.jobs.unfinishedCount > 0);
+  }
+
+  static async begin(parts: WriterParts): Promise<Writer> {
+    const { store } = parts;
+    const taken = await store.acquire();
+    if (!taken) {
+      throw new JobwireError(
+        'STORE_BUSY',
+        `Another jobwire is already running on ${store.description}. Use that one, stop it, or give this one its own JOBWIRE_HOME or --redis.`,
+      );
+    }
+    await refuseUnfinishedImport(store);
+    return new Writer(parts, await Context.load(store, parts), taken.epoch, taken.cursor);
+  }
+
+  /** Has every retained message and unpublished effect sent again, once the journal is read. */
+  republish(): void {
+    this.#mustRepublish = true;
+  }
+
+  /** Tells whether it reached the end of the journal. Unless it `mustCommit`, that may wait. */
+  async turn(mustCommit: boolean): Promise<boolean> {
+    // Before the read, so that what is published again holds all that was journalled by then.
+    const republishing = this.#mustRepublish;
+    // Before the read, so that every report acknowledged by `now` is applied before a verdict.
+    const now = this.#tick();
+    const batches = await this.#parts.store.read(this.#cursor, READ_BATCHES);
+    const entries = batches.flatMap((batch) => batch.entries);
+    // A broker in this process sends their acknowledgements first, or its clients would sit idle.
+    if (entries.length >= BUSY_ENTRIES) await nextTurn();
+    await this.#apply(entries, now);
+    this.#cursor = batches.at(-1)?.cursor ?? this.#cursor;
+    const caughtUp = batches.length < READ_BATCHES;
+    const gathers = this.cadence.gathers(entries, this.#parts.time.monotonicMs());
+    if (gathers && !mustCommit && !republishing) return caughtUp;
+    if (caughtUp && !this.#clock.settling) sweepClocks(this.#context, now);
+    openGates(this.#context, now);
+    this.#noteGap(now);
+    await this.#doChores(now, caughtUp);
+    await this.#conclude(now, { admits: false, everything: republishing && caughtUp });
+    this.cadence.rest(this.#clock.settling ? 0 : this.#context.jobs.nextDueAtMs - now.meshMs);
+    return caughtUp;
+  }
+
+  /** Commits entries that are not in the journal. That is not read, so no clock gives a verdict. */
+  async take(entries: readonly JournalEntry[]): Promise<void> {
+    const now = this.#tick();
+    await this.#apply(entries, now);
+    openGates(this.#context, now);
+    this.#noteGap(now);
+    await this.#conclude(now, { admits: true, everything: false });
+  }
+
+  #tick(): Now {
+    const { link } = this.#parts;
+    return this.#clock.tick(link.isHealthy() || this.#context.jobs.unfinishedCount === 0);
+  }
+
+  async #apply(entries: readonly JournalEntry[], now: Now): Promise<void> {
+    if (entries.length > 0) await prefetch(this.#context, this.#parts.store, entries);
+    for (const entry of entries) applyEntry(this.#context, entry, now);
+  }
+
+  async #conclude(
+    now: Now,
+    { admits, everything }: { admits: boolean; everything: boolean },
+  ): Promise<void> {
+    const output = drain(this.#context, this.#pacer, now);
+    await this.#commit(output, admits, now);
+    this.cadence.committed(output.changes.length);
+    this.#publish(output, everything);
+    for (const { after } of output.changes.filter(hasMoved)) {
+      if (!after) continue;
+      // A job's text stays out of the log.
+      const { job_id, attempt, status, reason, final, late } = stateOf(after);
+      this.#parts.log.info({ job_id, attempt, status, reason, final, late }, 'job status');
+    }
+  }
+
+  /** J9: a person who reads the night's verdicts should know when nobody was watching. */
+  #noteGap(now: Now): void {
+    const gapMs = now.wallMs - this.#witnessedAtMs;
+    if (!this.#parts.link.isHealthy() && this.#hadJobs) return;
+    if (gapMs > NOTABLE_GAP_MS && this.#hadJobs) {
+      this.#context.batch.alert('gap', { kind: 'gap', duration_ms: gapMs }, now);
+    }
+    this.#witnessedAtMs = now.wallMs;
+    this.#hadJobs = this.#context.jobs.unfinishedCount > 0;
+  }
+
+  async #doChores(now: Now, caughtUp: boolean): Promise<void> {
+    const { store, time } = this.#parts;
+    archiveOldJobs(this.#context, now);
+    if (time.monotonicMs() - this.#choresAtMs < CHORES_MS) return;
+    await store.renew(this.#epoch);
+    if (caughtUp) sweepBridges(this.#context, now);
+    if (!(await purgeOldRecords(this.#context, store, now))) this.#choresAtMs = time.monotonicMs();
+  }
+
+  async #commit({ commit }: Output, admits: boolean, now: Now): Promise<void> {
+    const cursor = this.#cursor;
+    const hasTaken = admits || cursor !== this.#savedCursor;
+    const changed = hasTaken || commit.records.length + commit.deletions.length > 0;
+    const clocksRan = now.meshMs - this.#savedMeshMs >= SAVE_CLOCK_MS;
+    const { jobs, members, reservations, counters } = this.#context;
+    const hasClocks = jobs.unfinishedCount + members.size + reservations.size > 0;
+    if (!changed && !(clocksRan && hasClocks)) return;
+    const kind = KINDS.counters;
+    const records = [...commit.records, { kind, id: kind, value: { ...counters }, live: true }];
+    await this.#parts.store.commit({ ...commit, records, epoch: this.#epoch, cursor, admits });
+    this.#savedCursor = cursor;
+    this.#savedMeshMs = now.meshMs;
+  }
+
+  #publish({ retained, effects, replies }: Output, everything: boolean): void {
+    if (everything) {
+      this.#mustRepublish = false;
+      // Old effects first: one may clear a topic that has been set again since.
+      const stored = this.#context.effects.all().sort((a, b) => Number(a.id) - Number(b.id));
+      for (const old of stored) this.#carryOut(old);
+      void this.#send(allRetained(this.#context));
+    } else if (!this.#mustRepublish) {
+      void this.#send(retained);
+      if (effects) this.#carryOut(effects);
+      void this.#send(this.#parts.audit?.repairs(this.#context.jobs) ?? []);
+    }
+    void this.#send(replies);
+  }
+
+  #carryOut({ id, messages }: Effects): void {
+    void this.#send(messages).then((sent) => sent && this.#context.effects.delete(id));
+  }
+
+  /** A failure needs no handling here: the link's next connection has everything sent again. */
+  #send(messages: readonly Publication[]): Promise<boolean> {
+    const { link, audit } = this.#parts;
+    for (const { topic } of messages) audit?.overwritten(topic);
+    return Promise.all(messages.map((m) => link.publish(m.topic, m.payload, m.retain))).then(
+      () => true,
+      () => false,
+    );
+  }
+}

@@ -1,0 +1,129 @@
+import { CREDENTIAL, type Credential, infoOf } from '../../protocol/credentials.ts';
+import { JobwireError, unknownJob } from '../../protocol/errors.ts';
+import type { Page, QueryBody, QueryName, QueryResults } from '../../protocol/queries.ts';
+import type { Alert, Approval } from '../../protocol/state.ts';
+import type { Signal } from '../../protocol/team.ts';
+import { JOB, type Store } from '../../store/store.ts';
+import { ISSUED } from '../engine/credentials.ts';
+import { type Counters, KINDS } from '../engine/records.ts';
+import { publicPart } from '../engine/reservations.ts';
+import { RUN_BLOB } from '../rules/blobs.ts';
+import { type Bridge, chooseBridge } from '../rules/bridges.ts';
+import type { Job } from '../rules/job.ts';
+import type { StoredReservation } from '../rules/reservations.ts';
+import { sendableStateOf } from '../rules/state.ts';
+import { listAgents, oldestFirst } from './agents.ts';
+import { answerClaim, promptOf } from './claims.ts';
+import { outputOf } from './output.ts';
+
+const PAGE_ITEMS = 200;
+const PAGE_BYTES = 512 * 1024;
+
+async function jobOf(store: Store, jobId: string): Promise<Job> {
+  const [job] = await store.get<Job>(JOB, [jobId]);
+  if (job) return job;
+  const { code, message } = unknownJob(jobId);
+  throw new JobwireError(code, message);
+}
+
+/** As many of the rows as fit in one reply, and at least one. */
+function pageOf<Row>(rows: Row[], placeOf: (row: Row) => number): Page<Row> {
+  let count = 0;
+  for (let bytes = 0; count < rows.length; count++) {
+    bytes += Buffer.byteLength(JSON.stringify(rows[count]));
+    if (count > 0 && bytes > PAGE_BYTES) break;
+  }
+  const last = rows[count - 1];
+  const more = count < rows.length || rows.length === PAGE_ITEMS;
+  return { items: rows.slice(0, count), next: more && last ? placeOf(last) : null };
+}
+
+/** For rows whose id is a letter and a rising number. */
+function pageByNumber<Row>(rows: Row[], idOf: (row: Row) => string, after: number): Page<Row> {
+  const placeOf = (row: Row): number => Number(idOf(row).slice(1));
+  const later = rows.filter((row) => placeOf(row) > after).sort((a, b) => placeOf(a) - placeOf(b));
+  return pageOf(later.slice(0, PAGE_ITEMS), placeOf);
+}
+
+/** Queries read the store and never memory, so they cannot tell of what is not committed. */
+export const QUERIES: {
+  [Name in QueryName]: (
+    store: Store,
+    body: QueryBody<Name>,
+    client: string,
+  ) => Promise<QueryResults[Name]>;
+} = {
+  status: async (store, { job_id }) => sendableStateOf(await jobOf(store, job_id)),
+
+  list: async (store, { group, status, after }) => {
+    const jobs = await store.scan<Job>(JOB, group ?? null, after, PAGE_ITEMS);
+    const rows = jobs.map((job) => ({ rank: job.rank, state: sendableStateOf(job) }));
+    const { items, next } = pageOf(rows, (row) => row.rank);
+    return {
+      items: items.flatMap(({ state }) => (!status || state.status === status ? state : [])),
+      next,
+    };
+  },
+
+  logs: async (store, { job_id, after }) => {
+    await jobOf(store, job_id);
+    return pageOf(await store.jobHistory(job_id, after, PAGE_ITEMS), (entry) => entry.revision);
+  },
+
+  output: async (store, body) => outputOf(store, await jobOf(store, body.job_id), body),
+
+  task: async (store, { job_id }) => {
+    const job = await jobOf(store, job_id);
+    const { host, folder } = job.origin;
+    const { limits } = job.options;
+    const [prompt = null, run] = await Promise.all([
+      promptOf(store, job),
+      store.blob(job_id, RUN_BLOB),
+    ]);
+    return { prompt, run: run ? { ...JSON.parse(run), host, folder } : null, limits };
+  },
+
+  history: async (store, { after }) => {
+    const [counters] = await store.live<Counters>(KINDS.counters);
+    const entries = after === null ? [] : await store.history(after, PAGE_ITEMS);
+    return { ...pageOf(entries, (entry) => entry.seq), last: counters?.historySeq ?? 0 };
+  },
+
+  alerts: async (store, { after }) =>
+    pageOf(await store.scan<Alert>(KINDS.alert, null, after, PAGE_ITEMS), (alert) => alert.seq),
+
+  agents: listAgents,
+
+  approvals: async (store) =>
+    oldestFirst(await store.live<Approval>(KINDS.approval), (request) => request.request_id),
+
+  reservations: async (store, { after }) => {
+    const all = (await store.live<StoredReservation>(KINDS.reservation)).map(publicPart);
+    return pageByNumber(all, (held) => held.reservation_id, after);
+  },
+
+  inbox: async (store, { agent, after }) => {
+    const signals = (await store.live<Signal>(KINDS.signal)).filter(({ to }) => to === agent);
+    return pageByNumber(signals, (signal) => signal.signal_id, after);
+  },
+
+  tokens: async (store) => {
+    const made = (await store.live<Credential>(CREDENTIAL)).filter(({ name }) => name !== ISSUED);
+    return oldestFirst(made.map(infoOf), (token) => token.id);
+  },
+
+  bridge: async (store, { target, host }) => {
+    const bridges = await store.live<Bridge>(KINDS.bridge);
+    const chosen = chooseBridge(bridges, target, host);
+    if ('refusal' in chosen) throw new JobwireError(chosen.refusal.code, chosen.refusal.message);
+    const bridge = bridges.find(({ name, status }) => name === chosen.name && status.online);
+    if (bridge) return { bridge: bridge.name };
+    throw new JobwireError(
+      'UNKNOWN_TARGET',
+      `No bridge that could see ${target} is online. Start one with "jobwire bridge".`,
+    );
+  },
+
+  claim: async (store, body, client) =>
+    answerClaim(store, await jobOf(store, body.job_id), body, client),
+};

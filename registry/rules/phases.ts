@@ -1,0 +1,59 @@
+// A job's life. docs/internals/life-cycle.md draws these two tables, and a test compares them.
+
+export type ClockName =
+  'reconcile' | 'ready' | 'deadline' | 'heartbeat' | 'grace' | 'idle' | 'stall';
+
+/** Each phase has a clock that ends it, or a thing that it waits for, or both. */
+export const PHASES = {
+  after: { clocks: [], waitsFor: 'the jobs that it follows' },
+  reserving: { clocks: [], waitsFor: 'its paths' },
+  pool: { clocks: ['ready'], waitsFor: 'a free agent with its role' },
+  locating: { clocks: ['ready', 'deadline'], waitsFor: 'a bridge to find its pane' },
+  queued: { clocks: [], waitsFor: 'the job ahead of it' },
+  waiting: { clocks: ['ready', 'deadline'], waitsFor: 'its agent to be ready' },
+  typed: { clocks: ['deadline', 'grace'], waitsFor: 'a sign that the agent took the prompt' },
+  handed: { clocks: ['deadline', 'heartbeat', 'idle', 'stall'], waitsFor: 'a first report' },
+  working: { clocks: ['deadline', 'heartbeat', 'idle', 'stall'], waitsFor: 'a result' },
+  // The deadline runs on, because it decides whether the job can still be reopened (J3).
+  provisional: { clocks: ['reconcile', 'deadline'], waitsFor: 'a late result' },
+  final: { clocks: [], waitsFor: 'a retry, if a person wants one' },
+} as const satisfies Record<string, { clocks: readonly ClockName[]; waitsFor: string }>;
+export type Phase = keyof typeof PHASES;
+
+const UNDELIVERED = ['after', 'reserving', 'pool', 'locating', 'queued', 'waiting'] as const;
+const OPEN = [...UNDELIVERED, 'typed', 'handed', 'working'] as const;
+
+/** Which event moves which phases to which. Every job begins in `after`. */
+export const MOVES = {
+  predecessors_completed: { from: ['after'], to: 'reserving' },
+  entered_pool: { from: ['reserving', 'queued', 'waiting'], to: 'pool' },
+  lookup_begun: { from: ['reserving'], to: 'locating' },
+  handed_over: { from: ['reserving'], to: 'handed' },
+  loop_begun: { from: ['reserving'], to: 'working' },
+  queued: { from: ['pool', 'locating', 'waiting'], to: 'queued' },
+  reached_head: { from: ['reserving', 'queued'], to: 'waiting' },
+  prompt_typed: { from: ['waiting'], to: 'typed' },
+  started: { from: ['waiting', 'typed', 'handed'], to: 'working' },
+  found_untyped: { from: ['working'], to: 'waiting' },
+  guessed: { from: OPEN, to: 'provisional' },
+  reopened: { from: ['provisional'], to: 'working' },
+  ended: { from: [...OPEN, 'provisional'], to: 'final' },
+  guess_kept: { from: ['provisional'], to: 'final' },
+  retried: { from: ['provisional', 'final'], to: 'after' },
+  run_again: { from: ['handed', 'working', 'provisional'], to: 'working' },
+  retry_withdrawn: { from: [...UNDELIVERED, 'handed'], to: 'provisional' },
+} as const satisfies Record<string, { from: readonly Phase[]; to: Phase }>;
+export type Move = keyof typeof MOVES;
+
+export function isOpen({ phase }: { phase: Phase }): boolean {
+  return phase !== 'provisional' && phase !== 'final';
+}
+
+export function canMove({ phase }: { phase: Phase }, move: Move): boolean {
+  return (MOVES[move].from as readonly Phase[]).includes(phase);
+}
+
+/** It waits at a gate or in a queue. */
+export function isUndelivered({ phase }: { phase: Phase }): boolean {
+  return (UNDELIVERED as readonly Phase[]).includes(phase);
+}

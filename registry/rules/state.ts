@@ -1,0 +1,95 @@
+import { MAX_MESSAGE_BYTES, SCHEMA_VERSION } from '../../protocol/basics.ts';
+import { causeOf, type WaitReason, wordsOf } from '../../protocol/causes.ts';
+import type { JobState } from '../../protocol/state.ts';
+import { sumUsage } from '../../protocol/usage.ts';
+import { blockerOf, isHeld, type Job, paneOf, seeksPane, targetOf, timestampOf } from './job.ts';
+
+// The public state of a job is never stored. It follows from the record.
+
+/** The rest of a message is for the envelope of a reply. */
+const MAX_STATE_BYTES = MAX_MESSAGE_BYTES - 4096;
+const SHORT_TEXT = 4000;
+
+/** For text from outside that is quoted beside its whole self, which the history keeps. */
+export function shortened(text: string): string {
+  return text.length > SHORT_TEXT ? `${text.slice(0, SHORT_TEXT)}…` : text;
+}
+
+function pendingReason(job: Job): WaitReason | string | null {
+  const { phase } = job;
+  const pane = paneOf(job);
+  if (phase === 'after' || phase === 'reserving' || phase === 'queued') return phase;
+  if (!pane) return null;
+  if (phase === 'pool') return pane.poolEmpty ? 'no_agent' : 'pool';
+  if (phase === 'waiting' && isHeld(job)) return 'held';
+  if (seeksPane(job)) return job.bridge?.online ? 'locating' : 'no_bridge';
+  if (phase === 'typed' || pane.claim) return 'typing';
+  return pane.assignment?.condition ?? (job.bridge?.online ? 'checking' : 'no_bridge');
+}
+
+export function statusOf(job: Job): Pick<JobState, 'status' | 'reason'> {
+  if (job.outcome) return job.outcome;
+  const blocker = blockerOf(job);
+  if (blocker) return { status: 'blocked', reason: blocker };
+  if (job.phase === 'working') return { status: 'running', reason: null };
+  return { status: 'pending', reason: pendingReason(job) };
+}
+
+export function stateOf(job: Job): JobState {
+  const { options, attempt, outcome, evidence, work } = job;
+  const { status, reason } = statusOf(job);
+  const resetAtMs = paneOf(job)?.usageLimit?.resetAtMs ?? null;
+  return {
+    schema_version: SCHEMA_VERSION,
+    job_id: job.id,
+    title: options.title ?? null,
+    group: options.group ?? null,
+    target: targetOf(job),
+    agent: options.agent ?? paneOf(job)?.agent ?? null,
+    headless: work.kind === 'headless',
+    role: options.role ?? null,
+    parent: job.origin.parent,
+    leg: work.kind === 'loop' ? work.leg : null,
+    after: options.after,
+    workdir: job.workdir,
+    status,
+    reason,
+    final: job.phase === 'final',
+    late: outcome?.late ?? false,
+    revised_from: outcome?.revisedFrom ?? null,
+    stalled: attempt.stalled,
+    held: isHeld(job),
+    sealed: job.sealed,
+    attempt: attempt.number,
+    revision: job.revision,
+    detail: attempt.detail && wordsOf(attempt.detail),
+    data: attempt.data,
+    evidence: {
+      kind: evidence.kind,
+      at: evidence.at,
+      detail: evidence.why && shortened(wordsOf(evidence.why)),
+      cause: causeOf(evidence.why),
+    },
+    reset_at: resetAtMs === null ? null : timestampOf({ wallMs: resetAtMs }),
+    complete_on: options.complete_on,
+    approvals: job.approvals as JobState['approvals'],
+    usage: sumUsage(job.usage),
+    attempt_usage: job.usage as JobState['attempt_usage'],
+    created_at: job.origin.at,
+    updated_at: job.updatedAt,
+    started_at: attempt.startedAt,
+    ended_at: outcome?.at ?? null,
+  };
+}
+
+function fits(state: JobState): boolean {
+  return Buffer.byteLength(JSON.stringify(state)) <= MAX_STATE_BYTES;
+}
+
+/** Two reports that each fit in a message may make a state that does not. History keeps them whole. */
+export function sendableStateOf(job: Job): JobState {
+  const whole = stateOf(job);
+  if (fits(whole)) return whole;
+  const brief = { ...whole, detail: whole.detail && shortened(whole.detail), shortened: true };
+  return fits(brief) ? brief : { ...brief, data: null };
+}

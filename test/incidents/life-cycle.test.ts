@@ -1,0 +1,278 @@
+// One part of the registry must not undo what another relies on.
+import { describe, expect, test } from 'vitest';
+import { MAX_MESSAGE_BYTES } from '../../protocol/basics.ts';
+import { playedMesh } from './played-mesh.ts';
+
+const SRC = [{ repo: '/r', path: 'src', fold: false }];
+const IN_PANE = { target: 'tmux:a' };
+const SHORT_DEADLINE = { limits: { timeout_ms: 700 } };
+const POLL = { timeout: 10_000 };
+
+describe('J15: only a result closes a job early', () => {
+  const GATES = {
+    reserving: async (mesh) => {
+      await mesh.submit('first', { reserve: SRC });
+      await mesh.submit('j', { reserve: SRC });
+    },
+    after: async (mesh) => {
+      await mesh.submit('first');
+      await mesh.submit('j', { after: ['first'] });
+    },
+    no_agent: (mesh) => mesh.submit('j', { role: 'w' }),
+    locating: (mesh) => mesh.submit('j', IN_PANE),
+    queued: async (mesh) => {
+      for (const id of ['first', 'j']) await mesh.submit(id, IN_PANE).then(() => mesh.locate(id));
+    },
+    checking: (mesh) => mesh.submit('j', IN_PANE).then(() => mesh.locate('j')),
+  };
+
+  test.for(Object.keys(GATES))('a job that is pending/%s stays so', async (reason) => {
+    const mesh = await playedMesh();
+    await GATES[reason](mesh);
+    for (const event of ['started', 'progress', 'permission_required']) {
+      await mesh.report('j', event);
+      expect(mesh.standing('j')).toBe(`pending/${reason}`);
+    }
+    await mesh.report('j', 'completed');
+    expect(mesh.standing('j')).toBe('completed/');
+  });
+
+  test('a report counts while the prompt is being typed, unless it never was', async () => {
+    const mesh = await playedMesh();
+    await GATES.checking(mesh);
+    await mesh.look('j');
+    await mesh.report('j', 'progress');
+    expect(mesh.standing('j')).toBe('running/');
+    await mesh.typed('j', 'not_sent');
+    await mesh.look('j');
+    expect(mesh.order('j').typing).toMatchObject({ id: 2, kind: 'prompt' });
+  });
+});
+
+test.for([
+  [{ data: 'd'.repeat(600_000) }, { detail: 'é'.repeat(300_000) }],
+  [{ data: 'd'.repeat(1_048_000) }, { detail: 'short' }],
+  [{ detail: 'd'.repeat(600_000) }, { hook: 'turn_failed', detail: 'e'.repeat(1_048_000) }],
+])('every state that can be stored can be published (%#)', async ([first, second]) => {
+  const mesh = await playedMesh();
+  await mesh.submit('j');
+  await mesh.report('j', 'progress', first);
+  await mesh.report('j', 'progress', second);
+  await mesh.report('j', 'completed', { detail: second.detail });
+  await Promise.all([mesh.query('status', { job_id: 'j' }), mesh.query('list', { after: 0 })]);
+  expect(mesh.standing('j')).toBe('completed/');
+  expect(Math.max(...mesh.heard.map(({ bytes }) => bytes))).toBeLessThanOrEqual(MAX_MESSAGE_BYTES);
+  expect((await mesh.query('output', { job_id: 'j', after: 0 })).text).toBe(second.detail);
+});
+
+describe('J17: a retry brings back the jobs that were cancelled only because of it', () => {
+  test.for([1e9, 1])('down a chain, with final jobs in memory for %i ms', async (retentionMs) => {
+    const mesh = await playedMesh({ retentionMs });
+    await mesh.submit('a');
+    await mesh.submit('b', { after: ['a'] });
+    await mesh.submit('c', { after: ['b'] });
+    await mesh.report('a', 'error');
+    await mesh.submit('late', { after: ['a'] });
+    expect(await mesh.query('status', { job_id: 'c' })).toMatchObject({ status: 'cancelled' });
+
+    await mesh.retry('a');
+    expect(['b', 'c', 'late'].map(mesh.standing)).toEqual(Array(3).fill('pending/after'));
+    await mesh.report('a', 'completed', { attempt: 2 });
+    expect(['b', 'c', 'late'].map(mesh.standing)).toEqual([
+      'pending/',
+      'pending/after',
+      'pending/',
+    ]);
+    // Whoever was told the job's id knows of no second attempt.
+    await mesh.report('b', 'completed');
+    expect(mesh.standing('c')).toBe('pending/');
+  });
+
+  test('but none that a person cancelled, or that another failure still stops', async () => {
+    const mesh = await playedMesh();
+    for (const id of ['a', 'b']) await mesh.submit(id);
+    await mesh.submit('both', { after: ['a', 'b'] });
+    await mesh.submit('unwanted', { after: ['a'] });
+    await mesh.command('cancel', { job_id: 'unwanted' });
+    for (const id of ['a', 'b']) await mesh.report(id, 'error');
+    await mesh.retry('a');
+    expect(['both', 'unwanted'].map(mesh.standing)).toEqual([
+      'cancelled/predecessor_failed',
+      'cancelled/',
+    ]);
+    await mesh.retry('b');
+    expect(mesh.standing('both')).toBe('pending/after');
+  });
+
+  test('a loop among them begins', async () => {
+    const mesh = await playedMesh();
+    await mesh.submit('a');
+    await mesh.submit('loop', { after: ['a'], loop: { reviewer: 'human' } });
+    await mesh.report('a', 'error');
+    await mesh.retry('a');
+    await mesh.report('a', 'completed', { attempt: 2 });
+    expect(['loop', 'loop.w1'].map(mesh.standing)).toEqual(['running/', 'pending/']);
+  });
+});
+
+describe('a rule that throws', () => {
+  async function withDamagedFollower() {
+    const mesh = await playedMesh();
+    await mesh.submit('a', { reserve: SRC });
+    await mesh.submit('b', { after: ['a'] });
+    await mesh.submit('other');
+    await mesh.damage('b', { inputs: null });
+    return mesh;
+  }
+
+  test('commits nothing of a report, keeps it in the history, and stops no other job', async () => {
+    const mesh = await withDamagedFollower();
+    for (const id of ['a', 'a', 'other'])
+      await mesh.report(id, 'completed', { result: 'The answer' });
+    expect(['a', 'b', 'other'].map(mesh.standing)).toEqual([
+      'pending/',
+      'pending/after',
+      'completed/',
+    ]);
+    expect((await mesh.query('reservations', { after: 0 })).items).toHaveLength(1);
+    expect((await mesh.query('output', { job_id: 'a', after: 0 })).text).toBeNull();
+    const { items } = await mesh.query('logs', { job_id: 'a', after: 0 });
+    expect(items.at(-1)).toMatchObject({ outcome: 'refused', report: { result: 'The answer' } });
+    expect(mesh.logged).toHaveLength(2);
+    expect(mesh.alerts()).toMatchObject([{ kind: 'rule_failed', job_id: 'a' }]);
+  });
+
+  test('answers a command with an error', async () => {
+    const mesh = await withDamagedFollower();
+    const reply = await mesh.command('resolve', { job_id: 'a', status: 'completed' });
+    expect([reply?.code, mesh.standing('a')]).toEqual(['INTERNAL', 'pending/']);
+  });
+
+  test("at one job's clock leaves the other clocks running", async () => {
+    const mesh = await playedMesh();
+    for (const id of ['a', 'b']) await mesh.submit(id, { limits: { timeout_ms: 1500 } });
+    await mesh.damage('a', { earlier: [{}] });
+    await mesh.reaches('b', 'timed_out/deadline');
+    expect([mesh.standing('a'), mesh.logged.length]).toEqual(['pending/', 1]);
+  });
+});
+
+test('a loop whose worker came from a pool has all its rounds', async () => {
+  const mesh = await playedMesh();
+  await mesh.colleague('ann');
+  await mesh.submit('loop', { role: 'w', loop: { reviewer: 'human' } });
+  for (const round of [1, 2, 3]) {
+    expect(mesh.order(`loop.w${round}`)?.target).toBe('tmux:ann');
+    await mesh.report(`loop.w${round}`, 'completed');
+    await mesh.report(`loop.r${round}`, 'completed', { detail: 'FAIL' });
+  }
+  expect(mesh.standing('loop')).toBe('error/max_rounds');
+});
+
+describe('--keep deletes nothing that an unfinished job needs', () => {
+  /** Waits until a job that ends now is deleted, and so all that ended before is due. */
+  async function outlast(mesh, id: string) {
+    await mesh.report(id, 'completed');
+    await expect
+      .poll(async () => (await mesh.query('status', { job_id: id })).code, POLL)
+      .toBe('UNKNOWN_JOB');
+  }
+
+  test('the answer of a job that it follows', async () => {
+    const mesh = await playedMesh({ keepMs: 100 });
+    for (const id of ['a', 'b']) await mesh.submit(id);
+    await mesh.submit('c', { ...IN_PANE, after: ['a', 'b'] });
+    await mesh.report('a', 'completed', { result: 'The answer of a' });
+    await outlast(mesh, 'marker');
+    await mesh.report('b', 'completed');
+    await mesh.locate('c');
+    await mesh.look('c');
+    const claim = { job_id: 'c', typing: 1, run: 'run1', input: 0 };
+    expect((await mesh.query('claim', claim, 'jobwire-bridge-b')).text).toBe('The answer of a');
+    await outlast(mesh, 'c');
+    expect((await mesh.query('status', { job_id: 'a' })).code).toBe('UNKNOWN_JOB');
+  });
+
+  test("the answer of a loop's worker, for as long as the loop is kept", async () => {
+    const mesh = await playedMesh({ keepMs: 100 });
+    await mesh.submit('loop', { loop: { reviewer: 'human' } });
+    await mesh.submit('next', { after: ['loop'] });
+    await mesh.report('loop.w1', 'completed', { result: 'The work' });
+    await outlast(mesh, 'marker');
+    await mesh.report('loop.r1', 'completed', { detail: 'PASS' });
+    await outlast(mesh, 'second-marker');
+    expect((await mesh.query('output', { job_id: 'loop', after: 0 })).text).toBe('The work');
+  });
+});
+
+describe('a pool', () => {
+  test('takes back a job whose bridge is gone before typing, but none that it may have typed', async () => {
+    const mesh = await playedMesh();
+    for (const name of ['ann', 'amy']) await mesh.colleague(name);
+    for (const id of ['claimed', 'unclaimed']) await mesh.submit(id, { role: 'w' });
+    await mesh.look('claimed');
+    await mesh.bridge('far');
+    for (const name of ['bob', 'ben']) await mesh.colleague(name, 'far');
+    await mesh.bridge('b', false);
+    expect(['claimed', 'unclaimed'].map((id) => mesh.state(id).target)).toEqual([
+      'tmux:ann',
+      'tmux:bob',
+    ]);
+    expect(mesh.order('unclaimed', 'b')).toBeUndefined();
+  });
+
+  async function retriedInPool() {
+    const mesh = await playedMesh();
+    await mesh.colleague('ann');
+    await mesh.submit('j', { role: 'w', ...SHORT_DEADLINE });
+    await mesh.submit('next', { after: ['j'] });
+    await mesh.deliver('j');
+    await mesh.colleague('ann', 'b', false);
+    await mesh.reaches('j', 'timed_out/deadline');
+    await mesh.retry('j');
+    return mesh;
+  }
+
+  test("has an earlier attempt's spool collected, and its result withdraws the retry", async () => {
+    const mesh = await retriedInPool();
+    expect(mesh.standing('j')).toBe('pending/pool');
+    expect(mesh.order('j')).toMatchObject({
+      task: 'collect',
+      workdir: '/ann',
+      needs_credential: false,
+    });
+    await mesh.report('j', 'completed', { attempt: 1, spool_age_ms: 1 });
+    expect(mesh.state('j')).toMatchObject({
+      attempt: 1,
+      late: true,
+      target: 'tmux:ann',
+      workdir: '/ann',
+    });
+    expect(mesh.standing('next')).toBe('pending/');
+  });
+
+  test('has it collected while the next attempt is in another folder too', async () => {
+    const mesh = await retriedInPool();
+    await mesh.colleague('bob');
+    expect(mesh.order('j')).toMatchObject({ workdir: '/bob', earlier_workdirs: ['/ann'] });
+  });
+});
+
+test.for([
+  ['cancelled while it is typed', (mesh) => mesh.command('cancel', { job_id: 'a' })],
+  ['timed out', (mesh) => mesh.reaches('a', 'timed_out/deadline')],
+])(
+  'behind a job that is %s and has no bridge, the next ends at its own limit',
+  async ([, close]: any) => {
+    const mesh = await playedMesh();
+    await mesh.submit('a', { ...IN_PANE, ...SHORT_DEADLINE });
+    for (const id of ['b', 'c'])
+      await mesh.submit(id, { ...IN_PANE, limits: { ready_timeout_ms: 200 } });
+    for (const id of ['a', 'b', 'c']) await mesh.locate(id);
+    await mesh.look('a');
+    await mesh.bridge('b', false);
+    await close(mesh);
+    for (const id of ['b', 'c']) await mesh.reaches(id, 'undelivered/not_ready');
+    expect(mesh.state('b').detail).toMatch(/No bridge is online/);
+  },
+);
