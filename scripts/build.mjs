@@ -35,7 +35,7 @@ async function buildCommand(entryPoints) {
     outdir: 'dist',
     outExtension: { '.js': '.cjs' },
     format: 'esm',
-    external: ['libsql'],
+    external: ['@photostructure/sqlite'],
     plugins: [lighten],
     write: false,
   });

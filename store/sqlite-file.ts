@@ -1,15 +1,22 @@
-import Database from 'libsql';
-import { errnoOf } from '../protocol/errors.ts';
+// Its API is that of `node:sqlite`, which Node 20 lacks. It must hold SQLite 3.51.3 or later:
+// earlier ones can lose a commit that one process makes while another begins a checkpoint.
+import {
+  DatabaseSync,
+  type DatabaseSyncInstance,
+  type StatementSyncInstance,
+} from '@photostructure/sqlite';
+
+const SQLITE_BUSY = 5;
 
 export type Parameter = string | number | null;
 
 /** One connection to the store's file, which keeps its statements prepared. */
 export class SqliteFile {
-  readonly #db: Database.Database;
-  readonly #statements = new Map<string, Database.Statement>();
+  readonly #db: DatabaseSyncInstance;
+  readonly #statements = new Map<string, StatementSyncInstance>();
 
   constructor(path: string) {
-    this.#db = new Database(path);
+    this.#db = new DatabaseSync(path);
     this.#db.exec('PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL');
   }
 
@@ -23,11 +30,11 @@ export class SqliteFile {
   }
 
   run(sql: string, ...parameters: Parameter[]): void {
-    this.#statement(sql).run(parameters);
+    this.#statement(sql).run(...parameters);
   }
 
   rows<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.#statement(sql).all(parameters) as Row[];
+    return this.#statement(sql).all(...parameters) as Row[];
   }
 
   /** For a query of one column, `json`. */
@@ -51,14 +58,14 @@ export class SqliteFile {
 
   /** A full disk rolls back by itself, and a second rollback would hide that cause. */
   rollBack(): void {
-    if (this.#db.inTransaction) this.exec('ROLLBACK');
+    if (this.#db.isTransaction) this.exec('ROLLBACK');
   }
 
   close(): void {
-    this.#db.close();
+    if (this.#db.isOpen) this.#db.close();
   }
 
-  #statement(sql: string): Database.Statement {
+  #statement(sql: string): StatementSyncInstance {
     const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
     this.#statements.set(sql, statement);
     return statement;
@@ -66,7 +73,8 @@ export class SqliteFile {
 }
 
 export function isBusy(error: unknown): boolean {
-  return errnoOf(error) === 'SQLITE_BUSY';
+  // The higher bits only say in what way it is busy.
+  return ((error as { errcode: number }).errcode & 0xff) === SQLITE_BUSY;
 }
 
 export interface Lock {
@@ -78,7 +86,7 @@ export function takeLock(
   path: string,
   { waitMs = 0, shared = false }: { waitMs?: number; shared?: boolean } = {},
 ): Lock | undefined {
-  const lock = new Database(path);
+  const lock = new DatabaseSync(path);
   try {
     lock.exec(`PRAGMA busy_timeout = ${waitMs}; PRAGMA journal_mode = OFF`);
     lock.exec(shared ? 'BEGIN; PRAGMA schema_version' : 'BEGIN EXCLUSIVE');

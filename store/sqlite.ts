@@ -36,13 +36,7 @@ const SCHEMA = `
 
 /** How long a process waits for another one to upgrade the file. */
 const OPENING_WAIT_MS = 120_000;
-/**
- * Before 3.51.3 SQLite can lose a write that comes as a checkpoint begins, if an earlier one has
- * left nothing to do. So checkpoints are the writer's, each after a commit of its own. Any other
- * process lets the log grow to 80 MB first, as it must while no registry runs.
- */
-const CHECKPOINT_PAGES = { writer: 1000, other: 20_000 };
-/** So many small commits stay below the writer's pages. */
+/** So many small commits stay below the 1,000 pages at which SQLite checkpoints by itself. */
 const COMMITS_PER_CHECKPOINT = 64;
 
 class SqliteStore implements Store {
@@ -65,7 +59,6 @@ class SqliteStore implements Store {
     const upgrade = { description: this.description, from, steps };
     const isOld = needsUpgrade(upgrade);
     this.#db.exec('PRAGMA journal_mode = WAL');
-    this.#db.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES.other}`);
     const create = `${SCHEMA} PRAGMA user_version = ${formatAfter(steps)}`;
     if (from === 0) this.#db.atomically(() => this.#db.exec(create));
     else if (isOld) upgradeSqlite(this.#db, upgrade);
@@ -90,7 +83,6 @@ class SqliteStore implements Store {
   async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
     this.#lock ??= takeLock(`${this.#path}.lock`);
     if (!this.#lock) return undefined;
-    this.#db.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES.writer}`);
     this.#db.run('UPDATE writer SET epoch = epoch + 1');
     return this.#db.rows<{ epoch: number; cursor: Cursor }>('SELECT epoch, cursor FROM writer')[0];
   }
@@ -123,7 +115,6 @@ class SqliteStore implements Store {
       this.#remove(commit);
       this.#write(commit);
     });
-    // Only where the broker is in this process, and so no other one writes.
     if (commit.admits && ++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpointSoon();
   }
 

@@ -69,10 +69,10 @@ export function checkHome(): Finding[] {
 }
 
 async function damageIn(path: string): Promise<string | undefined> {
-  const { default: Database } = await import('libsql');
-  const database = new Database(path);
+  const { SqliteFile } = await import('../../store/sqlite-file.ts');
+  const database = new SqliteFile(path);
   try {
-    const [row] = database.prepare('PRAGMA quick_check(1)').all() as { quick_check: string }[];
+    const [row] = database.rows<{ quick_check: string }>('PRAGMA quick_check(1)');
     return row?.quick_check === 'ok' ? undefined : row?.quick_check;
   } catch (error) {
     return messageOf(error);

@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import Database from 'libsql';
 import { describe, expect } from 'vitest';
 import { openRedisStore } from '../../store/redis.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
+import { SqliteFile } from '../../store/sqlite-file.ts';
 import { FORMAT_VERSION } from '../../store/upgrades/steps.ts';
 import { Database as Simulated } from '../simulation/fakes/database.ts';
 import { until } from '../support/processes.ts';
@@ -199,8 +199,8 @@ describe.for([...STORES, 'simulated'])('the %s store', (kind) => {
       expect(await redis.hincrby('jobwire:meta', 'format', 1)).toBe(FORMAT_VERSION + 1);
       redis.disconnect();
     } else {
-      const db = new Database(join(world.dir, 'db'));
-      expect(db.prepare('PRAGMA user_version').all()).toEqual([{ user_version: FORMAT_VERSION }]);
+      const db = new SqliteFile(join(world.dir, 'db'));
+      expect(db.format).toBe(FORMAT_VERSION);
       db.exec(`PRAGMA user_version = ${FORMAT_VERSION + 1}`);
       db.close();
     }
@@ -216,16 +216,17 @@ worldTest('a Redis without AOF gets a warning that says what can be lost', async
   expect(up.stderr).toMatch(/no AOF.*acknowledged report.*is lost.*appendonly yes/);
 });
 
-worldTest(
-  'SQLite: only the writer checkpoints, as two that do can lose a write',
-  async ({ world }) => {
-    const path = join(world.dir, 'db');
-    const [writer, other] = [openSqliteStore(path), openSqliteStore(path)];
-    world.defer(() => Promise.all([writer.close(), other.close()]));
-    const { epoch } = await writer.acquire();
-    await other.append([report('x'.repeat(5_000_000))]);
-    expect(statSync(path).size).toBeLessThan(1_000_000);
-    await writer.commit({ ...NOTHING, epoch, records: [record('a')] });
-    expect(statSync(path).size).toBeGreaterThan(5_000_000);
-  },
-);
+worldTest('SQLite is 3.51.3 or later, in which a checkpoint cannot lose a commit', () => {
+  const db = new SqliteFile(':memory:');
+  const [{ version }] = db.rows<any>('SELECT sqlite_version() AS version');
+  db.close();
+  expect(version.localeCompare('3.51.3', 'en', { numeric: true }), version).not.toBe(-1);
+});
+
+worldTest('SQLite: the log is checkpointed while no registry runs', async ({ world }) => {
+  const path = join(world.dir, 'db');
+  const store = openSqliteStore(path);
+  world.defer(() => store.close());
+  await store.append([report('x'.repeat(5_000_000))]);
+  expect(statSync(path).size).toBeGreaterThan(5_000_000);
+});

@@ -6,7 +6,10 @@ import { ROOT, test as worldTest } from './world.ts';
 const COMMIT = '0277a28';
 const FOLDER = join(ROOT, '.tools', `released-${COMMIT}`);
 
-/** Builds the last release with its own build script and this tree's dependencies, once. */
+/**
+ * Builds the last release with its own build script and this tree's dependencies, once. `libsql` is
+ * among those only for this.
+ */
 function build() {
   if (existsSync(FOLDER)) return true;
   const source = spawnSync('git', ['archive', COMMIT, ':!test'], { cwd: ROOT, maxBuffer: 2 ** 28 });
