@@ -29,7 +29,9 @@ export async function playedMesh(policy = {}) {
       if (retain) retained.set(topic, message);
       heard.push({ topic, bytes: Buffer.byteLength(payload), ...message });
     },
-    subscribe: async (_filter, handle) => void (ask = handle),
+    async subscribe(_filter, handle) {
+      ask = handle;
+    },
     onReconnect() {},
     isHealthy: () => true,
   };
