@@ -73,6 +73,8 @@ export interface Task {
   /** For a headless job: its command, and where it ran. */
   readonly run: (Run & { readonly host: string | null; readonly folder: string | null }) | null;
   readonly limits: Limits;
+  /** The command has had input that `run` lacks. */
+  readonly unstored_input?: boolean;
 }
 
 export interface QueryResults {

@@ -27,6 +27,8 @@ export const beatSchema = z.object({
   /** A checkpoint: what the reply has grown by. */
   text: z.string().optional(),
   usage: usageSchema.optional(),
+  /** The command has had input that `run.input` lacks, so it cannot be run again as it was. */
+  unstored_input: z.boolean().optional(),
   stall: z
     .object({ reason: z.enum(['stalled', 'first_output']), why: z.string(), fails: z.boolean() })
     .optional(),

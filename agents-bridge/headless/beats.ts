@@ -22,7 +22,7 @@ export class Beats {
   readonly #done: Promise<void>;
   #sentLength = 0;
   #seq = 0;
-  #news: Pick<Beat, 'progress' | 'usage' | 'stall'> = { progress: false };
+  #news: Pick<Beat, 'progress' | 'usage' | 'stall' | 'unstored_input'> = { progress: false };
   #closing = false;
   #abandoned = false;
 
@@ -56,6 +56,11 @@ export class Beats {
     this.sendSoon();
   }
 
+  unstoredInput(): void {
+    this.#news.unstored_input = true;
+    this.sendSoon();
+  }
+
   sendSoon(): void {
     this.#wakeup.ring();
   }
@@ -75,8 +80,7 @@ export class Beats {
   }
 
   get #hasNews(): boolean {
-    const { progress, usage, stall } = this.#news;
-    return progress || !!usage || !!stall || this.#sentLength < this.#reply.text.length;
+    return Object.values(this.#news).some(Boolean) || this.#sentLength < this.#reply.text.length;
   }
 
   async #loop(): Promise<void> {

@@ -13,6 +13,11 @@ export class RecordedInput {
   #bytes = 0;
   #ended = false;
   #reading: Promise<void> | undefined;
+  #onBegin = (): void => {};
+  /** Resolves at the first byte. */
+  readonly begun = new Promise<void>((resolve) => {
+    this.#onBegin = resolve;
+  });
 
   constructor(source: Readable) {
     this.#source = source[Symbol.asyncIterator]();
@@ -21,6 +26,10 @@ export class RecordedInput {
   /** False once more has been read than is kept: another attempt would get only the rest. */
   get canReplay(): boolean {
     return this.#dropped === 0;
+  }
+
+  get isEmpty(): boolean {
+    return this.#bytes === 0;
   }
 
   /** All of the input, if it ends soon and is small enough. */
@@ -56,5 +65,6 @@ export class RecordedInput {
     this.#ended = chunk === undefined;
     if (chunk) this.#chunks.push(chunk);
     this.#bytes += chunk?.length ?? 0;
+    if (chunk) this.#onBegin();
   }
 }

@@ -24,6 +24,8 @@ export interface RunnerParts {
   readonly folder: string;
   /** Undefined leaves the command our stdin. */
   readonly input: Pick<RecordedInput, 'replay' | 'canReplay'> | undefined;
+  /** Resolves when the command has input that was not stored with it. */
+  readonly unstoredInput?: Promise<void>;
   readonly stdout: Writable;
   readonly watchdogArgv: readonly string[];
   tell(line: string): void;
@@ -94,6 +96,7 @@ export class Runner {
   async #runAttempt(retries: number): Promise<boolean> {
     const { session, run, limits, input } = this.#parts;
     const beats = new Beats(session.connection, this.#state.job_id, this.#state.attempt, limits);
+    void this.#parts.unstoredInput?.then(() => beats.unstoredInput());
     const backOffMs = Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS * 2 ** (retries - 1));
     // With jitter, since the jobs that one overloaded API failed would all come back at once.
     if (retries > 0)

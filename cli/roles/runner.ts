@@ -50,8 +50,12 @@ async function carryOut(
   const stdout = json ? process.stderr : process.stdout;
   goOnWithoutOutput();
   const folder = state.workdir ?? process.cwd();
+  const stdin = fstatSync(0);
+  const unread =
+    stdin.isFIFO() || (stdin.isFile() && stdin.size > 0) ? Promise.resolve() : undefined;
+  const unstoredInput = run.input === undefined ? (input?.begun ?? unread) : undefined;
   const runner = new Runner(
-    { session, run, limits, folder, input, stdout, watchdogArgv: WATCHDOG, tell },
+    { session, run, limits, folder, input, unstoredInput, stdout, watchdogArgv: WATCHDOG, tell },
     state,
   );
   let interrupted = false;
@@ -116,6 +120,18 @@ export async function runCommand(argv: string[], flags: RunFlags): Promise<void>
   }
 }
 
+/** Input that was not stored must be given again, or the retry would be another task. */
+async function inputAgain(jobId: string, run: Run): Promise<RecordedInput | undefined> {
+  const input = recordStdin(run.format, run.retries);
+  await input?.readAhead();
+  if (!fstatSync(0).isCharacterDevice() && !input?.isEmpty) return input;
+  if (input) process.stdin.destroy();
+  throw new JobwireError(
+    'CONFLICT',
+    `Job ${jobId} had piped input that was not stored, because it came late, was large or was not text, or the command read it itself. Give it again: "jobwire retry ${jobId} < FILE".`,
+  );
+}
+
 /** The next attempt of a headless job runs here, in the folder of the first. */
 export async function runAgain(
   session: Session,
@@ -130,8 +146,13 @@ export async function runAgain(
       `Job ${jobId} is a command that ran on ${host}. Retry it there.`,
     );
   }
-  const state = await new Mesh(session).retry(jobId, flags);
-  const stored =
-    input === undefined ? undefined : new RecordedInput(Readable.from([Buffer.from(input)]));
-  await carryOut(session, state, task, stored, flags.json);
+  const given = task.run && task.unstored_input ? await inputAgain(jobId, task.run) : undefined;
+  try {
+    const state = await new Mesh(session).retry(jobId, flags);
+    const stored =
+      input === undefined ? given : new RecordedInput(Readable.from([Buffer.from(input)]));
+    await carryOut(session, state, task, stored, flags.json);
+  } finally {
+    if (given) process.stdin.destroy();
+  }
 }

@@ -76,11 +76,17 @@ export const QUERIES: {
     const job = await jobOf(store, job_id);
     const { host, folder } = job.origin;
     const { limits } = job.options;
+    const unstored_input = job.work.kind === 'headless' && job.work.hadUnstoredInput;
     const [prompt = null, run] = await Promise.all([
       promptOf(store, job),
       store.blob(job_id, RUN_BLOB),
     ]);
-    return { prompt, run: run ? { ...JSON.parse(run), host, folder } : null, limits };
+    return {
+      prompt,
+      run: run ? { ...JSON.parse(run), host, folder } : null,
+      limits,
+      unstored_input,
+    };
   },
 
   history: async (store, { after }) => {

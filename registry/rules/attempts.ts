@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Why, wordsOf } from '../../protocol/causes.ts';
+import { causeOf, type Why, wordsOf } from '../../protocol/causes.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
 import type { Report } from '../../protocol/report.ts';
 import { tokensOf, type Usage } from '../../protocol/usage.ts';
@@ -88,6 +88,9 @@ export function retry(job: Job, how: Retrying, now: Now): Decision {
       `Job ${id} is a loop. Retry its job ${work.leg} while that is provisional, or submit it again.`,
     );
   if (how.automatic) return runAgain(job, how.automatic, now);
+  // A script may retry a job and then its followers, which the first retry has brought back.
+  if (!outcome && causeOf(job.evidence.why)?.kind === 'predecessor_retried')
+    return decide(job, now);
   if (!outcome)
     return conflict(`Job ${id} is still ${statusOf(job).status}. Wait for it or cancel it first.`);
   if (claim?.kind === 'prompt')

@@ -22,7 +22,9 @@ function workOf(options: Options, isRun: boolean): Work {
     return { kind: 'loop', round: 0, side: 'worker', ...unbegun };
   }
   if (options.target ?? options.role) return newPaneWork(options, 0);
-  return isRun ? { kind: 'headless', lastBeat: 0, checkpoints: {} } : { kind: 'handed' };
+  return isRun
+    ? { kind: 'headless', lastBeat: 0, hadUnstoredInput: false, checkpoints: {} }
+    : { kind: 'handed' };
 }
 
 function newJob({ body, origin, rank, defaults, bridge, leg }: Submission, now: Now): Job {

@@ -1,5 +1,6 @@
 import type { Typing } from '../../protocol/bridge.ts';
 import type { EvidenceKind, Why } from '../../protocol/causes.ts';
+import type { Beat } from '../../protocol/runs.ts';
 import type { Approval } from '../../protocol/state.ts';
 import type { Usage } from '../../protocol/usage.ts';
 import {
@@ -181,8 +182,11 @@ const ON_FACT = {
       request.request_id === id ? { ...request, status, reason, decided_at: at } : request,
     ),
   }),
-  beat_heard: (job: Job, e: { seq: number }): Job =>
-    job.work.kind === 'headless' ? { ...job, work: { ...job.work, lastBeat: e.seq } } : job,
+  beat_heard: (job: Job, { beat }: { beat: Beat }): Job => {
+    if (job.work.kind !== 'headless') return job;
+    const hadUnstoredInput = job.work.hadUnstoredInput || beat.unstored_input === true;
+    return { ...job, work: { ...job.work, lastBeat: beat.seq, hadUnstoredInput } };
+  },
   checkpointed: (job: Job, e: { checkpoints: Checkpoints }): Job => {
     if (job.work.kind !== 'headless') return job;
     const checkpoints = { ...job.work.checkpoints, [job.attempt.number]: e.checkpoints };

@@ -165,6 +165,8 @@ export type Checkpoints = Readonly<{ count: number; bytes: number }>;
 export type HeadlessWork = Readonly<{
   kind: 'headless';
   lastBeat: number;
+  /** The command has had input that was not stored with it. */
+  hadUnstoredInput: boolean;
   /** By the number of the attempt. */
   checkpoints: Readonly<Record<number, Checkpoints>>;
 }>;

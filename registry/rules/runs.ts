@@ -57,7 +57,7 @@ export function applyBeat(job: Job, beat: Beat, now: Now): Step {
   return decide(job, now, [
     recordUsage(job, beat.attempt, beat.usage),
     isNew && [
-      { type: 'beat_heard', seq: beat.seq },
+      { type: 'beat_heard', beat },
       checkpoint(job, beat.text),
       (heard) => takeLife(heard, beat),
     ],

@@ -37,7 +37,12 @@ function workOf({ state, loop, seat, typed, ...old }: OldJob): object {
   }
   if (state.headless) {
     const all = [...old.earlier, old].map(({ checkpoints }, index) => [index + 1, checkpoints]);
-    return { kind: 'headless', lastBeat: old.lastBeat, checkpoints: Object.fromEntries(all) };
+    return {
+      kind: 'headless',
+      lastBeat: old.lastBeat,
+      hadUnstoredInput: false,
+      checkpoints: Object.fromEntries(all),
+    };
   }
   if (state.target === null && state.role === null) return { kind: 'handed' };
   const { holds: owned, ...seen } = seat ?? {};

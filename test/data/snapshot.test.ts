@@ -153,8 +153,8 @@ test.for(STORES)('%s: an export under load is of one moment', async (kind, { wor
   );
   expect([jobs.length, values('key').length]).toEqual([rank, rank]);
   const last = new Map(history.map((entry) => [entry.job_id, entry.revision]));
-  expect(new Map(jobs.map(({ state }) => [state.job_id, state.revision]))).toEqual(last);
-  const completed = jobs.filter(({ state }) => state.final).map(({ state }) => state.job_id);
+  expect(new Map(jobs.map(({ id, revision }) => [id, revision]))).toEqual(last);
+  const completed = jobs.filter(({ phase }) => phase === 'final').map(({ id }) => id);
   const answered = lines.filter(({ name }) => name === 'output/1').map(({ jobId }) => jobId);
   expect(answered.sort()).toEqual(completed.sort());
   const journalled = entries('journal').filter(({ report }) => report?.event === 'completed');

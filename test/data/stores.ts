@@ -8,6 +8,7 @@ import { type ImportFlags, runImport } from '../../cli/backup/import.ts';
 import { Tally } from '../../store/backup/format.ts';
 import { openRedisStore } from '../../store/redis.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
+import { STEPS } from '../../store/upgrades/steps.ts';
 import { startRedisServer } from '../support/redis.ts';
 import type { World } from '../support/world.ts';
 
@@ -65,7 +66,12 @@ export function linesOf(text: string) {
 
 /** What two exports of the same data have in common. */
 export function contentOf(text: string) {
-  const [{ identity }, ...items] = linesOf(text).slice(0, -1);
+  const [{ identity, format_version }, ...stored] = linesOf(text).slice(0, -1);
+  const upgraded = (record, step) => JSON.parse(JSON.stringify({ ...record, value: step(record) }));
+  const steps = STEPS.slice(format_version - 1);
+  const items = stored.map((item) =>
+    item.type === 'record' ? steps.reduce(upgraded, item) : item,
+  );
   const ordered = ({ type }: any) => type === 'history' || type === 'journal';
   const keyOf = ({ kind, id, jobId, name }: any) => JSON.stringify([kind, id, jobId, name]);
   const others = items.filter((item) => !ordered(item));

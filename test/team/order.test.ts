@@ -132,9 +132,11 @@ describe.concurrent('pools, order and loops', () => {
     expect((await world.state(second)).detail).toContain(`${first}, which ended timed_out`);
     expect((await world.cli('submit', '--after', 'nobody', '--prompt', 'p')).code).toBe(8);
 
-    await world.cli('retry', first);
-    await world.cli('resolve', first, '--completed');
-    await world.cli('retry', second);
+    const mesh = await world.client();
+    await mesh.retry(first);
+    await mesh.resolve(first, 'completed');
+    // It is back already (J17), and a script that does not know that still works.
+    expect((await world.cli('retry', second)).code).toBe(0);
     await world.reaches(second, { attempt: 2, status: 'pending', reason: null });
   });
 
