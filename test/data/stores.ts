@@ -66,9 +66,9 @@ export function linesOf(text: string) {
 
 /** What two exports of the same data have in common. */
 export function contentOf(text: string) {
-  const [{ identity, format_version }, ...stored] = linesOf(text).slice(0, -1);
+  const [{ identity, store_format }, ...stored] = linesOf(text).slice(0, -1);
   const upgraded = (record, step) => JSON.parse(JSON.stringify({ ...record, value: step(record) }));
-  const steps = STEPS.slice(format_version - 1);
+  const steps = STEPS.slice(store_format - 1);
   const items = stored.map((item) =>
     item.type === 'record' ? steps.reduce(upgraded, item) : item,
   );
