@@ -20,7 +20,7 @@ test('--id names a job for every command, and stands for one content', async ({ 
   expect(
     (await world.cli('emit', '--job', 'lexer', '--event', 'completed', '--detail', 'Done')).code,
   ).toBe(0);
-  expect(await world.cli('output', 'lexer')).toMatchObject({ code: 0, stdout: 'Done\n' });
+  expect(await world.cli('output', 'lexer')).toMatchObject({ code: 0, stdout: 'Done' });
   await world.reaches('parser', { status: 'pending', reason: null });
 
   const run = () => world.cli('run', '--id', 'once', '--', 'sh', '-c', 'echo ran >> ran.txt');

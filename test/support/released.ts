@@ -7,8 +7,8 @@ const COMMIT = '0277a28';
 const FOLDER = join(ROOT, '.tools', `released-${COMMIT}`);
 
 /**
- * Builds the last release with its own build script and this tree's dependencies, once. `libsql` is
- * among those only for this.
+ * Builds the last release with its own build script and this tree's dependencies, once. `libsql` and
+ * `momoa` are among those only for this.
  */
 function build() {
   if (existsSync(FOLDER)) return true;
