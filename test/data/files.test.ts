@@ -91,18 +91,18 @@ test.for(STORES)(
   async (kind, { world }) => {
     const sample = readFileSync(SAMPLE_EXPORT, 'utf8');
     const text = 'x'.repeat(2 ** 20);
-    const bulky = [...'abcdefghij'].map((name) => ({ type: 'blob', jobId: 'done', name, text }));
+    const bulky = [...'abcde'].map((name) => ({ type: 'blob', jobId: 'done', name, text }));
     const file = join(world.dir, 'large.jsonl');
     writeFileSync(file, sealed([...linesOf(sample).slice(0, -1), ...bulky]));
     // A failed import tidies nothing, so a store that fills up leaves what a kill there would.
     if (kind === 'redis') {
       const { url, redis } = await redisOf(world);
       world.env.JOBWIRE_REDIS = url;
-      await redis.config('SET', 'maxmemory', '10mb');
+      await redis.config('SET', 'maxmemory', '5mb');
       await expect(importInto(world, file, { move: true })).rejects.toThrow(
         /OOM.*run the import again/,
       );
-      expect(await redis.keys('*:records:job')).toHaveLength(1);
+      expect(await redis.keys('*:records*:job')).toHaveLength(1);
       await redis.config('SET', 'maxmemory', '0');
     } else {
       expect((await withFileLimit(world, 2000, 'import', file)).stderr).toContain(

@@ -6,7 +6,7 @@ import { GENERIC } from '../../agents-bridge/generic.ts';
 import { createDecoder, MAX_ANSWER_BYTES } from '../../agents-bridge/headless/decoders/index.ts';
 import { HOOK_AGENTS } from '../../agents-bridge/hooks/agents.ts';
 import { MAX_DESCRIPTION_BYTES, parseHookInput } from '../../agents-bridge/hooks/events.ts';
-import { geminiTurnEnding } from '../../agents-bridge/hooks/gemini-transcript.ts';
+import { geminiTurnEnding } from '../../agents-bridge/hooks/transcript.ts';
 import { loadProfiles } from '../../agents-bridge/profiles/index.ts';
 import { findResetMs } from '../../agents-bridge/profiles/reset-time.ts';
 import { FORMATS } from '../../protocol/basics.ts';

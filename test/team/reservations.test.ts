@@ -161,7 +161,10 @@ describe.concurrent('reservations and presence', () => {
         socket.on('error', () => {}).on('close', () => [near.destroy(), far.destroy()]);
       far.pipe(near);
       near.on('data', (chunk) =>
-        failing && chunk.includes('records:reservation') && chunk.includes('HDEL') && ++failures
+        failing &&
+        /records\d*:reservation/.test(String(chunk)) &&
+        chunk.includes('HDEL') &&
+        ++failures
           ? near.destroy()
           : far.write(chunk),
       );
