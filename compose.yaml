@@ -1,4 +1,4 @@
-# Redis, broker and registry. Run deploy/make-secrets.sh first; see docs/compose.md.
+# Redis, broker and registry. Run deploy/make-secrets.sh first; see docs/guides/compose.md.
 name: jobwire
 
 x-jobwire: &jobwire

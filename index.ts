@@ -5,10 +5,10 @@ export {
   StreamStalledError,
 } from './agents-bridge/headless/stall-guard.ts';
 export { type AskOptions, ask, type Verdict } from './client/ask.ts';
-export { type EmitOptions, type Emitted, emit } from './client/emit.ts';
 export type { OutputEvent } from './client/follow-output.ts';
 export type { Abortable, Mesh } from './client/mesh.ts';
 export { connect, submit, wait } from './client/one-off.ts';
+export { type EmitOptions, type Emitted, emit } from './client/reports/emit.ts';
 export type { CommandOptions } from './client/requests.ts';
 export type { MeshOptions } from './client/settings.ts';
 export type { SubmitOptions } from './client/submit.ts';

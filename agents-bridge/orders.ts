@@ -1,12 +1,12 @@
 import type { Logger } from 'pino';
-import { postAnswers } from '../client/answers.ts';
-import type { Collector } from '../client/collector.ts';
-import { removeJobFiles } from '../client/job-files.ts';
-import { openSpool } from '../client/spool.ts';
+import { postAnswers } from '../client/spool/answers.ts';
+import type { Collector } from '../client/spool/collector.ts';
+import { removeJobFiles } from '../client/spool/job-files.ts';
+import { openSpool } from '../client/spool/spool.ts';
 import type { Order } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/errors.ts';
-import { Assignment } from './assignment.ts';
-import type { Markers } from './markers.ts';
+import { Assignment } from './panes/assignment.ts';
+import type { Markers } from './panes/markers.ts';
 
 /** The orders that a bridge has, and the spools and markers that go with them. */
 export class Orders {

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os';
-import { Connection } from '../client/connection.ts';
 import { newId } from '../client/ids.ts';
-import { refuseOpenBroker } from '../client/open-broker.ts';
 import { isForbidden } from '../client/requests.ts';
 import { type MeshOptions, topicsOf } from '../client/settings.ts';
+import { Connection } from '../client/transport/connection.ts';
+import { refuseOpenBroker } from '../client/transport/open-broker.ts';
 import { encode } from '../protocol/basics.ts';
 import { type BridgeStatus, bridgeStatusSchema, HEARTBEAT_MS } from '../protocol/bridge.ts';
 import { JobwireError } from '../protocol/errors.ts';

@@ -1,4 +1,4 @@
-import { LOCAL_KEEP_ALIVE_S } from '../client/connection.ts';
+import { LOCAL_KEEP_ALIVE_S } from '../client/transport/connection.ts';
 import { type Row, type Settings, under } from './figures.ts';
 import { inParallel, paced } from './load.ts';
 import { Rig, STORES, type StoreName } from './rig.ts';

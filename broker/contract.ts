@@ -205,7 +205,7 @@ export function contractFiles(): Record<string, object> {
       title: 'jobwire',
       version: String(SCHEMA_VERSION),
       description:
-        'The topics of a mesh with the default prefix. Operations are those of a client that publishes. x-publishers and x-readers name roles, some of which are held to their own job, bridge or client id: see docs/access.md.',
+        'The topics of a mesh with the default prefix. Operations are those of a client that publishes. x-publishers and x-readers name roles, some of which are held to their own job, bridge or client id: see docs/reference/access.md.',
     },
     defaultContentType: 'application/json',
     servers: { local: { host: '127.0.0.1:1883', protocol: 'mqtt' } },

@@ -1,23 +1,6 @@
-import { stripVTControlCharacters } from 'node:util';
-
-/** Agents' text must not be able to drive the terminal that shows it. */
-export function harmless(text: string): string {
-  return stripVTControlCharacters(text).replace(
-    /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
-    '',
-  );
-}
-
-export function oneLine(text: string, width: number = 200): string {
-  const characters = [
-    ...harmless(text.slice(0, width * 20))
-      .trim()
-      .replace(/\s+/g, ' '),
-  ];
-  return characters.length > width
-    ? `${characters.slice(0, width - 1).join('')}…`
-    : characters.join('');
-}
+import type { JobState } from '../protocol/state.ts';
+import { stateLine } from '../views/job-text.ts';
+import { oneLine } from '../views/safe-text.ts';
 
 export function print(line: string): void {
   process.stdout.write(`${line}\n`);
@@ -31,6 +14,11 @@ export function printJson(value: unknown): void {
       (raw) => `\\u00${raw.charCodeAt(0).toString(16)}`,
     ),
   );
+}
+
+export function printState(state: JobState, json: boolean | undefined): void {
+  if (json) printJson(state);
+  else print(stateLine(state));
 }
 
 export function tell(line: string): void {

@@ -1,7 +1,7 @@
 import { formatDuration } from '../protocol/durations.ts';
 import type { JobState } from '../protocol/state.ts';
-import { gistOf, statusText } from './job-text.ts';
-import { oneLine } from './printing.ts';
+import { gistOf, statusText } from '../views/job-text.ts';
+import { oneLine } from '../views/safe-text.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;

@@ -3,13 +3,13 @@ import { MAX_QUESTION_LENGTH, requestIdOf } from '../protocol/approvals.ts';
 import type { Hook } from '../protocol/basics.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import type { Approval } from '../protocol/state.ts';
-import { type Answers, readAnswers } from './answers.ts';
-import { emit } from './emit.ts';
 import { newId } from './ids.ts';
 import { jobToken } from './logins.ts';
+import { emit } from './reports/emit.ts';
 import { openSession } from './session.ts';
 import type { MeshOptions } from './settings.ts';
-import { findWorkdirHere } from './spool.ts';
+import { type Answers, readAnswers } from './spool/answers.ts';
+import { findWorkdirHere } from './spool/spool.ts';
 
 const POLL_MS = 200;
 

@@ -2,8 +2,6 @@ import { lstatSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unescape as percentDecoded } from 'node:querystring';
 import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
-import type { Greeting } from './greeting.ts';
-import { tokenFileName } from './job-files.ts';
 import {
   type Address,
   homeOf,
@@ -14,7 +12,9 @@ import {
   readNamedFile,
   urlOf,
 } from './settings.ts';
-import { spoolFolder } from './spool.ts';
+import { tokenFileName } from './spool/job-files.ts';
+import { spoolFolder } from './spool/spool.ts';
+import type { Greeting } from './transport/greeting.ts';
 
 const MAX_TOKEN_BYTES = 256;
 

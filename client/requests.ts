@@ -20,9 +20,9 @@ import {
   type Reply,
 } from '../protocol/queries.ts';
 import type { JobState } from '../protocol/state.ts';
-import type { Connection, Handler } from './connection.ts';
 import { newId } from './ids.ts';
 import { parseTrusted } from './parse-trusted.ts';
+import type { Connection, Handler } from './transport/connection.ts';
 
 export { parseTrusted };
 

@@ -1,5 +1,5 @@
-import { Connection, type ConnectionOptions } from './connection.ts';
 import { Requests } from './requests.ts';
+import { Connection, type ConnectionOptions } from './transport/connection.ts';
 import { Waiting } from './waiting.ts';
 
 /** What a `Mesh` is made of, for the parts of jobwire that need more than its methods. */

@@ -9,10 +9,10 @@ import type { JobState } from '../protocol/state.ts';
 import { splitTarget } from '../protocol/targets.ts';
 import { currentFolder } from './current-folder.ts';
 import { newId } from './ids.ts';
-import { tokenFileName, writeJobFile } from './job-files.ts';
 import type { CommandOptions, Requests } from './requests.ts';
-import { scopesOf } from './scopes.ts';
-import { openSpool } from './spool.ts';
+import { tokenFileName, writeJobFile } from './spool/job-files.ts';
+import { openSpool } from './spool/spool.ts';
+import { scopesOf } from './team/scopes.ts';
 
 export interface SubmitOptions extends LimitOptions, CommandOptions {
   readonly prompt: string;

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JobState } from '../protocol/state.ts';
-import { postAnswers } from './answers.ts';
-import type { Connection, Handler } from './connection.ts';
 import { notRetained, parseTrusted, RETAINED_MS, type Requests } from './requests.ts';
+import { postAnswers } from './spool/answers.ts';
+import type { Connection, Handler } from './transport/connection.ts';
 
 /** A retained state follows the SUBACK at once. Without one the job is old, or unknown. */
 const ASK_AFTER_MS = 20;

@@ -2,9 +2,9 @@ import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
-import { Collector } from './collector.ts';
-import type { Connection } from './connection.ts';
 import { onAbort, type Requests } from './requests.ts';
+import { Collector } from './spool/collector.ts';
+import type { Connection } from './transport/connection.ts';
 import { Wait, type WaitParts } from './wait.ts';
 
 const COLLECT_MS = 200;

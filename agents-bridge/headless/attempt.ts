@@ -2,8 +2,8 @@ import type { Writable } from 'node:stream';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Run } from '../../protocol/runs.ts';
 import { sumUsage, tokensOf, type Usage } from '../../protocol/usage.ts';
+import { HEAD_BYTES, sessionHasToolCall } from '../agents/codex/session.ts';
 import type { Beats } from './beats.ts';
-import { HEAD_BYTES, sessionHasToolCall } from './codex-session.ts';
 import {
   createDecoder,
   type Decoder,

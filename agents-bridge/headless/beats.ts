@@ -1,4 +1,4 @@
-import type { Connection } from '../../client/connection.ts';
+import type { Connection } from '../../client/transport/connection.ts';
 import { encode } from '../../protocol/basics.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Beat } from '../../protocol/runs.ts';

@@ -1,9 +1,9 @@
+import { claudeDialect } from '../agents/claude/stream.ts';
+import { codexDialect } from '../agents/codex/stream.ts';
+import { geminiDialect } from '../agents/gemini/stream.ts';
 import { anthropicDialect } from './decoders/anthropic.ts';
-import { claudeDialect } from './decoders/claude.ts';
-import { codexDialect } from './decoders/codex.ts';
 import type { StreamEvent } from './decoders/events.ts';
 import { type Fields, fieldsOf, parseFields, textOf } from './decoders/fields.ts';
-import { geminiDialect } from './decoders/gemini.ts';
 import { type Dialect, Transcript } from './decoders/transcript.ts';
 
 /** Says what one item of a stream amounts to. A decoder's `push` is such a function. */

@@ -1,4 +1,4 @@
-import type { EmitOptions } from '../../client/emit.ts';
+import type { EmitOptions } from '../../client/reports/emit.ts';
 import { MAX_MESSAGE_BYTES } from '../../protocol/basics.ts';
 import type { Beat, Run } from '../../protocol/runs.ts';
 import type { Ending } from './attempt.ts';

@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type EmitOptions, emit } from '../../client/emit.ts';
 import { jobToken } from '../../client/logins.ts';
+import { type EmitOptions, emit } from '../../client/reports/emit.ts';
 import { homeOf } from '../../client/settings.ts';
-import { jobOfSpoolFile, spoolFolder } from '../../client/spool.ts';
+import { jobOfSpoolFile, spoolFolder } from '../../client/spool/spool.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { clip } from '../headless/decoders/capped-text.ts';

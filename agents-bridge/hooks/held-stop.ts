@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { jobFileName, writeJobFile } from '../../client/job-files.ts';
-import { spoolFolder } from '../../client/spool.ts';
+import { jobFileName, writeJobFile } from '../../client/spool/job-files.ts';
+import { spoolFolder } from '../../client/spool/spool.ts';
 import { countOf, parseFields, textOf } from '../headless/decoders/fields.ts';
 import { isRefusedSince, tailOf } from './transcript.ts';
 

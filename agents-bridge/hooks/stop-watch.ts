@@ -1,8 +1,8 @@
 import { newId } from '../../client/ids.ts';
-import { writeToSpool } from '../../client/spool.ts';
+import { writeToSpool } from '../../client/spool/spool.ts';
 import { encode } from '../../protocol/basics.ts';
 import type { Order } from '../../protocol/bridge.ts';
-import type { PaneWatch } from '../pane-watch.ts';
+import type { PaneWatch } from '../panes/pane-watch.ts';
 import { HeldStop, TURN_ENDED } from './held-stop.ts';
 
 /** Agents flash their prompt between two steps of a turn. */

@@ -1,7 +1,8 @@
 import { JobwireError } from '../../protocol/errors.ts';
 import { exportStore } from '../../store/backup/export.ts';
 import { describeCounts } from '../../store/backup/format.ts';
-import { oneLine, print, printJson, tell } from '../printing.ts';
+import { oneLine } from '../../views/safe-text.ts';
+import { print, printJson, tell } from '../printing.ts';
 import type { StoreAddress } from '../roles/store.ts';
 import { destinationOf } from './destination.ts';
 import type { BackupFlags } from './flags.ts';

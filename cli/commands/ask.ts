@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { ask } from '../../client/ask.ts';
 import { exitStatusOfApproval } from '../../protocol/approvals.ts';
+import { oneLine } from '../../views/safe-text.ts';
 import { duration } from '../limit-flags.ts';
-import { oneLine, print, printJson, tell } from '../printing.ts';
+import { print, printJson, tell } from '../printing.ts';
 import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
 import { goOnWithoutOutput } from '../terminal.ts';
 

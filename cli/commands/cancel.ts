@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { printState } from '../job-text.ts';
+import { printState } from '../printing.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
 
 interface Flags extends ClientFlags {

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { emit } from '../../client/emit.ts';
+import { emit } from '../../client/reports/emit.ts';
 import { EVENTS, MAX_MESSAGE_BYTES, type ReportEvent } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { printJson, tell } from '../printing.ts';

@@ -4,9 +4,9 @@ import { print, printJson } from '../printing.ts';
 import { type ClientFlags, clientCommand } from '../program.ts';
 
 async function run(id: string, flags: ClientFlags): Promise<void> {
-  const { explain, explanationLines } = await import('../views/explanation.ts');
-  const { fleetAround } = await import('../views/fleet.ts');
-  const { Happenings } = await import('../views/happenings.ts');
+  const { explain, explanationLines } = await import('../../views/explanation.ts');
+  const { fleetAround } = await import('../load-fleet.ts');
+  const { Happenings } = await import('../../views/happenings.ts');
   await withMesh(flags, async (mesh) => {
     const state = await mesh.status(id);
     const history = new Happenings();

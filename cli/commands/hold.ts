@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { oneLine, print, printJson } from '../printing.ts';
+import { oneLine } from '../../views/safe-text.ts';
+import { print, printJson } from '../printing.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
 
 const SUMMARIES = {

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import type { Inspection } from '../../protocol/bridge.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { oneLine, printJson, printTable } from '../printing.ts';
+import { oneLine } from '../../views/safe-text.ts';
+import { printJson, printTable } from '../printing.ts';
 import { type ClientFlags, clientCommand } from '../program.ts';
 import type { MultiplexerFlags } from '../roles/flags.ts';
 

@@ -1,8 +1,9 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { STATUSES, type Status } from '../../protocol/statuses.ts';
-import { gistOf, statusText } from '../job-text.ts';
-import { oneLine, printJson, printTable, tell } from '../printing.ts';
+import { gistOf, statusText } from '../../views/job-text.ts';
+import { oneLine } from '../../views/safe-text.ts';
+import { printJson, printTable, tell } from '../printing.ts';
 import { type ClientFlags, clientCommand } from '../program.ts';
 
 interface Flags extends ClientFlags {

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
-import { statusText } from '../job-text.ts';
-import { harmless, oneLine, print, printJson } from '../printing.ts';
+import { statusText } from '../../views/job-text.ts';
+import { harmless, oneLine } from '../../views/safe-text.ts';
+import { print, printJson } from '../printing.ts';
 import { type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
 
 interface Flags extends ClientFlags {

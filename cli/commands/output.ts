@@ -3,7 +3,8 @@ import type { Mesh } from '../../client/mesh.ts';
 import { withMesh } from '../../client/one-off.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { exitStatusOf } from '../../protocol/statuses.ts';
-import { harmless, printJson } from '../printing.ts';
+import { harmless } from '../../views/safe-text.ts';
+import { printJson } from '../printing.ts';
 import { type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
 
 interface Flags extends ClientFlags {

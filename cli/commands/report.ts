@@ -6,8 +6,8 @@ import { print, printJson } from '../printing.ts';
 import { type ClientFlags, clientCommand } from '../program.ts';
 
 async function run(flags: ClientFlags & { since: number; group?: string }): Promise<void> {
-  const { wholeFleet } = await import('../views/fleet.ts');
-  const { summarise } = await import('../views/summary.ts');
+  const { wholeFleet } = await import('../load-fleet.ts');
+  const { summarise } = await import('../../views/summary.ts');
   const sinceMs = Math.max(0, Date.now() - flags.since);
   const summary = await withMesh(flags, async (mesh) => {
     const alerts: Alert[] = [];
@@ -15,7 +15,7 @@ async function run(flags: ClientFlags & { since: number; group?: string }): Prom
     return summarise(await wholeFleet(mesh), alerts, { sinceMs, group: flags.group });
   });
   if (flags.json) printJson(summary);
-  else print((await import('../views/summary-text.ts')).summaryLines(summary).join('\n'));
+  else print((await import('../../views/summary-text.ts')).summaryLines(summary).join('\n'));
 }
 
 export function addPeriodFlags(command: Command): Command {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { scopesOf, stagedScopes } from '../../client/scopes.ts';
+import { scopesOf, stagedScopes } from '../../client/team/scopes.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { overlapOf, pathOf } from '../../protocol/scopes.ts';
 import type { Reservation } from '../../protocol/team.ts';

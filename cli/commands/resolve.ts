@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { printState } from '../job-text.ts';
+import { printState } from '../printing.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
 
 interface Flags extends ClientFlags {

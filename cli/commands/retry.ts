@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Mesh } from '../../client/mesh.ts';
 import { openSession } from '../../client/session.ts';
-import { printState } from '../job-text.ts';
+import { printState } from '../printing.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
 
 async function run(id: string, flags: ClientFlags & { key?: string }): Promise<void> {

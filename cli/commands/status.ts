@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { statusText, usageText } from '../job-text.ts';
-import { oneLine, printJson, printTable } from '../printing.ts';
+import { statusText, usageText } from '../../views/job-text.ts';
+import { oneLine } from '../../views/safe-text.ts';
+import { printJson, printTable } from '../printing.ts';
 import { type ClientFlags, clientCommand } from '../program.ts';
 
 async function run(id: string, flags: ClientFlags): Promise<void> {

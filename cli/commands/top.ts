@@ -5,5 +5,5 @@ import { addPeriodFlags } from './report.ts';
 export function addTop(program: Command): void {
   addPeriodFlags(clientCommand(program, 'top', 'watch jobs and agents, with what needs you first'))
     .option('--once', 'print one snapshot, as it does in a pipe')
-    .action(async (flags) => (await import('../views/top.ts')).runTop(flags));
+    .action(async (flags) => (await import('../top.ts')).runTop(flags));
 }

@@ -1,8 +1,8 @@
 import { messageOf } from '../../protocol/errors.ts';
+import { paint, paragraph, type Tone } from '../../views/layout.ts';
 import { print, printJson } from '../printing.ts';
 import type { ClientFlags } from '../program.ts';
 import type { MultiplexerFlags } from '../roles/flags.ts';
-import { paint, paragraph, type Tone } from '../views/layout.ts';
 import { type Finding, findingFrom } from './finding.ts';
 import { checkHooks } from './hooks.ts';
 import { checkHome, checkMesh, checkStore } from './mesh.ts';

@@ -5,10 +5,10 @@ import { quote } from 'shlex';
 import { openSession, type Session } from '../../client/session.ts';
 import { homeOf, operatorTokenPath } from '../../client/settings.ts';
 import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import { counted } from '../../views/layout.ts';
 import type { ClientFlags } from '../program.ts';
 import { Lifetime } from '../roles/lifetime.ts';
 import { startStore } from '../roles/store.ts';
-import { counted } from '../views/layout.ts';
 import { type Finding, finding, findingFrom } from './finding.ts';
 
 const ANSWER_MS = 5000;

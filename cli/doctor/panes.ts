@@ -1,15 +1,15 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { snapshotResult } from '../../agents-bridge/herdr/records.ts';
-import { herdrSocketPath } from '../../agents-bridge/herdr/socket-path.ts';
-import { call } from '../../agents-bridge/herdr/wire.ts';
-import { loadProfiles } from '../../agents-bridge/profiles/index.ts';
-import { TmuxServer } from '../../agents-bridge/tmux/server.ts';
+import { snapshotResult } from '../../agents-bridge/panes/herdr/records.ts';
+import { herdrSocketPath } from '../../agents-bridge/panes/herdr/socket-path.ts';
+import { call } from '../../agents-bridge/panes/herdr/wire.ts';
+import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
+import { TmuxServer } from '../../agents-bridge/panes/tmux/server.ts';
 import { homeOf } from '../../client/settings.ts';
 import { errnoOf } from '../../protocol/errors.ts';
+import { counted } from '../../views/layout.ts';
 import type { MultiplexerFlags } from '../roles/flags.ts';
-import { counted } from '../views/layout.ts';
 import { type Finding, finding, findingFrom } from './finding.ts';
 
 const ANSWER_MS = 3000;

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join as shellLine } from 'shlex';
 import { HOOK_AGENTS } from '../../agents-bridge/hooks/agents.ts';
 import { messageOf } from '../../protocol/errors.ts';
-import { installedServer } from '../mcp/install.ts';
+import { installedServer } from '../mcp-install/install.ts';
 import { isAlive, readRecord } from '../roles/run-record.ts';
 import { SELF } from '../self.ts';
 import { launchd } from '../service/launchd.ts';

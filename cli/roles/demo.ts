@@ -9,7 +9,7 @@ import { withMesh } from '../../client/one-off.ts';
 import { DEFAULT_PREFIX } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { exitStatusOf } from '../../protocol/statuses.ts';
-import { gistOf, statusText } from '../job-text.ts';
+import { gistOf, statusText } from '../../views/job-text.ts';
 import { print } from '../printing.ts';
 import { SELF } from '../self.ts';
 

@@ -1,7 +1,7 @@
-import { Connection } from '../../client/connection.ts';
 import { newId } from '../../client/ids.ts';
-import { receiptTopicOf } from '../../client/receipts.ts';
+import { receiptTopicOf } from '../../client/reports/receipts.ts';
 import { type MeshOptions, topicsOf } from '../../client/settings.ts';
+import { Connection } from '../../client/transport/connection.ts';
 import { encode } from '../../protocol/basics.ts';
 import { DEFAULT_LIMITS, toLimits } from '../../protocol/limits.ts';
 import type { Link } from '../../protocol/link.ts';

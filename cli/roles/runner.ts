@@ -15,7 +15,7 @@ import type { Task } from '../../protocol/queries.ts';
 import type { Run } from '../../protocol/runs.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { exitStatusOf } from '../../protocol/statuses.ts';
-import { gistOf, statusText } from '../job-text.ts';
+import { gistOf, statusText } from '../../views/job-text.ts';
 import { type LimitFlags, limitOptionsOf } from '../limit-flags.ts';
 import { printJson, tell } from '../printing.ts';
 import type { ClientFlags } from '../program.ts';

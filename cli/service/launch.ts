@@ -1,7 +1,7 @@
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { unescape as unescapeUrl } from 'node:querystring';
 import type { Command, Option } from 'commander';
-import { herdrSocketPath } from '../../agents-bridge/herdr/socket-path.ts';
+import { herdrSocketPath } from '../../agents-bridge/panes/herdr/socket-path.ts';
 import { homeOf, topicsOf } from '../../client/settings.ts';
 import { JobwireError, messageOf } from '../../protocol/errors.ts';
 import { SELF } from '../self.ts';

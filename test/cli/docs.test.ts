@@ -10,7 +10,7 @@ const FENCED = /^```(\w*)\n([\s\S]*?)^```$/gm;
 
 const PAGES = [
   'README.md',
-  ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`),
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true }).map((name) => `docs/${name}`),
 ].filter((name) => name.endsWith('.md'));
 const textOf = (page: string) => readFileSync(join(ROOT, page), 'utf8');
 const proseOf = (page: string) => textOf(page).replace(FENCED, '');
@@ -112,7 +112,8 @@ describe.concurrent('what the docs show', () => {
       [
         'sh',
         '-c',
-        shellBlocksOf('docs/scripting.md').find((code) => code.includes('set -eu')) ?? 'false',
+        shellBlocksOf('docs/guides/scripting.md').find((code) => code.includes('set -eu')) ??
+          'false',
       ],
       {
         env: { IDLE: '5s', GRACE: '1s' },

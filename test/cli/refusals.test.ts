@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test as plainTest } from 'vitest';
-import { setAsideBy } from '../../client/refusals.ts';
+import { setAsideBy } from '../../client/reports/refusals.ts';
 import { connect, emit } from '../../index.ts';
 import { mcpClient } from '../mcp/client.ts';
 import { test, type World } from '../support/world.ts';

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { join as quote } from 'shlex';
 import { describe, expect } from 'vitest';
-import { openSpool } from '../../client/spool.ts';
+import { openSpool } from '../../client/spool/spool.ts';
 import { until } from '../support/processes.ts';
 import { test, type World } from '../support/world.ts';
 

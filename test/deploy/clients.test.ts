@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { openSpool } from '../../client/spool.ts';
+import { openSpool } from '../../client/spool/spool.ts';
 import { CREDENTIAL, newToken } from '../../protocol/credentials.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 import { freePort, until } from '../support/processes.ts';

@@ -2,13 +2,13 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { GENERIC } from '../../agents-bridge/generic.ts';
 import { createDecoder, MAX_ANSWER_BYTES } from '../../agents-bridge/headless/decoders/index.ts';
 import { HOOK_AGENTS } from '../../agents-bridge/hooks/agents.ts';
 import { MAX_DESCRIPTION_BYTES, parseHookInput } from '../../agents-bridge/hooks/events.ts';
 import { geminiTurnEnding } from '../../agents-bridge/hooks/transcript.ts';
-import { loadProfiles } from '../../agents-bridge/profiles/index.ts';
-import { findResetMs } from '../../agents-bridge/profiles/reset-time.ts';
+import { GENERIC } from '../../agents-bridge/panes/generic.ts';
+import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
+import { findResetMs } from '../../agents-bridge/panes/profiles/reset-time.ts';
 import { FORMATS } from '../../protocol/basics.ts';
 import { api, capture, jsonl, STREAMS, sse } from '../headless/streams.ts';
 import { bundled, NOW_MS, recorded, SCREENS, viewOf } from '../profiles/screens.ts';
@@ -86,9 +86,9 @@ test.each(['try again in 99999999 weeks', 'resets 1 Jan 1969'])('"%s" gives no t
 
 test('a profile file loads and reads a screen, or is named as a problem', async () => {
   const folder = scratchFolder();
-  const source = join(import.meta.dirname, '../../agents-bridge/profiles');
+  const source = join(import.meta.dirname, '../../agents-bridge/agents');
   const samples = bundled.kinds.map((kind) =>
-    JSON.parse(readFileSync(join(source, `${kind}.json`), 'utf8')),
+    JSON.parse(readFileSync(join(source, kind, 'profile.json'), 'utf8')),
   );
   const nested = longTextOf(60_000, '[', '{"a":', '/*', '"').map(({ text }) => text);
   const deep = fc.nat(9000).map((depth) => `${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}`);

@@ -8,10 +8,9 @@ import { asPlainText, reminder, withNote } from '../../agents-bridge/note.ts';
 import { isValidFilter, overlaps } from '../../broker/filters.ts';
 import { identify } from '../../broker/login.ts';
 import { duration } from '../../cli/limit-flags.ts';
-import { harmless, oneLine } from '../../cli/printing.ts';
 import { givenLogin } from '../../client/logins.ts';
-import { scopesOf } from '../../client/scopes.ts';
 import { addressOf } from '../../client/settings.ts';
+import { scopesOf } from '../../client/team/scopes.ts';
 import { isPass as isSoundPass, newPass } from '../../dashboard/passes.ts';
 import { MAX_MESSAGE_BYTES, MAX_PROMPT_BYTES, NAME_PATTERN } from '../../protocol/basics.ts';
 import { newToken } from '../../protocol/credentials.ts';
@@ -20,6 +19,7 @@ import { overlapOf, scopeSchema } from '../../protocol/scopes.ts';
 import { splitTarget, targetSchema } from '../../protocol/targets.ts';
 import { Topics } from '../../protocol/topics.ts';
 import { isPass } from '../../registry/rules/review.ts';
+import { harmless, oneLine } from '../../views/safe-text.ts';
 import {
   forAll,
   longTextOf,

@@ -12,13 +12,13 @@ import {
   readProcessTable,
   readPsTable,
 } from '../../agents-bridge/headless/process/process-table.ts';
-import { snapshotResult } from '../../agents-bridge/herdr/records.ts';
-import { call } from '../../agents-bridge/herdr/wire.ts';
-import { createTmux } from '../../agents-bridge/tmux/index.ts';
+import { snapshotResult } from '../../agents-bridge/panes/herdr/records.ts';
+import { call } from '../../agents-bridge/panes/herdr/wire.ts';
+import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
 import { MAX_PACKET_BYTES, PacketLimiter } from '../../broker/packet-limiter.ts';
-import { greet } from '../../client/greeting.ts';
-import { publishOnce } from '../../client/publish-once.ts';
 import { addressOf } from '../../client/settings.ts';
+import { greet } from '../../client/transport/greeting.ts';
+import { publishOnce } from '../../client/transport/publish-once.ts';
 import { PROOF_USER } from '../../protocol/credentials.ts';
 import { DONE, OPERATOR, startBroker } from '../broker/rig.ts';
 import { until } from '../support/processes.ts';

@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, vi } from 'vitest';
-import { createHerdr, type HerdrOptions } from '../../agents-bridge/herdr/index.ts';
-import type { Lookup, Multiplexer, Sight } from '../../agents-bridge/multiplexer.ts';
+import { createHerdr, type HerdrOptions } from '../../agents-bridge/panes/herdr/index.ts';
+import type { Lookup, Multiplexer, Sight } from '../../agents-bridge/panes/multiplexer.ts';
 import { type DoubleOptions, startHerdrDouble } from './double.ts';
 
 export const until = <T>(check: () => T | Promise<T>) =>

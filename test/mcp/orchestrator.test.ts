@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { describe, expect } from 'vitest';
 import { openSession } from '../../client/session.ts';
-import { writeToSpool } from '../../client/spool.ts';
+import { writeToSpool } from '../../client/spool/spool.ts';
 import { newToken } from '../../protocol/credentials.ts';
 import { until } from '../support/processes.ts';
 import { test } from '../support/world.ts';

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { PaneWatch } from '../../agents-bridge/pane-watch.ts';
+import { PaneWatch } from '../../agents-bridge/panes/pane-watch.ts';
 import { bundled, recorded, SCREENS } from './screens.ts';
 
 const MORE = readdirSync(new URL('../fixtures/more-screens', import.meta.url), {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadProfiles } from '../../agents-bridge/profiles/index.ts';
-import type { View } from '../../agents-bridge/reading.ts';
+import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
+import type { View } from '../../agents-bridge/panes/reading.ts';
 
 const FOLDER = join(import.meta.dirname, '../fixtures/screens');
 

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { loadProfiles } from '../../agents-bridge/profiles/index.ts';
+import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
 import { bundled, recorded, viewOf } from './screens.ts';
 
 function folderWith(files: Record<string, string | Buffer>) {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { join as quote } from 'shlex';
-import type { View } from '../../agents-bridge/reading.ts';
+import type { View } from '../../agents-bridge/panes/reading.ts';
 import type { Agent } from './agents.ts';
 
 /** An agent's terminal UI, in a session of the private tmux server of its HOME. */

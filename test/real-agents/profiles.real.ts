@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { describe, type TestContext, test } from 'vitest';
-import { loadProfiles } from '../../agents-bridge/profiles/index.ts';
+import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
 import { KINDS } from './agents.ts';
 import { launch, setUp } from './launch.ts';
 import type { Script } from './mock-model.ts';

@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { spellScope } from '../../client/scope-places.ts';
-import { scopesOf, stagedScopes } from '../../client/scopes.ts';
+import { spellScope } from '../../client/team/scope-places.ts';
+import { scopesOf, stagedScopes } from '../../client/team/scopes.ts';
 
 const home = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'jobwire-paths-')));
 const [main, tree] = [join(home, '[x]/main'), join(home, 'tree')];
@@ -90,7 +90,7 @@ test('staged files include both sides of a rename, from any folder', () => {
 
 test('a pre-commit hook in a worktree sees what "commit -a" is about to commit', () => {
   const [bundle, seen] = [join(home, 'hook.cjs'), join(home, 'seen.json')];
-  const contents = `console.log(JSON.stringify(require('../../client/scopes.ts').stagedScopes('.')))`;
+  const contents = `console.log(JSON.stringify(require('../../client/team/scopes.ts').stagedScopes('.')))`;
   const stdin = { contents, resolveDir: import.meta.dirname };
   buildSync({ stdin, bundle: true, platform: 'node', outfile: bundle });
   const hook = join(main, '.git/hooks/pre-commit');

@@ -1,4 +1,4 @@
-import { emit } from '../../client/emit.ts';
+import { emit } from '../../client/reports/emit.ts';
 import type { ReportEvent } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { setTimeout as sleep } from './edges/system.ts';

@@ -13,10 +13,10 @@ const EDGES = {
   'node:os': 'system.ts',
   'node:net': 'system.ts',
   'node:child_process': 'system.ts',
-  'client/dial.ts': 'sockets.ts',
-  'client/transport.ts': 'sockets.ts',
-  'client/greeting.ts': 'sockets.ts',
-  'client/publish-once.ts': 'sockets.ts',
+  'client/transport/dial.ts': 'sockets.ts',
+  'client/transport/streams.ts': 'sockets.ts',
+  'client/transport/greeting.ts': 'sockets.ts',
+  'client/transport/publish-once.ts': 'sockets.ts',
 };
 /** Anything else could reach the real machine, or its clock. */
 const PURE = /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex|brace-expansion)$/;

@@ -33,7 +33,7 @@ export const PLANTS = {
   'ignore-marker': {
     checker: 'typed-once',
     faults: ['crash'],
-    file: 'agents-bridge/markers.ts',
+    file: 'agents-bridge/panes/markers.ts',
     find: 'return this.read(order, typing)?.typed === false',
     put: 'return true',
   },

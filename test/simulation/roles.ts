@@ -1,7 +1,7 @@
 // The wiring of cli/roles/, without flags, signals and printing.
 import type { Logger } from 'pino';
 import { Bridge } from '../../agents-bridge/bridge.ts';
-import { Connection } from '../../client/connection.ts';
+import { Connection } from '../../client/transport/connection.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { REGISTRY_CLIENT_ID } from '../../protocol/topics.ts';
 import { REAL_TIME } from '../../registry/engine/mesh-clock.ts';

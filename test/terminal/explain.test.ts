@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
-import { explain } from '../../cli/views/explanation.ts';
-import { Happenings } from '../../cli/views/happenings.ts';
-import { summarise } from '../../cli/views/summary.ts';
-import { summaryLines } from '../../cli/views/summary-text.ts';
 import { conditionSchema } from '../../protocol/bridge.ts';
 import { retry } from '../../registry/rules/attempts.ts';
 import { cancel, resolve, setHeld } from '../../registry/rules/decisions.ts';
 import { followPaths, followPredecessor, setPoolEmpty } from '../../registry/rules/gates.ts';
 import { beginLoop, followLeg } from '../../registry/rules/loop.ts';
 import { applyBeat, claimRun } from '../../registry/rules/runs.ts';
+import { explain } from '../../views/explanation.ts';
+import { Happenings } from '../../views/happenings.ts';
+import { summarise } from '../../views/summary.ts';
+import { summaryLines } from '../../views/summary-text.ts';
 import { EPOCH, HOUR, MINUTE, SECOND, Story } from '../rules/given.ts';
 
 function fleetOf(stories: Story[], agents: any[] = []) {

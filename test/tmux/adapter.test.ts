@@ -2,8 +2,8 @@ import { chmodSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'n
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { describe, expect } from 'vitest';
-import { isBareShell } from '../../agents-bridge/programs.ts';
-import { createTmux } from '../../agents-bridge/tmux/index.ts';
+import { isBareShell } from '../../agents-bridge/panes/programs.ts';
+import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
 import { until } from '../support/processes.ts';
 import { test } from '../support/world.ts';
 

@@ -1,8 +1,8 @@
 import { pino } from 'pino';
 import { expect } from 'vitest';
 import { Bridge } from '../../agents-bridge/bridge.ts';
-import { loadProfiles } from '../../agents-bridge/profiles/index.ts';
-import { createTmux } from '../../agents-bridge/tmux/index.ts';
+import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
+import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
 import { until } from '../support/processes.ts';
 import { test } from '../support/world.ts';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { describe, expect } from 'vitest';
 import { reminder, withNote } from '../../agents-bridge/note.ts';
-import { createTmux } from '../../agents-bridge/tmux/index.ts';
+import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
 import { BOTH, meshWithAgent } from '../incidents/panes.ts';
 import { until } from '../support/processes.ts';
 import { recorded } from '../support/scripted-agent.ts';

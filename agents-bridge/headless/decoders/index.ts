@@ -1,11 +1,11 @@
 import type { Format } from '../../../protocol/basics.ts';
+import { claudeDialect } from '../../agents/claude/stream.ts';
+import { codexDialect } from '../../agents/codex/stream.ts';
+import { geminiDialect } from '../../agents/gemini/stream.ts';
+import { qwenDialect } from '../../agents/qwen/stream.ts';
 import { anthropicSseDecoder } from './anthropic-sse.ts';
-import { claudeDialect } from './claude.ts';
-import { codexDialect } from './codex.ts';
 import type { Decoder } from './events.ts';
-import { geminiDialect } from './gemini.ts';
 import { jsonLinesDecoder } from './json-lines.ts';
-import { qwenDialect } from './qwen.ts';
 import { textDecoder } from './text.ts';
 
 export type { Decoder, Refusal, StreamEvent, StreamResult, Usage } from './events.ts';

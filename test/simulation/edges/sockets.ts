@@ -1,8 +1,8 @@
 // Stands in for dial.ts, greeting.ts, publish-once.ts and transport.ts in client/.
 import { EventEmitter } from 'node:events';
-import type { Dialled, DialOptions } from '../../../client/dial.ts';
-import type { OneMessage } from '../../../client/publish-once.ts';
 import { type Address, unreachable } from '../../../client/settings.ts';
+import type { Dialled, DialOptions } from '../../../client/transport/dial.ts';
+import type { OneMessage } from '../../../client/transport/publish-once.ts';
 import type { Broker, Message, Session } from '../fakes/broker.ts';
 import { End, isLoose } from '../fakes/wire.ts';
 import { world } from '../world.ts';

@@ -1,5 +1,11 @@
-import type { Key, Lookup, Multiplexer, Pane, Typed } from '../../../agents-bridge/multiplexer.ts';
-import type { Reader, Readers } from '../../../agents-bridge/reading.ts';
+import type {
+  Key,
+  Lookup,
+  Multiplexer,
+  Pane,
+  Typed,
+} from '../../../agents-bridge/panes/multiplexer.ts';
+import type { Reader, Readers } from '../../../agents-bridge/panes/reading.ts';
 import { type Assigned, startAgent } from '../agents.ts';
 import type { Process } from '../scheduler.ts';
 import { world } from '../world.ts';

@@ -1,0 +1,33 @@
+import type { Requests } from '../../client/requests.ts';
+import { jobFileName, writeJobFile } from '../../client/spool/job-files.ts';
+import type { Order } from '../../protocol/bridge.ts';
+import type { QueryInput } from '../../protocol/queries.ts';
+
+/**
+ * The prompt of a claim, with fixed lines about the job's files and paths. What another agent
+ * wrote is put in a file and never typed.
+ */
+export async function fetchBriefing(
+  requests: Pick<Requests, 'query'>,
+  claim: QueryInput<'claim'>,
+  order: Order,
+): Promise<string> {
+  const { text, inputs, reserved } = await requests.query('claim', claim);
+  const lines: string[] = [];
+  for (const [input, label] of inputs.entries()) {
+    if (order.workdir === null) throw new Error('the job has no workdir for its input files');
+    const file = await requests.query('claim', { ...claim, input });
+    const path = writeJobFile(
+      order.workdir,
+      jobFileName(order.job_id, `input-${input + 1}.txt`),
+      file.text,
+    );
+    lines.push(`${label} is in the file ${path}`);
+  }
+  if (reserved.length > 0) {
+    lines.push(
+      `These paths are reserved for this job: ${reserved.join(', ')}. Set JOBWIRE_JOB=${order.job_id} when you commit.`,
+    );
+  }
+  return lines.length > 0 ? `${text.trimEnd()}\n\n${lines.join('\n')}` : text;
+}

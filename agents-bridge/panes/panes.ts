@@ -1,0 +1,96 @@
+import type { Order } from '../../protocol/bridge.ts';
+import { Likelihood, type Lookup, type Multiplexer, type Pane, type Sight } from './multiplexer.ts';
+import { PaneWatch } from './pane-watch.ts';
+import type { Readers } from './reading.ts';
+
+export interface Found {
+  readonly watch: PaneWatch;
+  readonly multiplexer: Multiplexer;
+}
+
+export type Finding = Found | Exclude<Lookup, { result: 'found' }>;
+
+function schemeOf(targetOrId: string): string {
+  return /^[a-z]*/.exec(targetOrId)?.[0] ?? '';
+}
+
+/** Every pane of every multiplexer, as of the last look. */
+export class Panes {
+  readonly #multiplexers: readonly Multiplexer[];
+  readonly #sights = new Map<string, { sight: Sight; multiplexer: Multiplexer }>();
+  #found = new Map<string, Found>();
+  /** With a job's pane that cannot be read just now, so that what it prints meanwhile counts (J6). */
+  readonly #watches = new Map<string, PaneWatch>();
+  #holderIds = new Map<string, string>();
+
+  constructor(multiplexers: readonly Multiplexer[]) {
+    this.#multiplexers = multiplexers;
+  }
+
+  /** `holders` are the orders of the jobs that hold a pane, by pane. `freshIds` is the multiplexers'. */
+  async look(
+    holders: ReadonlyMap<string, Order>,
+    readers: Readers,
+    freshIds?: ReadonlySet<string> | null,
+  ): Promise<void> {
+    const heldIds = new Set(holders.keys());
+    const seen = await Promise.all(
+      this.#multiplexers.map(async (multiplexer) => ({
+        multiplexer,
+        sight: await multiplexer.look(heldIds, freshIds),
+      })),
+    );
+    const nowMs = performance.now();
+    const found = new Map<string, Found>();
+    for (const { multiplexer, sight } of seen) {
+      this.#sights.set(multiplexer.scheme, { sight, multiplexer });
+      for (const pane of sight.panes) {
+        const holder = holders.get(pane.id);
+        const watch = this.#watches.get(pane.id) ?? new PaneWatch(pane, nowMs);
+        this.#watches.set(pane.id, watch);
+        watch.update(pane, holder?.agent ?? null, readers, nowMs);
+        if (!this.#found.has(pane.id)) watch.disturb();
+        // An agent reports before it has finished its turn, and may have been silent until then.
+        if (this.#holderIds.has(pane.id) && this.#holderIds.get(pane.id) !== holder?.job_id) {
+          watch.disturb();
+        }
+        found.set(pane.id, { watch, multiplexer });
+        multiplexer.label?.(pane, holder ? `${holder.job_id} ${holder.status}` : null);
+      }
+    }
+    this.#found = found;
+    for (const id of this.#watches.keys())
+      if (!found.has(id) && !holders.has(id)) this.#watches.delete(id);
+    this.#holderIds = new Map([...holders].map(([paneId, order]) => [paneId, order.job_id]));
+  }
+
+  get size(): number {
+    return this.#found.size;
+  }
+
+  all(): Iterable<Found> {
+    return this.#found.values();
+  }
+
+  find(paneId: string): Finding {
+    return this.#lookUp(paneId, (sight) => sight.find(paneId));
+  }
+
+  resolve(target: string): Finding {
+    const rank = ({ id }: Pane): number =>
+      this.#found.get(id)?.watch.likelihood ?? Likelihood.shell;
+    return this.#lookUp(target, (sight) => sight.resolve(target, rank));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#multiplexers.map((multiplexer) => multiplexer.close()));
+  }
+
+  #lookUp(name: string, ask: (sight: Sight) => Lookup): Finding {
+    const seen = this.#sights.get(schemeOf(name));
+    if (!seen) return { result: 'absent', why: `This bridge does not watch ${schemeOf(name)}.` };
+    const lookup = ask(seen.sight);
+    if (lookup.result !== 'found') return lookup;
+    return this.#found.get(lookup.pane.id) ?? { result: 'unsure', why: 'The pane was not read.' };
+  }
+}

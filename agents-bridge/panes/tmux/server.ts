@@ -1,0 +1,145 @@
+import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { basename } from 'node:path';
+import { errnoOf } from '../../../protocol/errors.ts';
+import type { Key, Typed } from '../multiplexer.ts';
+import { type Capture, Formats, type Row } from './formats.ts';
+
+const TIMEOUT_MS = 2000;
+const ROUND_MS = 250;
+/** tmux takes a command line of up to 16 kB. */
+const MAX_CAPTURES_WITH_LISTING = 80;
+
+/** `down`: certainly no server at this socket. `failed`: there may be one. */
+export type Listing =
+  | { readonly rows: Row[]; readonly captures: Map<string, Capture> }
+  | { readonly down: string }
+  | { readonly failed: string };
+
+const KEY_NAMES: Record<Key, string> = {
+  enter: 'Enter',
+  escape: 'Escape',
+  'ctrl+c': 'C-c',
+  i: 'i',
+};
+
+interface Result {
+  readonly stdout: string;
+  /** Why it failed, and whether tmux had the chance to act. */
+  readonly failure?: { readonly why: string; readonly noServer: boolean };
+}
+
+/** One tmux server. Nothing that a user wrote is ever part of a tmux command. */
+export class TmuxServer {
+  /** What a target calls it, as in `tmux:LABEL/session`. */
+  readonly label: string;
+  readonly #socket: string | undefined;
+  readonly #formats = new Formats();
+  /** Until this socket appears, starting tmux again would only get the same answer. */
+  #missing: { path: string; down: string } | undefined;
+
+  constructor(socket: string | undefined) {
+    this.#socket = socket;
+    this.label = socket === undefined ? 'default' : basename(socket);
+  }
+
+  /**
+   * With many panes a tmux process costs more than what it does, so this one also captures
+   * `likelyIds`, as far as it gets. With `quietSinceS`, a pane that has not printed since then is
+   * taken to have the same names, command and folder as before.
+   */
+  async list(
+    likelyIds: readonly string[] = [],
+    quietSinceS: number | null = null,
+  ): Promise<Listing> {
+    if (this.#missing && !existsSync(this.#missing.path)) return { down: this.#missing.down };
+    const formats = this.#formats;
+    const capturing = likelyIds
+      .slice(0, MAX_CAPTURES_WITH_LISTING)
+      .flatMap((id) => [';', ...formats.captureCommands(id)]);
+    const { stdout, failure } = await this.#run([
+      ...formats.listCommands(quietSinceS),
+      ...capturing,
+    ]);
+    const parts = formats.cut(stdout);
+    if (!parts) {
+      const why = failure?.why ?? 'tmux did not answer';
+      const path = /^error connecting to ([\w./-]+) \(No such file/.exec(why)?.[1];
+      this.#missing = path ? { path, down: why } : undefined;
+      return failure?.noServer ? { down: why } : { failed: why };
+    }
+    const rows = formats.rowsOf(parts[0]);
+    if (rows) return { rows, captures: formats.capturesOf(parts[1]) };
+    return quietSinceS === null
+      ? { failed: 'tmux gave a broken list' }
+      : this.list(likelyIds, null);
+  }
+
+  /** Reads any number of panes with one process. A pane that has just closed is left out. */
+  async capture(paneIds: readonly string[]): Promise<Map<string, Capture>> {
+    if (paneIds.length === 0) return new Map();
+    const quoted = (word: string): string => (word === ';' ? word : `'${word}'`);
+    const lines = paneIds.map((id) => this.#formats.captureCommands(id).map(quoted).join(' '));
+    const { stdout } = await this.#run(['source-file', '-'], `${lines.join('\n')}\n`);
+    return this.#formats.capturesOf(stdout);
+  }
+
+  async paste(row: Row, text: string): Promise<Typed> {
+    const buffer = `jobwire-${randomUUID()}`;
+    const loaded = await this.#run(['load-buffer', '-b', buffer, '-'], text);
+    if (loaded.failure) return { outcome: 'not_sent', why: loaded.failure.why };
+    const paste = `paste-buffer -d -p -r -b ${buffer} -t ${row.pane_id}`;
+    const { stdout, failure } = await this.#ifUnchanged(row, paste);
+    if (stdout.includes('yes')) return { outcome: 'sent', submitted: false, sawWorking: false };
+    await this.#run(['delete-buffer', '-b', buffer]);
+    if (stdout.includes('no')) return { outcome: 'not_sent', why: 'the pane changed' };
+    return { outcome: 'unknown', why: failure?.why ?? 'tmux did not answer' };
+  }
+
+  async press(row: Row, key: Key): Promise<boolean> {
+    const { stdout } = await this.#ifUnchanged(
+      row,
+      `send-keys -t ${row.pane_id} ${KEY_NAMES[key]}`,
+    );
+    return stdout.includes('yes');
+  }
+
+  /** Checked by tmux itself in the same instant: a restarted server numbers its panes anew (D2). */
+  #ifUnchanged(row: Row, command: string): Promise<Result> {
+    const actual =
+      '#{pid}.#{start_time}.#{pane_pid}.#{pane_dead}#{pane_in_mode}#{pane_input_off}#{pane_synchronized}';
+    const test = `#{==:${actual},${row.pid}.${row.start_time}.${row.pane_pid}.0000}`;
+    const branches = [`${command} ; display-message -p yes`, 'display-message -p no'];
+    return this.#run(['if-shell', '-F', '-t', row.pane_id, test, ...branches]);
+  }
+
+  #run(words: readonly string[], input: string = ''): Promise<Result> {
+    const socket = this.#socket === undefined ? [] : ['-S', this.#socket];
+    return new Promise((resolve) => {
+      // Without -u, tmux prints "_" for what is not ASCII unless the locale is UTF-8.
+      const child = execFile(
+        'tmux',
+        ['-u', ...socket, ...words],
+        { maxBuffer: 64 * 1024 * 1024 },
+        (error, stdout, stderr) => {
+          clearInterval(timer);
+          if (!error) return resolve({ stdout });
+          const missing = errnoOf(error) === 'ENOENT';
+          const why = missing ? 'tmux is not installed' : stderr.trim() || 'tmux did not answer';
+          const noServer = missing || /^no server running|No such file or directory/.test(why);
+          resolve({ stdout, failure: { why, noServer } });
+        },
+      );
+      // Counted in rounds: a bridge that was frozen must read the answer that came meanwhile.
+      let roundsLeft = TIMEOUT_MS / ROUND_MS;
+      const timer = setInterval(() => {
+        if (--roundsLeft > 0) return;
+        child.kill('SIGKILL');
+        // A frozen server keeps the client's output open.
+        for (const stream of [child.stdout, child.stderr]) stream?.destroy();
+      }, ROUND_MS);
+      child.stdin?.on('error', () => undefined).end(input);
+    });
+  }
+}

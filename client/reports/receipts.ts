@@ -1,0 +1,36 @@
+import { createHash } from 'node:crypto';
+import { JobwireError } from '../../protocol/errors.ts';
+import type { Topics } from '../../protocol/topics.ts';
+
+export const RECEIPT_MS = 3000;
+
+export function isResult(payload: string | Buffer): boolean {
+  try {
+    return ['completed', 'error'].includes(JSON.parse(payload.toString()).event);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Someone else's broker also acknowledges what it then drops or forgets. So there the registry
+ * answers each result on this topic once it is journalled, and only that frees its spool file.
+ * Undefined for any other message.
+ */
+export function receiptTopicOf(
+  topics: Topics,
+  topic: string,
+  payload: string | Buffer,
+): string | undefined {
+  if (!topics.owns(topic) || topics.parse(topic)?.kind !== 'events' || !isResult(payload))
+    return undefined;
+  const digest = createHash('sha256').update(topic).update(payload).digest('hex');
+  return `${topics.prefix}/receipts/${digest.slice(0, 32)}`;
+}
+
+export function noReceipt(url: string): JobwireError {
+  return new JobwireError(
+    'MESH_UNREACHABLE',
+    `No registry confirmed the result that the broker at ${url} took. Check that one runs, and that this client may report and read receipts.`,
+  );
+}

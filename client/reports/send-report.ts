@@ -1,0 +1,59 @@
+import { checkReport } from '../../protocol/journal.ts';
+import { onAbort } from '../requests.ts';
+import { unreachable } from '../settings.ts';
+import type { Connection } from '../transport/connection.ts';
+import type { EmitOptions, Sent } from './emit.ts';
+import { isResult } from './receipts.ts';
+import { InvalidReport, notAllowed, RefusalWatch } from './refusals.ts';
+
+const ACKNOWLEDGE_MS = 5000;
+
+async function publish(
+  connection: Connection,
+  { jobId, signal }: EmitOptions,
+  payload: string,
+): Promise<void> {
+  const { topics, address } = connection;
+  let undo = (): void => undefined;
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    await new Promise<void>((done, fail) => {
+      undo = onAbort(signal, fail);
+      timer = setTimeout(() => fail(unreachable(address, 'no answer')), ACKNOWLEDGE_MS);
+      connection.publish(topics.of('events', jobId), payload).then(done, fail);
+    });
+  } finally {
+    clearTimeout(timer);
+    undo();
+  }
+}
+
+/** Sends a report over a connection that stays open. */
+export async function sendReport(
+  connection: Connection,
+  options: EmitOptions,
+  payload: string,
+): Promise<Sent> {
+  const checked = checkReport(Buffer.from(payload), options.jobId);
+  if ('problem' in checked) throw new InvalidReport(checked.problem.detail);
+  const nameless = !connection.hasToken && !connection.isForeign;
+  // Watching costs more than a report. No job is sealed against a token, and its result is watched.
+  const watch =
+    nameless || isResult(payload) ? new RefusalWatch(connection.topics, options.jobId) : undefined;
+  if (!watch) {
+    await publish(connection, options, payload);
+    return { nameless, watch };
+  }
+  const filters = [watch.stateTopic, watch.rejectedTopic];
+  // Not awaited, which keeps a client's reports in the order of its calls.
+  const [mayRead] = filters.map((filter) => connection.trySubscribe(filter, watch.hear));
+  try {
+    await publish(connection, options, payload);
+    if (await mayRead) await watch.decided();
+    // On our broker, whoever may report on a job may also read its state.
+    else if (!connection.isForeign) throw notAllowed(connection.topics.of('events', options.jobId));
+    return { nameless, watch };
+  } finally {
+    for (const filter of filters) connection.unsubscribe(filter, watch.hear);
+  }
+}

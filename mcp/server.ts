@@ -1,0 +1,116 @@
+import { once, setMaxListeners } from 'node:events';
+import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
+import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
+import { Mesh } from '../client/mesh.ts';
+import { isForbidden, onAbort } from '../client/requests.ts';
+import type { Session } from '../client/session.ts';
+import manifest from '../package.json' with { type: 'json' };
+import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { openOrchestrator, type ServerOptions } from './credential.ts';
+import { JOB_TOOLS } from './job-tools.ts';
+import { OWN_TOOLS } from './own-tools.ts';
+import { CALL_LIMIT_MS, type Tool } from './tool.ts';
+import { DATA_NOTICE } from './views.ts';
+
+const MAX_ERROR_CHARS = 2000;
+const INSTRUCTIONS = `Hands jobs to other coding agents: list_agents, delegate, wait, read_output. The tools need a running mesh, which a person starts with "jobwire up". Only a person can decide a request for permission. ${DATA_NOTICE}`;
+
+function resultOf(value: object): CallToolResult {
+  const quotes = JSON.stringify(value).includes('"untrusted_text":');
+  const text = JSON.stringify(quotes ? { notice: DATA_NOTICE, ...value } : value);
+  return { content: [{ type: 'text', text }] };
+}
+
+function failureOf(error: unknown): CallToolResult {
+  const code = error instanceof JobwireError ? error.code : 'INTERNAL';
+  const message = messageOf(error).slice(0, MAX_ERROR_CHARS);
+  return { ...resultOf({ error: { code, message } }), isError: true };
+}
+
+/** Connects at the first call, and again at the next if that failed, so it starts with no mesh. */
+class Dispatcher {
+  readonly #options: ServerOptions;
+  #session: Promise<Session> | undefined;
+
+  constructor(options: ServerOptions) {
+    this.#options = options;
+  }
+
+  get limit(): string {
+    const { panes } = this.#options;
+    return panes ? ` You may use only these panes, spelled like this: ${panes.join(', ')}.` : '';
+  }
+
+  async call(
+    tool: Tool,
+    input: Record<string, unknown>,
+    cancelled: AbortSignal,
+  ): Promise<CallToolResult> {
+    const late = new AbortController();
+    const message = 'The mesh did not answer in time. Check that it runs, then repeat this call.';
+    const timer = setTimeout(
+      () => late.abort(new JobwireError('MESH_UNREACHABLE', message)),
+      CALL_LIMIT_MS,
+    );
+    const signal = AbortSignal.any([cancelled, late.signal]);
+    setMaxListeners(0, signal);
+    let undo = (): void => undefined;
+    try {
+      return resultOf(
+        await new Promise<object>((resolve, reject) => {
+          undo = onAbort(signal, reject);
+          this.#run(tool, input, signal).then(resolve, reject);
+        }),
+      );
+    } catch (error) {
+      return failureOf(error);
+    } finally {
+      clearTimeout(timer);
+      undo();
+    }
+  }
+
+  async close(): Promise<void> {
+    const session = await this.#session?.catch(() => undefined);
+    await session?.connection.close();
+  }
+
+  async #run(tool: Tool, input: Record<string, unknown>, signal: AbortSignal): Promise<object> {
+    const startedAtMs = performance.now();
+    this.#session ??= openOrchestrator(this.#options).catch((error: unknown) => {
+      this.#session = undefined;
+      throw error;
+    });
+    const session = await this.#session;
+    try {
+      return await tool.run(input, { mesh: new Mesh(session), session, signal, startedAtMs });
+    } catch (error) {
+      if (!isForbidden(error)) throw error;
+      const why = tool.refusal ?? 'This needs a token of the role orchestrator.';
+      throw new JobwireError('FORBIDDEN', why + this.limit);
+    }
+  }
+}
+
+/** Serves on stdin and stdout until the client hangs up. */
+export async function serve(options: ServerOptions): Promise<void> {
+  const dispatcher = new Dispatcher(options);
+  const server = new McpServer(
+    { name: 'jobwire', version: manifest.version },
+    { instructions: INSTRUCTIONS + dispatcher.limit },
+  );
+  for (const [name, tool] of Object.entries({ ...JOB_TOOLS, ...OWN_TOOLS })) {
+    const { description, input: inputSchema, readOnly = false } = tool;
+    server.registerTool(
+      name,
+      { description, inputSchema, annotations: { readOnlyHint: readOnly } },
+      (input, { signal }) => dispatcher.call(tool, input, signal),
+    );
+  }
+  const ended = once(process.stdin, 'end');
+  await server.connect(new StdioServerTransport());
+  await ended;
+  await server.close();
+  await dispatcher.close();
+}

@@ -1,0 +1,181 @@
+import { wordsOf } from '../protocol/causes.ts';
+import type { JobState } from '../protocol/state.ts';
+import type { Status } from '../protocol/statuses.ts';
+import { awaitedBy, type Fleet, holderOf, legOf, openRequestsOf } from './fleet.ts';
+import { statusText } from './job-text.ts';
+import { clock, quoted, sentences } from './layout.ts';
+
+// Why a job stands as it does, for each status and reason.
+
+type Wording = (state: JobState, fleet: Fleet) => string;
+
+const WAITS: ReadonlyMap<string, string> = new Map(
+  Object.entries({
+    no_bridge: 'no bridge is online to type into its pane',
+    locating: 'the bridge is still looking for its pane',
+    checking: 'the bridge has yet to look at its pane',
+    ready: 'its agent has only just become ready',
+    held: 'a person holds its pane',
+    busy: 'its agent is busy with something else',
+    dialog: 'a dialog is open in its pane, and typing would answer it',
+    draft: "there is half-typed text in its agent's composer",
+    viewer: 'a viewer or menu is open in its pane',
+    obstructed: 'its pane cannot take keys just now',
+    shell: 'its pane shows a bare shell, which would run the prompt as a command',
+    gone: 'its pane is gone',
+    unknown: 'the bridge cannot tell whether its agent is ready',
+  }),
+);
+
+function named(job: JobState): string {
+  return `job ${job.job_id}, which is ${statusText(job)}`;
+}
+
+function pending(state: JobState, fleet: Fleet): string {
+  const { reason, detail, role, target } = state;
+  switch (reason) {
+    case null:
+      return 'It has been handed over, and nobody has reported on it yet.';
+    case 'typing':
+      return 'Its prompt is being typed, and nothing has confirmed yet that the agent took it.';
+    case 'after': {
+      const awaited = awaitedBy(state, fleet);
+      return sentences(
+        `It waits for ${awaited.map(named).join(', and for ') || state.after.join(', ')}.`,
+        awaited.some(({ ended_at }) => ended_at) &&
+          'A provisional status neither starts it nor cancels it.',
+      );
+    }
+    case 'reserving':
+      return sentences('It waits for paths that someone else has reserved.', detail);
+    case 'pool':
+      return `It waits for one of the agents with the role ${role} to be free.`;
+    case 'no_agent':
+      return `It waits because no agent has the role ${role}.`;
+    case 'queued': {
+      const holder = holderOf(state, fleet);
+      return `It is queued for ${target}, behind ${holder ? `job ${holder}` : 'another job'}.`;
+    }
+    default:
+      return sentences(
+        `Nothing has been typed, because ${WAITS.get(reason) ?? `its pane is ${reason}`}.`,
+        // For any other reason the detail says the same again.
+        reason === 'obstructed' && detail,
+      );
+  }
+}
+
+function running(state: JobState, fleet: Fleet): string {
+  const leg = legOf(state, fleet);
+  if (leg) return sentences('It is a review loop.', state.detail);
+  return sentences(
+    state.stalled
+      ? 'It is alive but stalled: it has made no real progress within its stall limit. It stays open.'
+      : 'Its agent has the prompt, and has given no result yet.',
+    state.held && 'A person holds its pane, so its clocks are paused.',
+    state.detail && `It last said ${quoted(state.detail)}.`,
+  );
+}
+
+function blocked(state: JobState, { nowMs }: Fleet): string {
+  const { reason, reset_at, detail } = state;
+  if (reason === 'approval') {
+    const asks = openRequestsOf(state).map(
+      (ask) =>
+        `It asks ${quoted(ask.detail)}, which is denied unless you decide by ${clock(ask.expires_at, nowMs)}.`,
+    );
+    return sentences(...asks);
+  }
+  if (reason === 'usage_limit') {
+    const reset = reset_at
+      ? `The reset is at ${clock(reset_at, nowMs)}; jobwire then carries on, unless the limit shows as a menu.`
+      : 'The agent did not say when that ends.';
+    return `Its agent has reached a usage limit, and its clocks are paused. ${reset}`;
+  }
+  return sentences(
+    reason === 'dialog'
+      ? 'A dialog is open in its pane, and only a person can answer it.'
+      : `Its agent waits for permission${detail ? `, and last said ${quoted(detail)}` : ''}.`,
+    'Its deadline runs on meanwhile.',
+  );
+}
+
+const RESULTS: ReadonlyMap<string, string> = new Map(
+  Object.entries({
+    'completed/partial':
+      'Its stream stalled, and --accept-partial made the text so far its answer, which may be incomplete.',
+    'completed/turn_end':
+      'Its agent ended its turn, which --complete-on turn-end takes for a result. The answer may be a question.',
+    'error/no_result': 'Its command ended without giving a result.',
+    'error/cannot_run': 'Its command could not be started.',
+    'error/max_tokens': 'It was stopped at its token budget.',
+    'error/max_cost': 'It was stopped at its cost budget.',
+  }),
+);
+
+function result(state: JobState): string {
+  const { status, reason, detail, evidence, late, revised_from } = state;
+  const words = detail && quoted(detail);
+  if (evidence.kind === 'review') {
+    const ending = status === 'completed' ? 'ended well' : 'ended without a pass';
+    return sentences(`The review loop ${ending}.`, detail, late && 'That came after its deadline.');
+  }
+  if (evidence.kind === 'decision') {
+    const was = revised_from ? `, when it was ${revised_from}` : '';
+    return `A person resolved it as ${status}${was}${words ? `. Its detail is ${words}` : ''}.`;
+  }
+  const own = RESULTS.get(`${status}/${reason}`);
+  const outcome = status === 'completed' ? 'that it had finished' : 'an error';
+  return sentences(
+    own ? sentences(own, words) : `It reported ${outcome}${words ? `: ${words}` : ''}.`,
+    late && `That came late, and replaced the guess ${revised_from}.`,
+  );
+}
+
+function cancelled(state: JobState): string {
+  const { evidence, revised_from, detail } = state;
+  if (evidence.kind === 'review') return sentences('The review loop was cut short.', detail);
+  if (evidence.kind === 'predecessor') return sentences('It never started.', detail);
+  const was = revised_from ? `, when it was ${revised_from}` : '';
+  return `It was cancelled on request${was}${detail ? `. Its detail is ${quoted(detail)}` : ''}.`;
+}
+
+const GUESSES: ReadonlyMap<string, string> = new Map(
+  Object.entries({
+    idle: 'It went silent without reporting a result.',
+    deadline: 'It reached its deadline, which no sign of life extends.',
+    stalled: 'It stalled: it was still there, but nothing new came.',
+    first_output: 'Its command never gave any output.',
+    unconfirmed: 'Nobody knows whether its agent got the prompt, so it was not typed again.',
+    not_found: 'Its pane was not found, so nothing was typed.',
+    not_ready: 'No agent was ready for it in time.',
+    agent_exited: 'Its agent exited without reporting a result.',
+    pane_gone: 'Its pane closed before any result was reported.',
+    runner_gone: 'The "jobwire run" that carried it out was killed or cut off, with no result.',
+  }),
+);
+
+function guess(state: JobState, fleet: Fleet): string {
+  const leg = legOf(state, fleet);
+  if (leg) return `The review loop reached its deadline while it waited for ${named(leg)}.`;
+  // The name of the last evidence is for logs. An explanation tells it in words.
+  const { cause, detail } = state.evidence;
+  const why = cause?.kind === 'idle' ? wordsOf({ ...cause, last: undefined }) : detail;
+  return sentences(GUESSES.get(state.reason ?? ''), why);
+}
+
+const WORDINGS: Record<Status, Wording> = {
+  pending,
+  running,
+  blocked,
+  completed: result,
+  error: result,
+  cancelled,
+  timed_out: guess,
+  undelivered: guess,
+  lost: guess,
+};
+
+export function standingOf(state: JobState, fleet: Fleet): string {
+  return WORDINGS[state.status](state, fleet);
+}

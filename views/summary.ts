@@ -1,0 +1,106 @@
+import type { Alert, JobState } from '../protocol/state.ts';
+import { isOpen } from '../protocol/statuses.ts';
+import { sumUsage, type Usage } from '../protocol/usage.ts';
+import { type Fleet, isCurrent, legOf } from './fleet.ts';
+import { type NextStep, needsPerson, nextSteps } from './next-steps.ts';
+import { standingOf } from './standing.ts';
+
+/** In the order in which a person should read them. */
+export const SECTIONS = {
+  waiting_on_you: 'Waiting on you',
+  stopped: 'Stopped without reporting',
+  undelivered: 'Not delivered',
+  failed: 'Failed',
+  still_open: 'Still open',
+  finished_late: 'Finished late',
+  finished: 'Finished',
+  cancelled: 'Cancelled',
+} as const;
+export type Section = keyof typeof SECTIONS;
+export const SECTION_ORDER = Object.keys(SECTIONS) as Section[];
+
+export function sectionOf(state: JobState, nowMs: number): Section {
+  const { status } = state;
+  if (needsPerson(state, nowMs)) return 'waiting_on_you';
+  if (isOpen(status)) return 'still_open';
+  if (status === 'completed') return state.late ? 'finished_late' : 'finished';
+  if (status === 'error') return 'failed';
+  return status === 'cancelled' || status === 'undelivered' ? status : 'stopped';
+}
+
+export interface Row
+  extends Pick<
+    JobState,
+    'job_id' | 'title' | 'target' | 'status' | 'reason' | 'final' | 'detail' | 'usage'
+  > {
+  readonly why: string;
+  readonly duration_ms: number;
+  readonly next: readonly NextStep[];
+}
+
+export interface Gap {
+  readonly from: string;
+  readonly to: string;
+  readonly duration_ms: number;
+}
+
+export interface Summary extends Record<Section, Row[]> {
+  readonly since: string;
+  readonly until: string;
+  readonly gaps: readonly Gap[];
+  readonly spent: { readonly duration_ms: number; readonly usage: Usage | null };
+}
+
+function gapOf({ at, duration_ms = 0 }: Alert): Gap {
+  return { from: new Date(Date.parse(at) - duration_ms).toISOString(), to: at, duration_ms };
+}
+
+/** How long the latest attempt ran within the period, less the gaps. */
+function durationOf(state: JobState, gaps: readonly Gap[], sinceMs: number, nowMs: number): number {
+  if (state.started_at === null) return 0;
+  const fromMs = Math.max(sinceMs, Date.parse(state.started_at));
+  const toMs = state.ended_at === null ? nowMs : Date.parse(state.ended_at);
+  const overlapMs = ({ from, to }: Gap): number =>
+    Math.max(0, Math.min(toMs, Date.parse(to)) - Math.max(fromMs, Date.parse(from)));
+  return Math.max(
+    0,
+    gaps.reduce((leftMs, gap) => leftMs - overlapMs(gap), toMs - fromMs),
+  );
+}
+
+export interface Period {
+  readonly sinceMs: number;
+  readonly group?: string;
+}
+
+export function summarise(fleet: Fleet, alerts: readonly Alert[], period: Period): Summary {
+  const { nowMs } = fleet;
+  const { sinceMs, group } = period;
+  const gaps = alerts.filter(({ kind }) => kind === 'gap').map(gapOf);
+  const unused = new Set(
+    alerts.flatMap(({ kind, job_id }) =>
+      kind === 'refused' || kind === 'superseded' ? job_id : [],
+    ),
+  );
+  const sections = Object.fromEntries(SECTION_ORDER.map((name) => [name, [] as Row[]])) as Record<
+    Section,
+    Row[]
+  >;
+  const spent = { duration_ms: 0, usage: null as Usage | null };
+  for (const state of fleet.jobs.values()) {
+    if (group !== undefined && state.group !== group) continue;
+    const { job_id, title, target, status, reason, final, detail, usage } = state;
+    if (!isCurrent(state, sinceMs) && !unused.has(job_id)) continue;
+    const duration_ms = durationOf(state, gaps, sinceMs, nowMs);
+    const why = standingOf(state, fleet);
+    const next = nextSteps(state, fleet, unused.has(job_id));
+    const row = { job_id, title, target, status, reason, final, detail, usage };
+    sections[sectionOf(state, nowMs)].push({ ...row, why, duration_ms, next });
+    // A loop's time is that of its legs, which are counted themselves.
+    if (legOf(state, fleet)) continue;
+    spent.duration_ms += duration_ms;
+    spent.usage = sumUsage([spent.usage, usage]);
+  }
+  const [since, until] = [new Date(sinceMs).toISOString(), new Date(nowMs).toISOString()];
+  return { since, until, ...sections, gaps, spent };
+}
