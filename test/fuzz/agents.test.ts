@@ -187,8 +187,11 @@ test("a hook's damaged input is an event, whose description is one short and saf
     JSON.stringify({ hook_event_name: 'PermissionRequest', tool_input: { command } }),
   );
   return forAll(400, [pick(HOOK_AGENTS), fc.oneof(damagedJson(samples), asking)], (agent, text) => {
-    const { description = '', ...event }: any = parseHookInput(agent, text);
-    for (const value of Object.values(event)) expect(typeof value).toMatch(/string|boolean/);
+    const event: any = parseHookInput(agent, text);
+    const { description = '', by = null, awaited = [], scheduled = [], ...plain } = event;
+    for (const value of Object.values(plain)) expect(typeof value).toMatch(/string|boolean/);
+    for (const value of [...awaited, ...scheduled]) expect(value).toBeTypeOf('string');
+    expect(['user', 'cli', null]).toContain(by);
     expect(description).not.toMatch(/[\p{Cc}\p{Cf}]/u);
     expect(Buffer.byteLength(description)).toBeLessThanOrEqual(MAX_DESCRIPTION_BYTES);
   });
