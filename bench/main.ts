@@ -1,7 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { Argument, program } from 'commander';
-import { duration } from '../cli/limit-flags.ts';
-import { wholeNumber } from '../cli/program.ts';
+import { wholeNumber } from '../cli/flags/common.ts';
+import { duration } from '../cli/flags/durations.ts';
 import { HEADER, lineOf, type Row, type Settings } from './figures.ts';
 import { jobs } from './jobs.ts';
 import { latency } from './latency.ts';

@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events';
 import type { JobState } from '../protocol/state.ts';
+import type { JobRow } from './payloads.ts';
 import { rowOf } from './row.ts';
 import type { Source } from './source.ts';
-import type { JobRow } from './views.ts';
 
 const MAX_JOBS = 20_000;
 const EVICTED_AT_ONCE = 1000;

@@ -3,7 +3,7 @@ import { bodyLimit } from 'hono/body-limit';
 import type { Mesh } from '../client/mesh.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
-import { type JobView, MAX_STEPS } from './views.ts';
+import { type JobView, MAX_STEPS } from './payloads.ts';
 
 const MAX_TEXT = 100_000;
 const MAX_STEP_TEXT = 2000;

@@ -2,8 +2,8 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom
 import { isOpen, STATUSES } from '../protocol/statuses.ts';
 import { sumUsage } from '../protocol/usage.ts';
 import type { Fleet } from './fleet.ts';
+import type { JobRow } from './payloads.ts';
 import type { Source } from './source.ts';
-import type { JobRow } from './views.ts';
 
 const DURATION_BUCKETS_S = [1, 10, 30, 60, 300, 900, 1800, 3600, 14_400, 43_200];
 const AGENT_STATUSES = ['working', 'idle', 'blocked', 'gone', 'unknown'] as const;

@@ -1,6 +1,6 @@
 import type { JobState } from '../protocol/state.ts';
 import { tokensOf } from '../protocol/usage.ts';
-import type { JobRow } from './views.ts';
+import type { JobRow } from './payloads.ts';
 
 const GIST_LENGTH = 200;
 

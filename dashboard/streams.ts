@@ -5,8 +5,8 @@ import { HTTPException } from 'hono/http-exception';
 import { type SSEMessage, streamSSE } from 'hono/streaming';
 import { JobwireError } from '../protocol/errors.ts';
 import type { Fleet } from './fleet.ts';
+import type { Update } from './payloads.ts';
 import type { Source } from './source.ts';
-import type { Update } from './views.ts';
 
 const MAX_STREAMS = 64;
 const SLOW_READER_MS = 30_000;

@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { endsWait, type WaitOptions } from '../client/waiting.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import { nameSchema } from '../protocol/report.ts';
+import { agentView, jobView, quoted } from './results.ts';
 import { keyField, maxWaitField, type Tool, tool, waitAtMost } from './tool.ts';
-import { agentView, jobView, quoted } from './views.ts';
 
 const MAX_AGENTS = 200;
 const OUTPUT_CHARS = 20_000;

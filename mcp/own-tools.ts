@@ -9,8 +9,8 @@ import { nameSchema, type Report } from '../protocol/report.ts';
 import { pathOf } from '../protocol/scopes.ts';
 import type { Approval, JobState } from '../protocol/state.ts';
 import type { Reservation } from '../protocol/team.ts';
+import { jobView, quoted } from './results.ts';
 import { type Call, keyField, maxWaitField, type Tool, tool, waitAtMost } from './tool.ts';
-import { jobView, quoted } from './views.ts';
 
 const ownJob = {
   job_id: nameSchema.describe('Your own job, from the note at the end of your prompt.'),

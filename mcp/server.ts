@@ -10,8 +10,8 @@ import { JobwireError, messageOf } from '../protocol/errors.ts';
 import { openOrchestrator, type ServerOptions } from './credential.ts';
 import { JOB_TOOLS } from './job-tools.ts';
 import { OWN_TOOLS } from './own-tools.ts';
+import { DATA_NOTICE } from './results.ts';
 import { CALL_LIMIT_MS, type Tool } from './tool.ts';
-import { DATA_NOTICE } from './views.ts';
 
 const MAX_ERROR_CHARS = 2000;
 const INSTRUCTIONS = `Hands jobs to other coding agents: list_agents, delegate, wait, read_output. The tools need a running mesh, which a person starts with "jobwire up". Only a person can decide a request for permission. ${DATA_NOTICE}`;

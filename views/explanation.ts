@@ -3,7 +3,7 @@ import type { Limits } from '../protocol/limits.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen, isProvisional } from '../protocol/statuses.ts';
 import { agentOf, type Fleet } from './fleet.ts';
-import { evidenceText, type Happening, type Happenings } from './happenings.ts';
+import { evidenceText, type Happening, type Happenings } from './history.ts';
 import { statusText, usageText } from './job-text.ts';
 import { clock, counted, paint, paragraph, sentences, span, toneOf } from './layout.ts';
 import { type NextStep, needsPerson, nextSteps, stepLines } from './next-steps.ts';

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { quote } from 'shlex';
 import { withMesh } from '../../client/one-off.ts';
 import type { AgentInfo } from '../../protocol/team.ts';
-import { printRows } from '../printing.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { printRows } from '../terminal/printing.ts';
 
 function whetherReady({ ready, held, job_id, evidence, pane }: AgentInfo): string {
   if (ready) return 'yes';

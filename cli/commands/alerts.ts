@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { duration } from '../limit-flags.ts';
-import { clientCommand, wholeNumber } from '../program.ts';
+import { clientCommand, wholeNumber } from '../flags/common.ts';
+import { duration } from '../flags/durations.ts';
 
 export function addAlerts(program: Command): void {
   const timeout = new Option('--timeout <duration>', 'for each try of a command or webhook');
@@ -20,5 +20,5 @@ export function addAlerts(program: Command): void {
       'after',
       '\n--since or --after alone prints what is stored, sends nothing and ends. All else follows.',
     )
-    .action(async (flags) => (await import('../alerts/relay.ts')).relayAlerts(flags));
+    .action(async (flags) => (await import('./alerts/relay.ts')).relayAlerts(flags));
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { print, printJson, printRows } from '../printing.ts';
-import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
+import { print, printJson, printRows } from '../terminal/printing.ts';
 
 async function list(flags: ClientFlags): Promise<void> {
   printRows(

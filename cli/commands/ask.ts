@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { ask } from '../../client/ask.ts';
 import { exitStatusOfApproval } from '../../protocol/approvals.ts';
 import { oneLine } from '../../views/safe-text.ts';
-import { duration } from '../limit-flags.ts';
-import { print, printJson, tell } from '../printing.ts';
-import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
-import { goOnWithoutOutput } from '../terminal.ts';
+import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../flags/common.ts';
+import { duration } from '../flags/durations.ts';
+import { print, printJson, tell } from '../terminal/printing.ts';
+import { goOnWithoutOutput } from '../terminal/streams.ts';
 
 interface Flags extends ClientFlags {
   readonly job: string;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { addBridgeFlags, addBrokerAddressFlag, roleCommand } from '../roles/flags.ts';
-import { addInspect } from './inspect.ts';
+import { addBridgeFlags, addBrokerAddressFlag, roleCommand } from '../flags/parts.ts';
+import { addInspect } from './bridge/inspect.ts';
 
 export function addBridge(program: Command): void {
   const command = roleCommand(
@@ -9,7 +9,7 @@ export function addBridge(program: Command): void {
     "run only the bridge, which watches and types into this host's panes",
   );
   addBridgeFlags(addBrokerAddressFlag(command)).action(async (flags) =>
-    (await import('../roles/bridge.ts')).runBridge(flags),
+    (await import('../parts/bridge.ts')).runBridge(flags),
   );
   addInspect(command.enablePositionalOptions(false));
 }

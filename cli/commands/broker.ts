@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { addBrokerFlags } from '../roles/broker-flags.ts';
-import { addStoreFlags, roleCommand } from '../roles/flags.ts';
+import { addBrokerFlags } from '../flags/broker.ts';
+import { addStoreFlags, roleCommand } from '../flags/parts.ts';
 
 export function addBroker(program: Command): void {
   const command = roleCommand(program, 'broker', 'run only the broker, which journals reports');
   addStoreFlags(addBrokerFlags(command)).action(async (flags) =>
-    (await import('../roles/broker.ts')).runBroker(flags),
+    (await import('../parts/broker.ts')).runBroker(flags),
   );
 }

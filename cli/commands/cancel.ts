@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { printState } from '../printing.ts';
-import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
+import { printState } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
   readonly detail?: string;

@@ -1,5 +1,5 @@
 import { Argument, type Command } from 'commander';
-import { print } from '../printing.ts';
+import { print } from '../terminal/printing.ts';
 
 export function addCompletion(program: Command): void {
   program
@@ -14,8 +14,8 @@ export function addCompletion(program: Command): void {
   fish, in config.fish:              jobwire completion fish | source`,
     )
     .action(async (shell: 'bash' | 'zsh' | 'fish') => {
-      const { SCRIPTS } = await import('../completion/scripts.ts');
-      const { placesOf } = await import('../completion/places.ts');
+      const { SCRIPTS } = await import('./completion/scripts.ts');
+      const { placesOf } = await import('./completion/places.ts');
       print(SCRIPTS[shell](placesOf(program)));
     });
 }

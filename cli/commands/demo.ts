@@ -4,5 +4,5 @@ export function addDemo(program: Command): void {
   program
     .command('demo')
     .description('see a late completion reconciled, in a throwaway mesh')
-    .action(async () => (await import('../roles/demo.ts')).runDemo());
+    .action(async () => (await import('./demo/demo.ts')).runDemo());
 }

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
-import { clientCommand } from '../program.ts';
-import { addMultiplexerFlags, addStoreFlags, roleCommand } from '../roles/flags.ts';
+import { clientCommand } from '../flags/common.ts';
+import { addMultiplexerFlags, addStoreFlags, roleCommand } from '../flags/parts.ts';
 
 export function addDoctor(program: Command): void {
   const summary = 'check the mesh, store, tmux, herdr, hooks and profiles, and name each fix';
@@ -11,5 +11,5 @@ export function addDoctor(program: Command): void {
   }
   command
     .addHelpText('after', '\nExit status: 1 if anything is broken, else 0.')
-    .action(async (flags) => (await import('../doctor/doctor.ts')).runDoctor(flags));
+    .action(async (flags) => (await import('./doctor/doctor.ts')).runDoctor(flags));
 }

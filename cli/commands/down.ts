@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { homeOf } from '../../client/settings.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { print } from '../printing.ts';
+import { print } from '../terminal/printing.ts';
 
 const POLL_MS = 25;
 const STOP_MS = 30_000;
@@ -15,7 +15,7 @@ async function lasts(condition: () => boolean, ms: number): Promise<boolean> {
 }
 
 async function run(): Promise<void> {
-  const { isAlive, reachMesh, readRecord } = await import('../roles/run-record.ts');
+  const { isAlive, reachMesh, readRecord } = await import('../parts/running-mesh.ts');
   const record = await reachMesh({ stop: true });
   if (!record) return print(`No mesh of ${homeOf({})} is running.`);
   const { pid, secret, url } = record;

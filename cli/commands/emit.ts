@@ -2,9 +2,15 @@ import { type Command, Option } from 'commander';
 import { emit } from '../../client/reports/emit.ts';
 import { EVENTS, MAX_MESSAGE_BYTES, type ReportEvent } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { printJson, tell } from '../printing.ts';
-import { attemptOf, type ClientFlags, clientCommand, jsonValue, wholeNumber } from '../program.ts';
-import { goOnWithoutOutput } from '../terminal.ts';
+import {
+  attemptOf,
+  type ClientFlags,
+  clientCommand,
+  jsonValue,
+  wholeNumber,
+} from '../flags/common.ts';
+import { printJson, tell } from '../terminal/printing.ts';
+import { goOnWithoutOutput } from '../terminal/streams.ts';
 
 interface Flags extends ClientFlags {
   readonly job: string;
@@ -20,7 +26,7 @@ async function run(flags: Flags): Promise<void> {
   goOnWithoutOutput();
   let result: string | undefined;
   if (flags.resultFile !== undefined) {
-    const { readTextFile } = await import('../text-file.ts');
+    const { readTextFile } = await import('../flags/text-file.ts');
     result = await readTextFile(flags.resultFile, '--result-file', MAX_MESSAGE_BYTES);
   }
   const emitted = await emit({ ...flags, jobId: flags.job, attempt: attemptOf(flags), result });

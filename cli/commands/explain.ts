@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { print, printJson } from '../printing.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { print, printJson } from '../terminal/printing.ts';
 
 async function run(id: string, flags: ClientFlags): Promise<void> {
   const { explain, explanationLines } = await import('../../views/explanation.ts');
-  const { fleetAround } = await import('../load-fleet.ts');
-  const { Happenings } = await import('../../views/happenings.ts');
+  const { fleetAround } = await import('./report/load-fleet.ts');
+  const { Happenings } = await import('../../views/history.ts');
   await withMesh(flags, async (mesh) => {
     const state = await mesh.status(id);
     const history = new Happenings();

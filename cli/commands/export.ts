@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type BackupFlags, backupCommand } from '../backup/flags.ts';
+import { type BackupFlags, backupCommand } from './backup/flags.ts';
 
 const HELP = `
 Writes one moment of the store as JSON lines, to the file or else to standard
@@ -14,6 +14,6 @@ export function addExport(program: Command): void {
   backupCommand(program, 'export [file]', 'back up all that the store holds')
     .addHelpText('after', HELP)
     .action(async (file: string | undefined, flags: BackupFlags) =>
-      (await import('../backup/export.ts')).runExport(file ?? '-', flags),
+      (await import('./backup/export.ts')).runExport(file ?? '-', flags),
     );
 }

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { oneLine } from '../../views/safe-text.ts';
-import { print, printJson } from '../printing.ts';
-import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
+import { print, printJson } from '../terminal/printing.ts';
 
 const SUMMARIES = {
   hold: 'take a pane for yourself: nothing is typed into it, and its clocks pause',

@@ -2,9 +2,9 @@ import { Argument, type Command, Option } from 'commander';
 import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
 import type { HooksChange } from '../../agents-bridge/hooks/settings.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { duration } from '../limit-flags.ts';
-import { print, printJson, tell } from '../printing.ts';
+import { duration } from '../flags/durations.ts';
 import { SELF } from '../self.ts';
+import { print, printJson, tell } from '../terminal/printing.ts';
 
 interface Flags {
   readonly project?: string | true;

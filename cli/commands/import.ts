@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { backupCommand } from '../backup/flags.ts';
-import type { ImportFlags } from '../backup/import.ts';
+import { backupCommand } from './backup/flags.ts';
+import type { ImportFlags } from './backup/import.ts';
 
 const HELP = `
 Reads the file, or else standard input, and checks all of it before it writes.
@@ -18,6 +18,6 @@ export function addImport(program: Command): void {
     .option('--move', 'the mesh was stopped for the export and has not run since')
     .addHelpText('after', HELP)
     .action(async (file: string | undefined, flags: ImportFlags) =>
-      (await import('../backup/import.ts')).runImport(file ?? '-', flags),
+      (await import('./backup/import.ts')).runImport(file ?? '-', flags),
     );
 }

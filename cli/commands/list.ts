@@ -3,8 +3,8 @@ import { withMesh } from '../../client/one-off.ts';
 import { STATUSES, type Status } from '../../protocol/statuses.ts';
 import { gistOf, statusText } from '../../views/job-text.ts';
 import { oneLine } from '../../views/safe-text.ts';
-import { printJson, printTable, tell } from '../printing.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { printJson, printTable, tell } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
   readonly group?: string;

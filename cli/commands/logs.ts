@@ -3,8 +3,8 @@ import { withMesh } from '../../client/one-off.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
 import { statusText } from '../../views/job-text.ts';
 import { harmless, oneLine } from '../../views/safe-text.ts';
-import { print, printJson } from '../printing.ts';
-import { type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
+import { type ClientFlags, clientCommand, wholeNumber } from '../flags/common.ts';
+import { print, printJson } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
   readonly follow?: boolean;

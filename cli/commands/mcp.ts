@@ -2,9 +2,9 @@ import { Argument, type Command, InvalidArgumentError } from 'commander';
 import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
 import { urlOf } from '../../client/settings.ts';
 import { targetSchema } from '../../protocol/targets.ts';
-import type { Installation } from '../mcp-install/install.ts';
-import { print, printJson, tell } from '../printing.ts';
-import { type ClientFlags, clientCommand, repeated } from '../program.ts';
+import { type ClientFlags, clientCommand, repeated } from '../flags/common.ts';
+import { print, printJson, tell } from '../terminal/printing.ts';
+import type { Installation } from './mcp/install.ts';
 
 interface Flags extends ClientFlags {
   readonly pane?: string[];
@@ -30,7 +30,7 @@ function show(change: Installation, { json }: Flags): void {
 async function install(agent: HookAgent, own: Flags, command: Command): Promise<void> {
   const flags = command.optsWithGlobals<Flags>();
   const panes = [...(command.parent?.opts<Flags>().pane ?? []), ...(own.pane ?? [])];
-  const change = await (await import('../mcp-install/install.ts')).install(agent, flags, panes);
+  const change = await (await import('./mcp/install.ts')).install(agent, flags, panes);
   show(change, flags);
   if (panes.length === 0)
     tell('It may type into every pane. To limit that, run this again with --pane.');
@@ -62,6 +62,6 @@ export function addMcp(program: Command): void {
     .addArgument(agentArgument())
     .option('--json', 'print what changed as JSON')
     .action(async (agent: HookAgent, flags: Flags) => {
-      show(await (await import('../mcp-install/install.ts')).uninstall(agent), flags);
+      show(await (await import('./mcp/install.ts')).uninstall(agent), flags);
     });
 }

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import type { Command } from 'commander';
 import { homeOf } from '../../client/settings.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { print, tell } from '../printing.ts';
+import { print, tell } from '../terminal/printing.ts';
 
 /** A browser that was not running yet does not return, so an opener that lasts has worked. */
 const OPENER_MS = 1500;
@@ -25,7 +25,7 @@ function launch(program: string, link: string): Promise<boolean> {
 }
 
 async function run(jobId: string | undefined, flags: { print?: boolean }): Promise<void> {
-  const { reachMesh } = await import('../roles/run-record.ts');
+  const { reachMesh } = await import('../parts/running-mesh.ts');
   const { newPass } = await import('../../dashboard/passes.ts');
   const record = await reachMesh({ stop: false });
   if (!record) {

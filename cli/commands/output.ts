@@ -4,8 +4,8 @@ import { withMesh } from '../../client/one-off.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { exitStatusOf } from '../../protocol/statuses.ts';
 import { harmless } from '../../views/safe-text.ts';
-import { printJson } from '../printing.ts';
-import { type ClientFlags, clientCommand, wholeNumber } from '../program.ts';
+import { type ClientFlags, clientCommand, wholeNumber } from '../flags/common.ts';
+import { printJson } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
   readonly follow?: boolean;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { addBrokerAddressFlag, addStoreFlags, roleCommand } from '../roles/flags.ts';
-import { addRegistryFlags } from '../roles/registry-flags.ts';
+import { addBrokerAddressFlag, addStoreFlags, roleCommand } from '../flags/parts.ts';
+import { addRegistryFlags } from '../flags/registry.ts';
 
 export function addRegistry(program: Command): void {
   const command = roleCommand(
@@ -9,6 +9,6 @@ export function addRegistry(program: Command): void {
     'run only the registry, which gives the verdicts',
   );
   addRegistryFlags(addStoreFlags(addBrokerAddressFlag(command))).action(async (flags) =>
-    (await import('../roles/registry.ts')).runRegistry(flags),
+    (await import('../parts/registry.ts')).runRegistry(flags),
   );
 }

@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import type { Alert } from '../../protocol/state.ts';
-import { duration } from '../limit-flags.ts';
-import { print, printJson } from '../printing.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { duration } from '../flags/durations.ts';
+import { print, printJson } from '../terminal/printing.ts';
 
 async function run(flags: ClientFlags & { since: number; group?: string }): Promise<void> {
-  const { wholeFleet } = await import('../load-fleet.ts');
+  const { wholeFleet } = await import('./report/load-fleet.ts');
   const { summarise } = await import('../../views/summary.ts');
   const sinceMs = Math.max(0, Date.now() - flags.since);
   const summary = await withMesh(flags, async (mesh) => {

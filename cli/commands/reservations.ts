@@ -4,9 +4,9 @@ import { scopesOf, stagedScopes } from '../../client/team/scopes.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { overlapOf, pathOf } from '../../protocol/scopes.ts';
 import type { Reservation } from '../../protocol/team.ts';
-import { duration } from '../limit-flags.ts';
-import { printRows } from '../printing.ts';
-import { agentFlag, type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
+import { agentFlag, type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
+import { duration } from '../flags/durations.ts';
+import { printRows } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
   readonly as: string;

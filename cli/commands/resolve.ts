@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { printState } from '../printing.ts';
-import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
+import { printState } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
   readonly completed?: boolean;

@@ -1,15 +1,15 @@
 import type { Command } from 'commander';
 import { Mesh } from '../../client/mesh.ts';
 import { openSession } from '../../client/session.ts';
-import { printState } from '../printing.ts';
-import { type ClientFlags, clientCommand, KEY_FLAG } from '../program.ts';
+import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
+import { printState } from '../terminal/printing.ts';
 
 async function run(id: string, flags: ClientFlags & { key?: string }): Promise<void> {
   const session = await openSession(flags);
   const mesh = new Mesh(session);
   try {
     const task = await mesh.task(id);
-    if (task.run) await (await import('../roles/runner.ts')).runAgain(session, id, task, flags);
+    if (task.run) await (await import('./run/runner.ts')).runAgain(session, id, task, flags);
     else printState(await mesh.retry(id, flags), flags.json);
   } finally {
     await mesh.close();

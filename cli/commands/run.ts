@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { FORMATS } from '../../protocol/basics.ts';
-import { EXIT_HELP } from '../await-jobs.ts';
-import { addLimitFlags, duration } from '../limit-flags.ts';
-import { clientCommand, wholeNumber } from '../program.ts';
+import { clientCommand, wholeNumber } from '../flags/common.ts';
+import { addLimitFlags, duration } from '../flags/durations.ts';
 import { addJobFlags } from './submit.ts';
+import { EXIT_HELP } from './wait/await-jobs.ts';
 
 function dollars(text: string): number {
   if (/^\$?\d*\.?\d+$/.test(text)) return Number(text.replace('$', ''));
@@ -46,6 +46,6 @@ export function addRun(program: Command): void {
   addLimitFlags(addJobFlags(command), "Limits (the mesh's defaults apply, and a stall fails):")
     .addHelpText('after', `\nWith --json the command's output goes to stderr.\n${EXIT_HELP}`)
     .action(async (argv: string[], flags) =>
-      (await import('../roles/runner.ts')).runCommand(argv, flags),
+      (await import('./run/runner.ts')).runCommand(argv, flags),
     );
 }

@@ -6,8 +6,7 @@ export function addService(program: Command): void {
   const service = program
     .command('service')
     .description('run "jobwire up" in the background, under systemd or launchd');
-  const load = (): Promise<typeof import('../service/service.ts')> =>
-    import('../service/service.ts');
+  const load = (): Promise<typeof import('./service/service.ts')> => import('./service/service.ts');
   const command = (usage: string, summary: string): Command =>
     service
       .command(usage)

@@ -1,8 +1,14 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { SIGNAL_TYPES, type Signal } from '../../protocol/team.ts';
-import { printRows } from '../printing.ts';
-import { agentFlag, type ClientFlags, clientCommand, jsonValue, KEY_FLAG } from '../program.ts';
+import {
+  agentFlag,
+  type ClientFlags,
+  clientCommand,
+  jsonValue,
+  KEY_FLAG,
+} from '../flags/common.ts';
+import { printRows } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
   readonly as: string;

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { statusText, usageText } from '../../views/job-text.ts';
 import { oneLine } from '../../views/safe-text.ts';
-import { printJson, printTable } from '../printing.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { printJson, printTable } from '../terminal/printing.ts';
 
 async function run(id: string, flags: ClientFlags): Promise<void> {
   const state = await withMesh(flags, (mesh) => mesh.status(id));

@@ -2,10 +2,10 @@ import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { MAX_PROMPT_BYTES } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { addWaitFlags, awaitJobs, type WaitFlags } from '../await-jobs.ts';
-import { addLimitFlags, type LimitFlags, limitOptionsOf } from '../limit-flags.ts';
-import { print, printJson } from '../printing.ts';
-import { type ClientFlags, clientCommand, repeated, wholeNumber } from '../program.ts';
+import { type ClientFlags, clientCommand, repeated, wholeNumber } from '../flags/common.ts';
+import { addLimitFlags, type LimitFlags, limitOptionsOf } from '../flags/durations.ts';
+import { print, printJson } from '../terminal/printing.ts';
+import { addWaitFlags, awaitJobs, type WaitFlags } from './wait/await-jobs.ts';
 
 interface Flags extends ClientFlags, LimitFlags, WaitFlags {
   readonly prompt?: string;
@@ -38,7 +38,7 @@ async function promptOf({ prompt, promptFile }: Flags): Promise<string> {
       'Give the task with --prompt or --prompt-file. See --help.',
     );
   }
-  const { readTextFile } = await import('../text-file.ts');
+  const { readTextFile } = await import('../flags/text-file.ts');
   return readTextFile(promptFile, '--prompt-file', MAX_PROMPT_BYTES);
 }
 

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { CREDENTIAL_ROLES, type CredentialRole } from '../../protocol/credentials.ts';
-import { print, printJson, printRows, tell } from '../printing.ts';
-import { type ClientFlags, clientCommand, repeated } from '../program.ts';
+import { type ClientFlags, clientCommand, repeated } from '../flags/common.ts';
+import { print, printJson, printRows, tell } from '../terminal/printing.ts';
 
 interface CreateFlags extends ClientFlags {
   readonly role: CredentialRole;

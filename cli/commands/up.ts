@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { addBrokerFlags, port } from '../roles/broker-flags.ts';
-import { addBridgeFlags, addStoreFlags, roleCommand } from '../roles/flags.ts';
-import { addRegistryFlags } from '../roles/registry-flags.ts';
+import { addBrokerFlags, port } from '../flags/broker.ts';
+import { addBridgeFlags, addStoreFlags, roleCommand } from '../flags/parts.ts';
+import { addRegistryFlags } from '../flags/registry.ts';
 
 export function addUp(program: Command): void {
   const command = roleCommand(
@@ -18,5 +18,5 @@ export function addUp(program: Command): void {
     "the dashboard's port, on loopback (default: the last one, 7883, or a free one)",
     port,
   );
-  addRegistryFlags(command).action(async (flags) => (await import('../roles/up.ts')).runUp(flags));
+  addRegistryFlags(command).action(async (flags) => (await import('../parts/up.ts')).runUp(flags));
 }

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import type { Mesh } from '../../client/mesh.ts';
 import { withMesh } from '../../client/one-off.ts';
 import { JobwireError } from '../../protocol/errors.ts';
-import { addWaitFlags, awaitJobs, type WaitFlags } from '../await-jobs.ts';
-import { type ClientFlags, clientCommand } from '../program.ts';
+import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { addWaitFlags, awaitJobs, type WaitFlags } from './wait/await-jobs.ts';
 
 interface Flags extends ClientFlags, WaitFlags {
   readonly group?: string;

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { AgentInfo } from '../../protocol/team.ts';
-import type { JobRow } from '../views.ts';
+import type { JobRow } from '../payloads.ts';
 import { JobLink, spoken } from './words.tsx';
 
 /** In the order in which they are shown. */

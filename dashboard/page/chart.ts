@@ -1,7 +1,7 @@
 import { formatDuration } from '../../protocol/durations.ts';
 import type { HistoryEntry } from '../../protocol/state.ts';
 import { isOpen } from '../../protocol/statuses.ts';
-import type { JobView } from '../views.ts';
+import type { JobView } from '../payloads.ts';
 import { spoken } from './words.tsx';
 
 /** A stretch of time, or a moment if it has no `toMs`. */

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { isOpen, isProvisional } from '../../protocol/statuses.ts';
-import type { JobRow } from '../views.ts';
+import type { JobRow } from '../payloads.ts';
 import { Ago, compact, JobLink, StatusBadge, spoken } from './words.tsx';
 
 /** Only this many rows are drawn at first, however many match. */

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { HistoryEntry } from '../../protocol/state.ts';
 import { isOpen, isProvisional } from '../../protocol/statuses.ts';
-import { type JobView, MAX_STEPS } from '../views.ts';
+import { type JobView, MAX_STEPS } from '../payloads.ts';
 import { Action, Decision } from './actions.tsx';
 import { call } from './api.ts';
 import { type Chart, chartOf } from './chart.ts';

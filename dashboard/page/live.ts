@@ -1,7 +1,7 @@
 import { createParser } from 'eventsource-parser';
 import { useEffect, useState } from 'preact/hooks';
 import type { AgentInfo } from '../../protocol/team.ts';
-import type { JobRow, Update } from '../views.ts';
+import type { JobRow, Update } from '../payloads.ts';
 import { call, SignedOut } from './api.ts';
 
 const RETRY_MS = 1000;

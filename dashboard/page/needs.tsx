@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import type { Approval } from '../../protocol/state.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import type { AgentInfo } from '../../protocol/team.ts';
-import type { JobRow } from '../views.ts';
+import type { JobRow } from '../payloads.ts';
 import { Decision } from './actions.tsx';
 import { Ago, JobLink } from './words.tsx';
 

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { formatDuration } from '../../protocol/durations.ts';
 import { isOpen, isProvisional } from '../../protocol/statuses.ts';
-import type { JobRow } from '../views.ts';
+import type { JobRow } from '../payloads.ts';
 
 const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 

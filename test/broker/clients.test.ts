@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connectAsync } from 'mqtt';
 import { expect } from 'vitest';
-import { endpointsOf } from '../../cli/roles/broker.ts';
+import { endpointsOf } from '../../cli/parts/broker.ts';
 import { freePort, until } from '../support/processes.ts';
 import { ROOT, test } from '../support/world.ts';
 import { DONE, VERSIONS } from './rig.ts';

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { openWhole } from '../../cli/backup/stores.ts';
+import { openWhole } from '../../cli/commands/backup/stores.ts';
 import { contentsOf } from '../../store/backup/contents.ts';
 import { Loading } from '../../store/backup/loading.ts';
 import { until } from '../support/processes.ts';

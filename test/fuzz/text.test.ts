@@ -7,7 +7,7 @@ import { findNote } from '../../agents-bridge/hooks/find-note.ts';
 import { asPlainText, reminder, withNote } from '../../agents-bridge/note.ts';
 import { isValidFilter, overlaps } from '../../broker/filters.ts';
 import { identify } from '../../broker/login.ts';
-import { duration } from '../../cli/limit-flags.ts';
+import { duration } from '../../cli/flags/durations.ts';
 import { givenLogin } from '../../client/logins.ts';
 import { addressOf } from '../../client/settings.ts';
 import { scopesOf } from '../../client/team/scopes.ts';

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { parse as parseJson } from 'jsonc-parser';
 import { parse as parseToml } from 'smol-toml';
 import { describe, expect, vi } from 'vitest';
-import { install } from '../../cli/mcp-install/install.ts';
+import { install } from '../../cli/commands/mcp/install.ts';
 import { addressOf, unreachable } from '../../client/settings.ts';
 import { test } from '../support/world.ts';
 import { mcpClient } from './client.ts';

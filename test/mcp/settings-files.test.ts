@@ -8,7 +8,7 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { reviseToml } from '../../cli/mcp-install/toml-settings.ts';
+import { reviseToml } from '../../cli/commands/mcp/toml-settings.ts';
 import { test, type World } from '../support/world.ts';
 
 const history = Array.from({ length: 20_000 }, (_, at) => ({ display: `é完 ${at} `.repeat(8) }));

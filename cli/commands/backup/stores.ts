@@ -1,0 +1,41 @@
+import { statSync } from 'node:fs';
+import { errnoOf, JobwireError } from '../../../protocol/errors.ts';
+import type { OpenStore } from '../../../store/backup/bulk.ts';
+import { addressOf, openStore, type StoreAddress } from '../../parts/store.ts';
+import type { BackupFlags } from './flags.ts';
+
+/** As `up` chooses it. */
+export function chosenStore({ redis, prefix }: BackupFlags): StoreAddress {
+  return addressOf({ redis: redis ?? (process.env.JOBWIRE_REDIS || undefined), prefix });
+}
+
+/** Opening a store would create it. */
+export async function storeExists(address: StoreAddress): Promise<boolean> {
+  if ('url' in address) {
+    const { redisStoreExists } = await import('../../../store/backup/redis.ts');
+    return redisStoreExists(address.url, address.namespace);
+  }
+  try {
+    return (statSync(address.path, { throwIfNoEntry: false })?.size ?? 0) > 0;
+  } catch (error) {
+    const message = `Cannot read ${address.path} (${errnoOf(error)}). Check JOBWIRE_HOME.`;
+    throw new JobwireError('STORE_UNREACHABLE', message);
+  }
+}
+
+export async function openWhole(address: StoreAddress): Promise<OpenStore> {
+  const store = await openStore(address);
+  try {
+    const bulk =
+      'path' in address
+        ? new (await import('../../../store/backup/sqlite.ts')).SqliteBulk(address.path)
+        : await (await import('../../../store/backup/redis.ts')).openRedisBulk(
+            address.url,
+            address.namespace,
+          );
+    return { store, bulk, close: () => bulk.close().finally(() => store.close()) };
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}

@@ -1,0 +1,51 @@
+import { messageOf } from '../../../protocol/errors.ts';
+import { paint, paragraph, type Tone } from '../../../views/layout.ts';
+import type { ClientFlags } from '../../flags/common.ts';
+import type { MultiplexerFlags } from '../../flags/parts.ts';
+import { print, printJson } from '../../terminal/printing.ts';
+import { type Finding, findingFrom } from './finding.ts';
+import { checkHooks } from './hooks.ts';
+import { checkHome, checkMesh, checkStore } from './mesh.ts';
+import { checkHerdr, checkProfiles, checkTmux } from './panes.ts';
+import { checkMcp, checkRunning, checkService } from './programs.ts';
+
+type Flags = ClientFlags & MultiplexerFlags & { readonly redis?: string };
+
+const CHECKS: Record<string, (flags: Flags) => Finding[] | Promise<Finding[]>> = {
+  mesh: checkMesh,
+  home: checkHome,
+  store: checkStore,
+  tmux: checkTmux,
+  herdr: checkHerdr,
+  hooks: checkHooks,
+  mcp: checkMcp,
+  service: checkService,
+  node: checkRunning,
+  profiles: checkProfiles,
+};
+const TONES: Record<Finding['status'], Tone> = {
+  ok: 'green',
+  unused: 'dim',
+  warning: 'yellow',
+  broken: 'red',
+};
+const INDENT = 19;
+
+function show({ check, status, detail, fix }: Finding & { check: string }): void {
+  const head = `${paint(TONES[status], status.padEnd(7))}  ${check.padEnd(8)}  `;
+  print(head + paragraph(detail, INDENT).trimStart());
+  if (fix)
+    print(paint(TONES[status], paragraph(status === 'unused' ? fix : `Fix: ${fix}`, INDENT)));
+}
+
+export async function runDoctor(flags: Flags): Promise<void> {
+  const results = Object.entries(CHECKS).map(async ([check, run]) => {
+    const findings = await Promise.resolve(flags)
+      .then(run)
+      .catch((error: unknown) => [findingFrom('broken', messageOf(error))]);
+    return findings.map((found) => ({ check, ...found }));
+  });
+  const all = (await Promise.all(results)).flat();
+  for (const found of all) (flags.json ? printJson : show)(found);
+  if (all.some(({ status }) => status === 'broken')) process.exitCode = 1;
+}

@@ -1,0 +1,100 @@
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { quote } from 'shlex';
+import { openSession, type Session } from '../../../client/session.ts';
+import { homeOf, operatorTokenPath } from '../../../client/settings.ts';
+import { JobwireError, messageOf } from '../../../protocol/errors.ts';
+import { counted } from '../../../views/layout.ts';
+import type { ClientFlags } from '../../flags/common.ts';
+import { Lifetime } from '../../parts/lifetime.ts';
+import { startStore } from '../../parts/store.ts';
+import { type Finding, finding, findingFrom } from './finding.ts';
+
+const ANSWER_MS = 5000;
+
+async function askMesh({ connection, requests }: Session): Promise<Finding[]> {
+  const { url } = connection.address;
+  const signal = AbortSignal.timeout(ANSWER_MS);
+  try {
+    const agents = await requests.query('agents', {}, { signal });
+    const found = finding('ok', `${url} answers, and knows of ${counted(agents.length, 'agent')}.`);
+    return await requests
+      .query('bridge', { target: 'tmux:any', host: hostname() }, { signal })
+      .then(
+        ({ bridge }) => [found, finding('ok', `The bridge ${bridge} is online.`)],
+        () => [
+          found,
+          finding(
+            'warning',
+            'No bridge is online on this host, so nothing is typed into its panes.',
+            'Run "jobwire bridge", or "jobwire up" without --no-bridge.',
+          ),
+        ],
+      );
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    const fix = 'Start "jobwire registry", or see in its log whether it can reach its store.';
+    return [finding('broken', `The broker at ${url} is up, but no registry answers.`, fix)];
+  }
+}
+
+export async function checkMesh(flags: ClientFlags): Promise<Finding[]> {
+  let session: Session;
+  try {
+    session = await openSession(flags);
+  } catch (error) {
+    // A mesh that has not been started is the state of every new machine.
+    const absent = error instanceof JobwireError && error.message.includes('(ECONNREFUSED)');
+    return [findingFrom(absent ? 'warning' : 'broken', messageOf(error))];
+  }
+  return askMesh(session).finally(() => session.connection.close());
+}
+
+export function checkHome(): Finding[] {
+  const home = homeOf({});
+  if (!existsSync(home)) return [finding('unused', `"jobwire up" will make ${home}.`)];
+  try {
+    accessSync(`${home}/.`, constants.R_OK | constants.W_OK);
+  } catch {
+    const fix = 'Correct its owner and mode, or set JOBWIRE_HOME to another folder.';
+    return [finding('broken', `${home} is not a folder that you can write to.`, fix)];
+  }
+  const token = operatorTokenPath(home);
+  if (((statSync(token, { throwIfNoEntry: false })?.mode ?? 0) & 0o077) === 0)
+    return [finding('ok', home)];
+  return [
+    finding('warning', 'The operator token is open to other users.', `chmod 600 ${quote(token)}`),
+  ];
+}
+
+async function damageIn(path: string): Promise<string | undefined> {
+  const { SqliteFile } = await import('../../../store/sqlite-file.ts');
+  const database = new SqliteFile(path);
+  try {
+    const [row] = database.rows<{ quick_check: string }>('PRAGMA quick_check(1)');
+    return row?.quick_check === 'ok' ? undefined : row?.quick_check;
+  } catch (error) {
+    return messageOf(error);
+  } finally {
+    database.close();
+  }
+}
+
+/** Opens the store as `up` would, but never becomes its writer, and makes none. */
+export async function checkStore(flags: ClientFlags & { redis?: string }): Promise<Finding[]> {
+  const path = join(homeOf({}), 'jobwire.db');
+  const redis = flags.redis || undefined;
+  if (!redis && !existsSync(path))
+    return [finding('unused', 'There is no SQLite store here yet, and no --redis.')];
+  const found: Finding[] = [];
+  const settings = { prefix: flags.prefix, redis, logLevel: 'silent' };
+  await Lifetime.run(settings, 'doctor', async (life) => {
+    const { description, warnings } = await startStore(settings, life);
+    found.push(finding('ok', description), ...warnings.map((text) => findingFrom('warning', text)));
+    life.end();
+  });
+  const damage = redis ? undefined : await damageIn(path);
+  const fix = 'Stop the mesh, and restore the file from a backup or move it away to start empty.';
+  return damage ? [finding('broken', `${path} is damaged: ${damage}`, fix)] : found;
+}

@@ -1,0 +1,158 @@
+import { isUtf8 } from 'node:buffer';
+import { fstatSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { Readable } from 'node:stream';
+import { join as quote } from 'shlex';
+import { formatOf } from '../../../agents-bridge/headless/decoders/index.ts';
+import { RecordedInput } from '../../../agents-bridge/headless/recorded-input.ts';
+import { Runner } from '../../../agents-bridge/headless/runner.ts';
+import { Mesh } from '../../../client/mesh.ts';
+import { openSession, type Session } from '../../../client/session.ts';
+import { submitJob } from '../../../client/submit.ts';
+import { type Format, MAX_PROMPT_BYTES } from '../../../protocol/basics.ts';
+import { JobwireError } from '../../../protocol/errors.ts';
+import type { Task } from '../../../protocol/queries.ts';
+import type { Run } from '../../../protocol/runs.ts';
+import type { JobState } from '../../../protocol/state.ts';
+import { exitStatusOf } from '../../../protocol/statuses.ts';
+import { gistOf, statusText } from '../../../views/job-text.ts';
+import type { ClientFlags } from '../../flags/common.ts';
+import { type LimitFlags, limitOptionsOf } from '../../flags/durations.ts';
+import { WATCHDOG } from '../../self.ts';
+import { printJson, tell } from '../../terminal/printing.ts';
+import { goOnWithoutOutput, STOP_SIGNALS } from '../../terminal/streams.ts';
+
+const SIGNALS = [...STOP_SIGNALS, 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGWINCH'] as const;
+
+export interface RunFlags extends ClientFlags, LimitFlags {
+  readonly format?: Format;
+  readonly retries: number;
+  readonly acceptPartial?: boolean;
+  readonly firstOutputTimeout?: number;
+  readonly maxTokens?: number;
+  readonly maxCost?: number;
+  readonly workdir?: string;
+  readonly title?: string;
+  readonly group?: string;
+  readonly key?: string;
+}
+
+/** Runs the attempt that `state` names, and exits with the job's outcome. */
+async function carryOut(
+  session: Session,
+  state: JobState,
+  task: Task,
+  input: RecordedInput | undefined,
+  json: boolean | undefined,
+): Promise<void> {
+  const { run, limits } = task;
+  if (!run) return;
+  const stdout = json ? process.stderr : process.stdout;
+  goOnWithoutOutput();
+  const folder = state.workdir ?? process.cwd();
+  const stdin = fstatSync(0);
+  const unread =
+    stdin.isFIFO() || (stdin.isFile() && stdin.size > 0) ? Promise.resolve() : undefined;
+  const unstoredInput = run.input === undefined ? (input?.begun ?? unread) : undefined;
+  const runner = new Runner(
+    { session, run, limits, folder, input, unstoredInput, stdout, watchdogArgv: WATCHDOG, tell },
+    state,
+  );
+  let interrupted = false;
+  const forward = (name: NodeJS.Signals): void => {
+    interrupted ||= name === 'SIGINT';
+    runner.signal(name);
+  };
+  for (const name of SIGNALS) process.on(name, forward);
+  tell(`job ${state.job_id}`);
+  await runner.run();
+  for (const name of SIGNALS) process.off(name, forward);
+
+  const last = await new Mesh(session).wait(state.job_id);
+  if (json) printJson(last);
+  else
+    tell(`${last.job_id} ${statusText(last)} ${last.status === 'completed' ? '' : gistOf(last)}`);
+  process.exitCode =
+    interrupted && last.status === 'cancelled'
+      ? new JobwireError('INTERRUPTED', '').exitStatus
+      : exitStatusOf(last.status);
+}
+
+/** A plain command that runs once keeps our stdin to itself: reading ahead would take what is not its. */
+function recordStdin(format: Format, retries: number): RecordedInput | undefined {
+  const wanted = (format !== 'text' || retries > 0) && !fstatSync(0).isCharacterDevice();
+  return wanted ? new RecordedInput(process.stdin) : undefined;
+}
+
+export async function runCommand(argv: string[], flags: RunFlags): Promise<void> {
+  const { retries, format = formatOf(argv) } = flags;
+  // In a folder that has been removed this fails now, before there is a job.
+  if (!flags.workdir) process.cwd();
+  const session = await openSession(flags);
+  const input = recordStdin(format, retries);
+  try {
+    const piped = await input?.readAhead();
+    const run: Run = {
+      argv,
+      format,
+      retries,
+      input: piped && isUtf8(piped) ? piped.toString() : undefined,
+      accept_partial: flags.acceptPartial ?? false,
+      first_output_timeout_ms: flags.firstOutputTimeout,
+      max_tokens: flags.maxTokens,
+      max_cost_usd: flags.maxCost,
+    };
+    // The run holds all of it. This is for people to read.
+    const prompt = `${quote(argv)}\n${run.input ?? ''}`.slice(0, MAX_PROMPT_BYTES / 4);
+    const limits = limitOptionsOf({ onStall: 'fail', ...flags });
+    const agent = format === 'text' ? undefined : format;
+    const state = await submitJob(session.requests, { ...flags, ...limits, prompt, agent }, run);
+    await carryOut(
+      session,
+      state,
+      await session.requests.query('task', { job_id: state.job_id }),
+      input,
+      flags.json,
+    );
+  } finally {
+    if (input) process.stdin.destroy();
+    await session.connection.close();
+  }
+}
+
+/** Input that was not stored must be given again, or the retry would be another task. */
+async function inputAgain(jobId: string, run: Run): Promise<RecordedInput | undefined> {
+  const input = recordStdin(run.format, run.retries);
+  await input?.readAhead();
+  if (!fstatSync(0).isCharacterDevice() && !input?.isEmpty) return input;
+  if (input) process.stdin.destroy();
+  throw new JobwireError(
+    'CONFLICT',
+    `Job ${jobId} had piped input that was not stored, because it came late, was large or was not text, or the command read it itself. Give it again: "jobwire retry ${jobId} < FILE".`,
+  );
+}
+
+/** The next attempt of a headless job runs here, in the folder of the first. */
+export async function runAgain(
+  session: Session,
+  jobId: string,
+  task: Task,
+  flags: ClientFlags & { key?: string },
+): Promise<void> {
+  const { host, input } = task.run ?? {};
+  if (host !== hostname()) {
+    throw new JobwireError(
+      'CONFLICT',
+      `Job ${jobId} is a command that ran on ${host}. Retry it there.`,
+    );
+  }
+  const given = task.run && task.unstored_input ? await inputAgain(jobId, task.run) : undefined;
+  try {
+    const state = await new Mesh(session).retry(jobId, flags);
+    const stored =
+      input === undefined ? given : new RecordedInput(Readable.from([Buffer.from(input)]));
+    await carryOut(session, state, task, stored, flags.json);
+  } finally {
+    if (given) process.stdin.destroy();
+  }
+}

@@ -1,0 +1,53 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+
+export interface ClientFlags {
+  readonly url?: string;
+  readonly prefix?: string;
+  readonly json?: boolean;
+}
+
+/** A command that talks to a mesh. */
+export function clientCommand(parent: Command, usage: string, summary: string): Command {
+  return parent
+    .command(usage)
+    .description(summary)
+    .optionsGroup('Common options:')
+    .option('--url <url>', 'the mesh (default: JOBWIRE_URL, or mqtt://127.0.0.1:1883)')
+    .option('--prefix <prefix>', 'its topic prefix (default: JOBWIRE_PREFIX, or jobwire)')
+    .option('--json', 'print results and failures as JSON')
+    .optionsGroup('Options:');
+}
+
+export const KEY_FLAG = [
+  '--key <key>',
+  'with the same key it is done once, however often it is run',
+] as const;
+
+export function agentFlag(): Option {
+  return new Option('--as <name>', "the agent's name").env('JOBWIRE_AGENT');
+}
+
+export function jsonValue(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError(
+      `Give JSON, such as '{"files":3}'. Plain text goes in --detail.`,
+    );
+  }
+}
+
+/** A command under `jobwire run` is told its attempt. That holds for its own job only. */
+export function attemptOf({ job, attempt }: { job: string; attempt?: number }): number | undefined {
+  const { JOBWIRE_JOB, JOBWIRE_ATTEMPT } = process.env;
+  return attempt ?? (job === JOBWIRE_JOB ? Number(JOBWIRE_ATTEMPT) || undefined : undefined);
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function wholeNumber(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number.');
+}

@@ -1,0 +1,70 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { type Logger, pino } from 'pino';
+import { Bridge } from '../../agents-bridge/bridge.ts';
+import { createHerdr, herdrSocketPath } from '../../agents-bridge/panes/herdr/index.ts';
+import { inspect } from '../../agents-bridge/panes/inspection.ts';
+import type { Multiplexer } from '../../agents-bridge/panes/multiplexer.ts';
+import { Panes } from '../../agents-bridge/panes/panes.ts';
+import { followProfiles } from '../../agents-bridge/panes/profiles/follow.ts';
+import type { Readers } from '../../agents-bridge/panes/reading.ts';
+import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
+import { homeOf } from '../../client/settings.ts';
+import type { Inspection } from '../../protocol/bridge.ts';
+import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import type { BridgeFlags, MultiplexerFlags } from '../flags/parts.ts';
+import { SELF } from '../self.ts';
+import { print } from '../terminal/printing.ts';
+import { Lifetime } from './lifetime.ts';
+
+/** Long enough to tell a still screen. */
+const INSPECT_MS = 1100;
+
+function multiplexersOf(flags: MultiplexerFlags, log: Logger): Multiplexer[] {
+  let socketPath: string;
+  try {
+    socketPath = flags.herdrSocket ?? herdrSocketPath(flags.herdrSession, process.env);
+  } catch (error) {
+    throw new JobwireError('BAD_USAGE', messageOf(error));
+  }
+  return [createTmux({ sockets: flags.tmuxSocket ?? [], log }), createHerdr({ socketPath, log })];
+}
+
+function profilesOf(log: Logger): () => Readers {
+  return followProfiles(join(homeOf({}), 'profiles'), log);
+}
+
+export function runBridge(flags: BridgeFlags & { broker?: string }): Promise<void> {
+  return Lifetime.run(flags, 'bridge', async (life) => {
+    // One burst of orders would leave V8 with 32 MB for new objects, which a bridge has no use for.
+    setFlagsFromString('--semi-space-growth-factor=1');
+    const { log } = life;
+    const { name, prefix, broker } = flags;
+    const parts = { multiplexers: multiplexersOf(flags, log), readers: profilesOf(log) };
+    life.supervise(
+      await Bridge.start({ name, mesh: { url: broker, prefix }, ...parts, argv: SELF, log }),
+    );
+    print(`jobwire bridge ${name} ready`);
+  });
+}
+
+/** Looks at a pane as a bridge would, without a mesh. */
+export async function inspectHere(
+  target: string,
+  flags: MultiplexerFlags & { agent?: string },
+): Promise<Inspection> {
+  const log = pino({ level: 'silent' });
+  const readers = profilesOf(log)();
+  const panes = new Panes(multiplexersOf(flags, log));
+  try {
+    await panes.look(new Map(), readers);
+    await sleep(INSPECT_MS);
+    await panes.look(new Map(), readers);
+    const answer = inspect(panes.resolve(target), flags.agent, readers);
+    if ('error' in answer) throw new JobwireError(answer.error.code, answer.error.message);
+    return answer.result;
+  } finally {
+    await panes.close();
+  }
+}

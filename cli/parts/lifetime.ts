@@ -1,0 +1,59 @@
+import type { Logger } from 'pino';
+import type { RoleFlags } from '../flags/parts.ts';
+import { goOnWithoutOutput, STOP_SIGNALS } from '../terminal/streams.ts';
+import { openLog } from './log.ts';
+
+/** What a long-running command has started, and what ends it. */
+export class Lifetime {
+  readonly log: Logger;
+  readonly #closers: (() => unknown)[] = [];
+  readonly #ended: Promise<void>;
+  #end!: () => void;
+  #fail!: (error: unknown) => void;
+
+  private constructor(flags: RoleFlags, role: string) {
+    this.log = openLog(flags.logLevel, role);
+    this.#ended = new Promise((resolve, reject) => {
+      this.#end = resolve;
+      this.#fail = reject;
+    });
+    this.#ended.catch(() => undefined);
+  }
+
+  /** Runs until a signal, the parent's death or a failure, and then closes in reverse order. */
+  static async run(
+    flags: RoleFlags,
+    role: string,
+    start: (life: Lifetime) => Promise<void>,
+  ): Promise<void> {
+    goOnWithoutOutput();
+    const life = new Lifetime(flags, role);
+    for (const event of [...STOP_SIGNALS, 'disconnect']) process.once(event, life.#end);
+    try {
+      await start(life);
+      await life.#ended;
+    } finally {
+      for (const close of life.#closers.reverse()) await close();
+      if (process.connected) process.disconnect();
+    }
+  }
+
+  end(): void {
+    this.#end();
+  }
+
+  /** Waits for a step of the start that may never come. False if the end came first. */
+  reaches(step: Promise<unknown>): Promise<boolean> {
+    return Promise.race([step.then(() => true), this.#ended.then(() => false)]);
+  }
+
+  onClose(close: () => unknown): void {
+    this.#closers.push(close);
+  }
+
+  /** A part whose failure ends the whole. */
+  supervise(part: { finished: Promise<void>; stop(): Promise<void> }): void {
+    part.finished.catch(this.#fail);
+    this.onClose(() => part.stop());
+  }
+}

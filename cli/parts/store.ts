@@ -1,0 +1,61 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { homeOf, readNamedFile, topicsOf } from '../../client/settings.ts';
+import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+import { refuseUnfinishedImport } from '../../store/import-mark.ts';
+import type { Store } from '../../store/store.ts';
+import type { StoreFlags } from '../flags/parts.ts';
+import type { Lifetime } from './lifetime.ts';
+
+export function makeHome(): string {
+  const home = homeOf({});
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw new JobwireError(
+      'BAD_USAGE',
+      `Cannot make ${home} (${errnoOf(error)}). Set JOBWIRE_HOME to a folder that you can write to.`,
+    );
+  }
+  return home;
+}
+
+function withPassword(redis: string): string {
+  const path = process.env.JOBWIRE_REDIS_PASSWORD_FILE;
+  if (!path) return redis;
+  const url = new URL(redis);
+  url.password = encodeURIComponent(readNamedFile('JOBWIRE_REDIS_PASSWORD_FILE', path));
+  return url.href;
+}
+
+export type StoreAddress = { path: string } | { url: string; namespace: string };
+
+export function addressOf(flags: Pick<StoreFlags, 'redis' | 'prefix'>): StoreAddress {
+  if (flags.redis === undefined) return { path: join(homeOf({}), 'jobwire.db') };
+  if (!/^rediss?:\/\/./.test(flags.redis) || !URL.canParse(flags.redis)) {
+    throw new JobwireError('BAD_USAGE', '--redis takes a URL such as redis://127.0.0.1:6379.');
+  }
+  return { url: withPassword(flags.redis), namespace: topicsOf(flags).prefix };
+}
+
+export async function openStore(address: StoreAddress): Promise<Store> {
+  if ('path' in address) {
+    const { openSqliteStore } = await import('../../store/sqlite.ts');
+    makeHome();
+    return openSqliteStore(address.path);
+  }
+  const { openRedisStore } = await import('../../store/redis.ts');
+  return openRedisStore(address.url, address.namespace);
+}
+
+export async function startStore(flags: StoreFlags, life: Lifetime): Promise<Store> {
+  const store = await openStore(addressOf(flags));
+  life.onClose(() => store.close());
+  await refuseUnfinishedImport(store);
+  return store;
+}
+
+/** Left until the start has succeeded, so that a failure stays one line. */
+export function warnOf(store: Store, life: Lifetime): void {
+  for (const warning of store.warnings) life.log.warn(warning);
+}

@@ -1,0 +1,58 @@
+import type { JobState } from '../../protocol/state.ts';
+import { stateLine } from '../../views/job-text.ts';
+import { oneLine } from '../../views/safe-text.ts';
+
+export function print(line: string): void {
+  process.stdout.write(`${line}\n`);
+}
+
+/** JSON leaves the C1 controls raw, and some terminals act on them. */
+export function printJson(value: unknown): void {
+  print(
+    JSON.stringify(value).replace(
+      /[\u007f-\u009f]/g,
+      (raw) => `\\u00${raw.charCodeAt(0).toString(16)}`,
+    ),
+  );
+}
+
+export function printState(state: JobState, json: boolean | undefined): void {
+  if (json) printJson(state);
+  else print(stateLine(state));
+}
+
+export function tell(line: string): void {
+  process.stderr.write(`jobwire: ${oneLine(line, 2000)}\n`);
+}
+
+export function printTable(rows: readonly (readonly string[])[]): void {
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
+  }
+  for (const row of rows)
+    print(
+      row
+        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    );
+}
+
+/** A list as every command prints one: an object a line with `--json`, else a table. */
+export function printRows<Row>(
+  rows: readonly Row[],
+  json: boolean | undefined,
+  none: string,
+  columns: Record<string, (row: Row) => string | null | undefined>,
+): void {
+  if (json) {
+    for (const row of rows) printJson(row);
+  } else if (rows.length === 0) {
+    tell(none);
+  } else {
+    const cellsOf = (row: Row): string[] =>
+      Object.values(columns).map((cell) => oneLine(cell(row) || '-', 2000));
+    printTable([Object.keys(columns), ...rows.map(cellsOf)]);
+  }
+}
