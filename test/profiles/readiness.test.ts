@@ -27,7 +27,21 @@ function showing(screen: string, command: string, rest = {}) {
 
 describe('D3: dialogs and menus', () => {
   /** Model-labelled. */
-  const DIALOGS = MORE.filter((path) => /(approval|trust|menu|question|plan-plain)$/.test(path));
+  const DIALOGS = MORE.filter((path) => /(approval|trust|question|plan-plain)$|menu/.test(path));
+  const READY = MORE.filter((path) =>
+    /idle|approval-after|vim-(plain|normal)|bypass|repeat-job|gemini/.test(path),
+  );
+  const BUSY = MORE.filter((path) => /(cancel|draft)$/.test(path));
+
+  test('every further screen has a label, but for two that only movement shows to be busy', () => {
+    const labelled = [...DIALOGS, ...READY, ...BUSY];
+    const others = MORE.filter((path) => !labelled.includes(path));
+    expect(others.sort()).toEqual(['copilot/working', 'pi/working']);
+  });
+
+  test.for(BUSY)('%s is busy to its profile', (path) =>
+    expect(settled({ ...more(path), commandLines: [path.split('/')[0]] }).condition).toBe('busy'),
+  );
 
   test.for(DIALOGS)('%s gets no text, with its profile or without', (path) => {
     const view = { ...more(path), commandLines: [path.split('/')[0]] };
@@ -50,9 +64,7 @@ describe('D3: dialogs and menus', () => {
     expect([takesText(view, 'generic'), takesText(view, 'opencode')]).toEqual([false, false]);
   });
 
-  test.for(
-    MORE.filter((path) => /idle|(approval|trust)-after|vim-(plain|normal)|bypass/.test(path)),
-  )('%s is ready, under any program name', (path) =>
+  test.for(READY)('%s is ready, under any program name', (path) =>
     expect(takesText({ ...more(path), commandLines: ['unheard-of'] })).toBe(true),
   );
 
