@@ -27,6 +27,7 @@ const DIALOG_SIGNS = [
     match:
       /\b(enter|return)(:| to)? ?(confirm|select|accept|approve|continue|choose)\b|^enter to (?!send|submit|steer|queue).* esc to cancel$/i,
   },
+  { rule: 'a search that found nothing', rows: 4, match: /^no (matching \w+|matches|results)/i },
   { rule: 'a marked choice', rows: 20, match: /^[>❯›●▶] +(\d+[.)] |Yes\b|No\b)/ },
   {
     rule: 'a choice of permissions',

@@ -2,13 +2,16 @@ import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
 import { ExportReading } from '../../store/backup/reading.ts';
+import { FORMAT_VERSION } from '../../store/upgrades/steps.ts';
 import { SAMPLE_EXPORT, sealed } from '../data/stores.ts';
 import { chunksOf, cuts, forAll, mutated, pick, unlessRefused } from './inputs.ts';
 
-const [HEADER, ...LINES] = readFileSync(SAMPLE_EXPORT, 'utf8')
+const [FIRST, ...LINES] = readFileSync(SAMPLE_EXPORT, 'utf8')
   .trimEnd()
   .split('\n')
   .map((line) => JSON.parse(line));
+// In the newest format, so that no record is upgraded as it is read.
+const HEADER = { ...FIRST, store_format: FORMAT_VERSION };
 const ITEMS = ['history', 'record', 'blob', 'journal'].map((wanted) =>
   LINES.find(({ type }) => type === wanted),
 );
