@@ -1,12 +1,11 @@
 import { hostname } from 'node:os';
 import { newId } from '../client/ids.ts';
-import { isForbidden } from '../client/requests.ts';
 import { type MeshOptions, topicsOf } from '../client/settings.ts';
 import { Connection } from '../client/transport/connection.ts';
 import { refuseOpenBroker } from '../client/transport/open-broker.ts';
 import { encode } from '../protocol/basics.ts';
 import { type BridgeStatus, bridgeStatusSchema, HEARTBEAT_MS } from '../protocol/bridge.ts';
-import { JobwireError } from '../protocol/errors.ts';
+import { hasCode, JobwireError } from '../protocol/errors.ts';
 import { decode } from '../protocol/messages.ts';
 import { BRIDGE_CLIENT_PREFIX } from '../protocol/topics.ts';
 
@@ -63,7 +62,7 @@ export async function openPresence(
       ? Promise.resolve()
       : connection.publish(topic, status(online), true).catch(() => undefined);
   await connection.publish(topic, status(true), true).catch(async (error: unknown) => {
-    if (!isForbidden(error)) return;
+    if (!hasCode(error, 'FORBIDDEN')) return;
     await connection.close();
     throw error;
   });

@@ -12,7 +12,7 @@ import {
 import type { Duplex } from 'node:stream';
 import { createServer as createTlsServer } from 'node:tls';
 import { createWebSocketStream, WebSocketServer } from 'ws';
-import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import { badUsage, errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import type { BrokerLimits } from './limits.ts';
 import { MAX_PACKET_BYTES } from './packet-limiter.ts';
 
@@ -73,8 +73,7 @@ export class Listeners {
             'PORT_BUSY',
             `Port ${port} on ${host} is in use. Stop what listens there, or choose another with ${flag}.`,
           )
-        : new JobwireError(
-            'BAD_USAGE',
+        : badUsage(
             `Cannot listen on ${host}:${port}: ${messageOf(cause)}. Check --bind and ${flag}.`,
           );
     }

@@ -1,5 +1,5 @@
-// Compiling takes longer than most commands run, so the build leaves V8's bytecode beside the
-// chunks. Another Node finds none of its own there, and compiles as usual. Nothing is written.
+// The build leaves V8's bytecode beside the chunks, because `status` takes a third longer without.
+// Another Node finds none of its own there, and compiles as usual. Nothing is written.
 const { existsSync, readFileSync } = require('node:fs');
 const { Script } = require('node:vm');
 

@@ -1,5 +1,5 @@
 import { Command, CommanderError } from 'commander';
-import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { badUsage, JobwireError, messageOf } from '../protocol/errors.ts';
 import { printJson, tell } from './terminal/printing.ts';
 import { goOnWithoutOutput, guardStreams } from './terminal/streams.ts';
 
@@ -10,12 +10,12 @@ export function newProgram(): Command {
 function asJobwireError(error: unknown): JobwireError {
   if (error instanceof JobwireError) return error;
   if ((error as NodeJS.ErrnoException | undefined)?.syscall === 'uv_cwd') {
-    return new JobwireError('BAD_USAGE', 'The current folder has been removed. Change to another.');
+    return badUsage('The current folder has been removed. Change to another.');
   }
   if (!(error instanceof CommanderError)) return new JobwireError('INTERNAL', messageOf(error));
   const cause =
     error.code === 'commander.help' ? 'Name a command' : error.message.replace(/^error: /, '');
-  return new JobwireError('BAD_USAGE', `${cause.replace(/\.?$/, '.')} See --help.`);
+  return badUsage(`${cause.replace(/\.?$/, '.')} See --help.`);
 }
 
 /** Runs the command line, and turns any failure into one line and its exit status. */

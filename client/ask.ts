@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_QUESTION_LENGTH, requestIdOf } from '../protocol/approvals.ts';
 import type { Hook } from '../protocol/basics.ts';
-import { JobwireError } from '../protocol/errors.ts';
+import { badUsage, JobwireError } from '../protocol/errors.ts';
 import type { Approval } from '../protocol/state.ts';
 import { newId } from './ids.ts';
 import { jobToken } from './logins.ts';
+import { onAbort } from './promises.ts';
 import { emit } from './reports/emit.ts';
 import { openSession } from './session.ts';
 import type { MeshOptions } from './settings.ts';
@@ -85,8 +86,7 @@ async function fromMesh(
 export async function ask(options: AskOptions): Promise<Verdict> {
   const { jobId, detail, key = newId(), expiresMs, hook } = options;
   if (!detail?.trim() || detail.length > MAX_QUESTION_LENGTH || key === '' || key.length > 200) {
-    throw new JobwireError(
-      'BAD_USAGE',
+    throw badUsage(
       `Say what is to be allowed in up to ${MAX_QUESTION_LENGTH} characters. A key may have 200.`,
     );
   }
@@ -100,15 +100,14 @@ export async function ask(options: AskOptions): Promise<Verdict> {
   });
   options.onAsked?.(id);
   const over = new AbortController();
-  const stop = (): void => over.abort(options.signal?.reason);
-  options.signal?.addEventListener('abort', stop);
+  const undo = onAbort(options.signal, (reason) => over.abort(reason));
   const ways = [fromMesh(options, workdir, id, over.signal)];
   if (emitted.via === 'spool' && workdir && !hook)
     ways.push(fromSpool(options, workdir, id, over.signal));
   try {
     return await Promise.race(ways);
   } finally {
-    options.signal?.removeEventListener('abort', stop);
+    undo();
     over.abort();
     await Promise.allSettled(ways);
   }

@@ -1,7 +1,6 @@
-import { lstatSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { unescape as percentDecoded } from 'node:querystring';
-import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import { badUsage, errnoOf, messageOf } from '../protocol/errors.ts';
 import {
   type Address,
   homeOf,
@@ -12,8 +11,7 @@ import {
   readNamedFile,
   urlOf,
 } from './settings.ts';
-import { tokenFileName } from './spool/job-files.ts';
-import { spoolFolder } from './spool/spool.ts';
+import { readJobFile, tokenFileName } from './spool/job-files.ts';
 import type { Greeting } from './transport/greeting.ts';
 
 const MAX_TOKEN_BYTES = 256;
@@ -53,7 +51,7 @@ function localOperatorToken(options: MeshOptions, address: Address): string | un
   } catch (error) {
     // A user without a home has no token either.
     if (!path || errnoOf(error) === 'ENOENT' || errnoOf(error) === 'EACCES') return undefined;
-    throw new JobwireError('BAD_USAGE', `Cannot read ${path}: ${messageOf(error)}`);
+    throw badUsage(`Cannot read ${path}: ${messageOf(error)}`);
   }
 }
 
@@ -69,16 +67,8 @@ export function loginFor(options: MeshOptions, address: Address, greeting: Greet
 
 /** The credential that a bridge left for a job. Anything but a small plain file is none. */
 export function jobToken(workdir: string, jobId: string, attempt: number): string | undefined {
-  try {
-    const folder = spoolFolder(workdir, 'jobs');
-    if (!folder) return undefined;
-    const path = join(folder, tokenFileName(jobId, attempt));
-    const stats = lstatSync(path);
-    if (!stats.isFile() || stats.size > MAX_TOKEN_BYTES) return undefined;
-    return readFileSync(path, 'utf8').trim() || undefined;
-  } catch {
-    return undefined;
-  }
+  const text = readJobFile(workdir, tokenFileName(jobId, attempt)) ?? '';
+  return (text.length <= MAX_TOKEN_BYTES && text.trim()) || undefined;
 }
 
 /** The fields of a CONNECT. MQTT 3.1.1 takes no password without a user name. */

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { z } from 'zod';
-import { encode } from '../protocol/basics.ts';
+import { encode, parseJson } from '../protocol/basics.ts';
 import {
   type CommandInput,
   type CommandName,
@@ -9,7 +9,7 @@ import {
   commandSchemas,
   type Origin,
 } from '../protocol/commands.ts';
-import { JobwireError, unknownJob } from '../protocol/errors.ts';
+import { badUsage, errorOf, hasCode, JobwireError, unknownJob } from '../protocol/errors.ts';
 import { decode, validate } from '../protocol/messages.ts';
 import {
   type QueryInput,
@@ -21,10 +21,8 @@ import {
 } from '../protocol/queries.ts';
 import type { JobState } from '../protocol/state.ts';
 import { newId } from './ids.ts';
-import { parseTrusted } from './parse-trusted.ts';
+import { onAbort, withCleanUp } from './promises.ts';
 import type { Connection, Handler } from './transport/connection.ts';
-
-export { parseTrusted };
 
 const RESEND_MS = 1000;
 const ANSWER_MS = 15_000;
@@ -47,7 +45,7 @@ export interface CommandOptions {
 function checked(schema: z.ZodType, body: unknown, envelope: z.ZodType, rest: object): string {
   const payload = encode({ ...rest, body });
   for (const check of [validate(schema, body), decode(envelope, Buffer.from(payload))]) {
-    if ('problem' in check) throw new JobwireError('BAD_USAGE', check.problem.detail);
+    if ('problem' in check) throw badUsage(check.problem.detail);
   }
   return payload;
 }
@@ -93,7 +91,7 @@ export class Requests {
     try {
       return await this.send(topic, request_id, payload, options, advice);
     } catch (error) {
-      if (name !== 'status' || !isForbidden(error)) throw error;
+      if (name !== 'status' || !hasCode(error, 'FORBIDDEN')) throw error;
       this.#connection.stopAsking();
       const { job_id } = body as QueryInput<'status'>;
       return (await this.#retainedState(job_id, options.signal)) as QueryResults[Name];
@@ -116,7 +114,7 @@ export class Requests {
       const { url } = this.#connection.address;
       throw new JobwireError('MESH_UNREACHABLE', `The mesh at ${url} does not answer. ${advice}`);
     }
-    if ('error' in reply) throw new JobwireError(reply.error.code, reply.error.message);
+    if ('error' in reply) throw errorOf(reply.error);
     return reply.result as Result;
   }
 
@@ -126,29 +124,25 @@ export class Requests {
     const { topics, clientId } = connection;
     this.#listening = true;
     void connection.subscribe(topics.of('reply', clientId), (_topic, payload) => {
-      const reply = parseTrusted<Reply>(payload);
+      const reply = parseJson<Reply>(payload);
       if (reply) this.#waiting.get(reply.request_id)?.(reply);
     });
   }
 
-  async #retainedState(jobId: string, signal: AbortSignal | undefined): Promise<JobState> {
+  #retainedState(jobId: string, signal: AbortSignal | undefined): Promise<JobState> {
     const connection = this.#connection;
     const topic = connection.topics.of('state', jobId);
-    const undo: (() => void)[] = [];
-    try {
-      return await new Promise<JobState>((resolve, reject) => {
-        const hear: Handler = (_topic, payload) => {
-          const state = parseTrusted<JobState>(payload);
-          if (state) resolve(state);
-        };
-        undo.push(onAbort(signal, reject), () => connection.unsubscribe(topic, hear));
-        void connection.subscribe(topic, hear).then(() => {
-          setTimeout(() => reject(notRetained(jobId)), RETAINED_MS).unref();
-        });
+    return withCleanUp((resolve, reject, later) => {
+      const hear: Handler = (_topic, payload) => {
+        const state = parseJson<JobState>(payload);
+        if (state) resolve(state);
+      };
+      later(onAbort(signal, reject));
+      later(() => connection.unsubscribe(topic, hear));
+      void connection.subscribe(topic, hear).then(() => {
+        setTimeout(() => reject(notRetained(jobId)), RETAINED_MS).unref();
       });
-    } finally {
-      for (const step of undo) step();
-    }
+    });
   }
 
   async #exchange(
@@ -158,57 +152,31 @@ export class Requests {
     { signal, patient }: RequestOptions,
   ): Promise<Reply | undefined> {
     const connection = this.#connection;
-    const undo: (() => void)[] = [() => this.#waiting.delete(requestId)];
-    let unacknowledged = false;
-    const send = (): void => {
-      if (unacknowledged) return;
-      unacknowledged = true;
-      void connection
-        .publish(topic, payload)
-        .catch((error: unknown) => {
-          if (!isForbidden(error)) return;
-          this.#waiting.get(requestId)?.({ request_id: requestId, error });
-        })
-        .then(() => {
-          unacknowledged = false;
+    let isOnItsWay = false;
+    return withCleanUp((resolve, reject, later) => {
+      const send = async (): Promise<void> => {
+        if (isOnItsWay) return;
+        isOnItsWay = true;
+        await connection.publish(topic, payload).catch((error: unknown) => {
+          if (hasCode(error, 'FORBIDDEN')) reject(error);
         });
-    };
-    try {
-      return await new Promise<Reply | undefined>((resolve, reject) => {
-        undo.push(connection.onClose(reject));
-        undo.push(onAbort(signal, reject));
-        // Counted in rounds, so that a host that sleeps through the limit still asks again.
-        let roundsLeft = patient ? Infinity : ANSWER_MS / RESEND_MS;
-        const timer = setInterval(
-          () => (--roundsLeft > 0 ? send() : resolve(undefined)),
-          RESEND_MS,
-        );
-        undo.push(() => clearInterval(timer), connection.onReconnect(send));
-        this.#waiting.set(requestId, resolve);
-        send();
-      });
-    } finally {
-      for (const step of undo) step();
-    }
+        isOnItsWay = false;
+      };
+      later(connection.onClose(reject));
+      later(onAbort(signal, reject));
+      later(connection.onReconnect(send));
+      // Counted in rounds, so that a host that sleeps through the limit still asks again.
+      let roundsLeft = patient ? Infinity : ANSWER_MS / RESEND_MS;
+      const timer = setInterval(() => (--roundsLeft > 0 ? send() : resolve(undefined)), RESEND_MS);
+      later(() => clearInterval(timer));
+      this.#waiting.set(requestId, resolve);
+      later(() => this.#waiting.delete(requestId));
+      void send();
+    });
   }
-}
-
-export function isForbidden(error: unknown): error is JobwireError {
-  return error instanceof JobwireError && error.code === 'FORBIDDEN';
 }
 
 export function notRetained(jobId: string): JobwireError {
   const { code, message } = unknownJob(jobId);
   return new JobwireError(code, `${message} Without the operator token only recent jobs are seen.`);
-}
-
-/** Calls `listener` when the signal aborts, and throws if it has. Gives the undo. */
-export function onAbort(
-  signal: AbortSignal | undefined,
-  listener: (reason: unknown) => void,
-): () => void {
-  signal?.throwIfAborted();
-  const tell = (): void => listener(signal?.reason);
-  signal?.addEventListener('abort', tell);
-  return () => signal?.removeEventListener('abort', tell);
 }

@@ -3,7 +3,7 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { DEFAULT_PREFIX, DEFAULT_URL } from '../protocol/basics.ts';
-import { errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
+import { badUsage, errnoOf, JobwireError, messageOf } from '../protocol/errors.ts';
 import { PREFIX_PATTERN, Topics } from '../protocol/topics.ts';
 
 export interface MeshOptions {
@@ -54,7 +54,7 @@ function userHome(): string {
     return homedir();
   } catch (cause) {
     const message = 'This user has no home folder. Set HOME or JOBWIRE_HOME.';
-    throw new JobwireError('BAD_USAGE', message, { cause });
+    throw badUsage(message, { cause });
   }
 }
 
@@ -65,8 +65,7 @@ export function homeOf(options: Pick<MeshOptions, 'home'>): string {
 export function topicsOf(options: Pick<MeshOptions, 'prefix'>): Topics {
   const prefix = options.prefix || process.env.JOBWIRE_PREFIX || DEFAULT_PREFIX;
   if (PREFIX_PATTERN.test(prefix)) return new Topics(prefix);
-  throw new JobwireError(
-    'BAD_USAGE',
+  throw badUsage(
     `"${prefix}" is not a topic prefix. Use letters, digits, "_", "." and "-", with "/" between levels.`,
   );
 }
@@ -105,8 +104,7 @@ export function addressOf(options: Pick<MeshOptions, 'url'>): Address {
   const text = urlOf(options);
   const address = parseAddress(text);
   if (address) return address;
-  throw new JobwireError(
-    'BAD_USAGE',
+  throw badUsage(
     text === muxUrl()
       ? 'MQTT_BROKER must be a host and MQTT_PORT a port. Correct them, or set JOBWIRE_URL.'
       : `The mesh's address must look like ${DEFAULT_URL}, or start with mqtts, ws or wss. Correct --url or JOBWIRE_URL.`,
@@ -125,8 +123,7 @@ export function readNamedFile(variable: string, path: string): string {
     if (text === '') throw new Error('it is empty');
     return text;
   } catch (error) {
-    throw new JobwireError(
-      'BAD_USAGE',
+    throw badUsage(
       `Cannot read ${path} (${errnoOf(error) ?? messageOf(error)}). Correct ${variable}.`,
     );
   }

@@ -2,12 +2,11 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { CommandInput } from '../protocol/commands.ts';
 import { newToken } from '../protocol/credentials.ts';
-import { JobwireError } from '../protocol/errors.ts';
+import { badUsage, orUndefined } from '../protocol/errors.ts';
 import { type LimitOptions, toLimits } from '../protocol/limits.ts';
 import type { Run } from '../protocol/runs.ts';
 import type { JobState } from '../protocol/state.ts';
 import { splitTarget } from '../protocol/targets.ts';
-import { currentFolder } from './current-folder.ts';
 import { newId } from './ids.ts';
 import type { CommandOptions, Requests } from './requests.ts';
 import { tokenFileName, writeJobFile } from './spool/job-files.ts';
@@ -48,22 +47,20 @@ export interface SubmitOptions extends LimitOptions, CommandOptions {
 function checkSubmission(options: SubmitOptions, workdir: string | undefined): void {
   const { agentSession, agent, nudge, fresh, role, type, reviewer, reviewerSession, maxRounds } =
     options;
-  const refuse = (message: string): never => {
-    throw new JobwireError('BAD_USAGE', message);
-  };
-  if (agentSession && role) refuse('Give either --role or --agent-session.');
+  if (agentSession && role) throw badUsage('Give either --role or --agent-session.');
   if (type === 'loop' && !reviewerSession && reviewer !== 'human')
-    refuse('A loop needs --reviewer-session, or --reviewer human.');
+    throw badUsage('A loop needs --reviewer-session, or --reviewer human.');
   if (type !== 'loop' && (reviewer ?? reviewerSession ?? maxRounds) !== undefined)
-    refuse('A reviewer and rounds go with --type loop.');
-  if (agentSession && agent === 'human') refuse('A human has no pane. Leave out --agent-session.');
+    throw badUsage('A reviewer and rounds go with --type loop.');
+  if (agentSession && agent === 'human')
+    throw badUsage('A human has no pane. Leave out --agent-session.');
   if (!agentSession && !role && (nudge || fresh))
-    refuse('--nudge and --fresh type into a pane. Name one with --agent-session.');
+    throw badUsage('--nudge and --fresh type into a pane. Name one with --agent-session.');
   if (fresh && agent === 'generic')
-    refuse('A generic agent has no command for --fresh. Write a profile for it.');
+    throw badUsage('A generic agent has no command for --fresh. Write a profile for it.');
   const elsewhere = agentSession !== undefined && splitTarget(agentSession).bridge !== null;
   if (workdir && !elsewhere && !statSync(workdir, { throwIfNoEntry: false })?.isDirectory()) {
-    refuse(`The workdir ${workdir} is not a folder. Create it, or correct --workdir.`);
+    throw badUsage(`The workdir ${workdir} is not a folder. Create it, or correct --workdir.`);
   }
 }
 
@@ -91,7 +88,7 @@ export async function submitJob(
   const { prompt, agentSession: target, agent, title, group, nudge, fresh, key, signal } = options;
   const workdir = options.workdir ? resolve(options.workdir) : undefined;
   checkSubmission(options, workdir);
-  const folder = options.workdir === null ? null : (currentFolder() ?? null);
+  const folder = options.workdir === null ? null : (orUndefined(process.cwd) ?? null);
   const more = {
     id: options.id,
     limits: toLimits(options),

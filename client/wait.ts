@@ -1,7 +1,7 @@
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseJson } from '../protocol/basics.ts';
 import type { JobState } from '../protocol/state.ts';
-import { notRetained, parseTrusted, RETAINED_MS, type Requests } from './requests.ts';
+import { notRetained, RETAINED_MS, type Requests } from './requests.ts';
 import { postAnswers } from './spool/answers.ts';
 import type { Connection, Handler } from './transport/connection.ts';
 
@@ -39,7 +39,6 @@ export class Wait {
   /** Until then, a final state may be what the broker retains of an attempt that was retried. */
   #isCurrent = false;
   #workdir: string | null = null;
-  #asking: AbortSignal | undefined;
   #refreshed: Promise<void> = Promise.resolve();
   #isRefreshQueued = false;
 
@@ -50,7 +49,7 @@ export class Wait {
     const { connection } = parts;
     const topic = connection.topics.of('state', jobId);
     const hear: Handler = (_topic, payload) => {
-      this.#note(parseTrusted<JobState>(payload));
+      this.#note(parseJson<JobState>(payload));
       if (payload.length > 0) this.#judge().catch(waiter.reject);
       else this.#refresh();
     };
@@ -126,19 +125,11 @@ export class Wait {
   async #ask(): Promise<void> {
     const { connection, requests } = this.#parts;
     if (!this.#over && connection.hasToken) {
-      const options = { signal: this.#signalOfEnd(), patient: true };
+      const asking = new AbortController();
+      this.#undo.push(() => asking.abort());
+      const options = { signal: asking.signal, patient: true };
       this.#note(await requests.query('status', { job_id: this.#jobId }, options));
     }
     this.#isCurrent = true;
-  }
-
-  /** Made only when needed: most waits never ask, and an abort costs as much as all the rest. */
-  #signalOfEnd(): AbortSignal {
-    if (this.#asking) return this.#asking;
-    const controller = new AbortController();
-    setMaxListeners(0, controller.signal);
-    this.#undo.push(() => controller.abort());
-    this.#asking = controller.signal;
-    return controller.signal;
   }
 }

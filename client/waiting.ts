@@ -1,8 +1,9 @@
 import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
-import { JobwireError } from '../protocol/errors.ts';
+import { badUsage } from '../protocol/errors.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
-import { onAbort, type Requests } from './requests.ts';
+import { onAbort, withCleanUp } from './promises.ts';
+import type { Requests } from './requests.ts';
 import { Collector } from './spool/collector.ts';
 import type { Connection } from './transport/connection.ts';
 import { Wait, type WaitParts } from './wait.ts';
@@ -47,18 +48,13 @@ export class Waiting {
     ends: (state: JobState) => boolean,
     { signal, onState }: WaitOptions,
   ): Promise<JobState> {
-    if (!NAME_PATTERN.test(jobId)) throw new JobwireError('BAD_USAGE', `A job id is ${NAME_RULE}.`);
-    const undo: (() => void)[] = [];
-    try {
-      return await new Promise<JobState>((resolve, reject) => {
-        undo.push(this.#parts.connection.onClose(reject));
-        undo.push(onAbort(signal, reject));
-        const wait = new Wait(this.#parts, jobId, { ends, resolve, reject, onState });
-        undo.push(() => wait.end());
-      });
-    } finally {
-      for (const step of undo) step();
-    }
+    if (!NAME_PATTERN.test(jobId)) throw badUsage(`A job id is ${NAME_RULE}.`);
+    return withCleanUp((resolve, reject, later) => {
+      later(this.#parts.connection.onClose(reject));
+      later(onAbort(signal, reject));
+      const wait = new Wait(this.#parts, jobId, { ends, resolve, reject, onState });
+      later(() => wait.end());
+    });
   }
 
   #watchSpool(workdir: string, jobId: string): () => void {

@@ -1,8 +1,8 @@
 import { EventEmitter, once } from 'node:events';
 import { Mesh } from '../client/mesh.ts';
-import { parseTrusted } from '../client/requests.ts';
 import { openSession, type Session } from '../client/session.ts';
 import type { MeshOptions } from '../client/settings.ts';
+import { parseJson } from '../protocol/basics.ts';
 import type { Alert, JobState, Rejection } from '../protocol/state.ts';
 
 const MAX_QUIET_MS = 1000;
@@ -39,7 +39,7 @@ export class Source {
         connection.subscribe(
           connection.topics.of(kind),
           (_topic, payload) => {
-            const message = parseTrusted<never>(payload);
+            const message = parseJson<never>(payload);
             if (message) this.news.emit(kind, message);
           },
           { qos: 1, rh: 2 },

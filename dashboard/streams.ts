@@ -3,7 +3,7 @@ import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import { type SSEMessage, streamSSE } from 'hono/streaming';
-import { JobwireError } from '../protocol/errors.ts';
+import { badUsage, JobwireError } from '../protocol/errors.ts';
 import type { Fleet } from './fleet.ts';
 import type { Update } from './payloads.ts';
 import type { Source } from './source.ts';
@@ -33,7 +33,7 @@ async function* entriesAfter(source: Source, start: number, announce: boolean): 
 /** Each reader is a cursor in the stored history, so nothing is queued for it and none can be lost. */
 export async function historyFeed(source: Source, lastEventId: string | undefined): Promise<Feed> {
   if (lastEventId && !/^\d{1,15}$/.test(lastEventId)) {
-    throw new JobwireError('BAD_USAGE', "Last-Event-ID is an event's id, or 0 for all history.");
+    throw badUsage("Last-Event-ID is an event's id, or 0 for all history.");
   }
   await source.listen();
   const { last } = await source.mesh.history(null);

@@ -3,12 +3,11 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { givenLogin } from '../client/logins.ts';
-import { isForbidden } from '../client/requests.ts';
 import { openSession, type Session } from '../client/session.ts';
 import { addressOf, homeOf, type MeshOptions, topicsOf } from '../client/settings.ts';
 import { Tokens } from '../client/tokens.ts';
 import { idOfToken } from '../protocol/credentials.ts';
-import { errnoOf, JobwireError } from '../protocol/errors.ts';
+import { errnoOf, hasCode, JobwireError } from '../protocol/errors.ts';
 
 export interface ServerOptions extends MeshOptions {
   readonly panes?: readonly string[];
@@ -42,7 +41,7 @@ async function isOperator({ requests }: Session): Promise<boolean> {
     await new Tokens(requests).list();
     return true;
   } catch (error) {
-    if (isForbidden(error)) return false;
+    if (hasCode(error, 'FORBIDDEN')) return false;
     throw error;
   }
 }
@@ -88,7 +87,7 @@ export async function openOrchestrator(options: ServerOptions): Promise<Session>
   const token = await chooseToken(options, path);
   return openSession({ ...options, token }).catch((error: unknown) => {
     // To make another unasked would undo a revocation.
-    if (!isForbidden(error) || token !== keptToken(path)) throw error;
+    if (!hasCode(error, 'FORBIDDEN') || token !== keptToken(path)) throw error;
     throw forbidden(
       `The mesh refuses the token in ${path}: it was revoked, or the store is new. A person can delete that file to have another made.`,
     );

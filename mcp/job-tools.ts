@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { endsWait, type WaitOptions } from '../client/waiting.ts';
-import { JobwireError } from '../protocol/errors.ts';
+import { badUsage, JobwireError } from '../protocol/errors.ts';
 import { nameSchema } from '../protocol/report.ts';
 import { agentView, jobView, quoted } from './results.ts';
 import { keyField, maxWaitField, type Tool, tool, waitAtMost } from './tool.ts';
@@ -51,7 +51,7 @@ const delegate = tool({
   refusal: `This token may not delegate there. ${OUT_OF_REACH}`,
   async run({ target, timeout_seconds, ...rest }, { mesh, signal }) {
     if ((target === undefined) === (rest.role === undefined))
-      throw new JobwireError('BAD_USAGE', 'Give either target or role. list_agents shows both.');
+      throw badUsage('Give either target or role. list_agents shows both.');
     const timeoutMs = timeout_seconds && timeout_seconds * 1000;
     return jobView(
       await mesh.submit({ ...rest, agentSession: target, workdir: null, timeoutMs, signal }),

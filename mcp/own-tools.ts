@@ -3,7 +3,7 @@ import { newId } from '../client/ids.ts';
 import { RefusalWatch, setAsideBy } from '../client/reports/refusals.ts';
 import { MAX_QUESTION_LENGTH, requestIdOf } from '../protocol/approvals.ts';
 import { encode } from '../protocol/basics.ts';
-import { JobwireError } from '../protocol/errors.ts';
+import { badUsage, JobwireError } from '../protocol/errors.ts';
 import { checkReport } from '../protocol/journal.ts';
 import { nameSchema, type Report } from '../protocol/report.ts';
 import { pathOf } from '../protocol/scopes.ts';
@@ -27,7 +27,7 @@ async function send(jobId: string, report: Report, call: Call): Promise<JobState
   const { connection } = call.session;
   const payload = encode({ ...report, id: newId() });
   const checked = checkReport(Buffer.from(payload), jobId);
-  if ('problem' in checked) throw new JobwireError('BAD_USAGE', checked.problem.detail);
+  if ('problem' in checked) throw badUsage(checked.problem.detail);
   const watch = new RefusalWatch(connection.topics, jobId);
   await connection.subscribe(watch.rejectedTopic, watch.hear);
   try {

@@ -3,10 +3,10 @@ import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
 import { Mesh } from '../client/mesh.ts';
-import { isForbidden, onAbort } from '../client/requests.ts';
+import { onAbort, withCleanUp } from '../client/promises.ts';
 import type { Session } from '../client/session.ts';
 import manifest from '../package.json' with { type: 'json' };
-import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { hasCode, JobwireError, messageOf } from '../protocol/errors.ts';
 import { openOrchestrator, type ServerOptions } from './credential.ts';
 import { JOB_TOOLS } from './job-tools.ts';
 import { OWN_TOOLS } from './own-tools.ts';
@@ -55,20 +55,11 @@ class Dispatcher {
     );
     const signal = AbortSignal.any([cancelled, late.signal]);
     setMaxListeners(0, signal);
-    let undo = (): void => undefined;
-    try {
-      return resultOf(
-        await new Promise<object>((resolve, reject) => {
-          undo = onAbort(signal, reject);
-          this.#run(tool, input, signal).then(resolve, reject);
-        }),
-      );
-    } catch (error) {
-      return failureOf(error);
-    } finally {
-      clearTimeout(timer);
-      undo();
-    }
+    return withCleanUp<object>((resolve, reject, later) => {
+      later(() => clearTimeout(timer));
+      later(onAbort(signal, reject));
+      this.#run(tool, input, signal).then(resolve, reject);
+    }).then(resultOf, failureOf);
   }
 
   async close(): Promise<void> {
@@ -86,7 +77,7 @@ class Dispatcher {
     try {
       return await tool.run(input, { mesh: new Mesh(session), session, signal, startedAtMs });
     } catch (error) {
-      if (!isForbidden(error)) throw error;
+      if (!hasCode(error, 'FORBIDDEN')) throw error;
       const why = tool.refusal ?? 'This needs a token of the role orchestrator.';
       throw new JobwireError('FORBIDDEN', why + this.limit);
     }

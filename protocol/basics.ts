@@ -1,4 +1,5 @@
 // `emit` starts in a few milliseconds because this file, which it needs, does not load zod.
+import { orUndefined } from './errors.ts';
 
 export const SCHEMA_VERSION = 1;
 
@@ -25,6 +26,11 @@ export function isTooDeep(value: unknown, depthLeft: number = MAX_JSON_DEPTH): b
 /** The payload of any message that jobwire publishes. */
 export function encode(message: object): string {
   return JSON.stringify({ schema_version: SCHEMA_VERSION, ...message });
+}
+
+/** For text whose form needs no check. Empty or broken gives undefined. */
+export function parseJson<Value>(text: Buffer | string): Value | undefined {
+  return orUndefined(() => JSON.parse(text.toString()) ?? undefined);
 }
 
 /** The most of a headless job's reply that is kept, as checkpoints or as its answer. */

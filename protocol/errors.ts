@@ -1,5 +1,5 @@
 /** Every error code, with the exit status that the command line gives it. */
-const EXIT_STATUS = {
+export const EXIT_STATUS = {
   MESH_UNREACHABLE: 3,
   STORE_UNREACHABLE: 3,
   UNKNOWN_JOB: 8,
@@ -36,15 +36,41 @@ export interface Refusal {
 export class JobwireError extends Error {
   override readonly name: string = 'JobwireError';
   readonly code: ErrorCode;
+  /** The two parts of the message, where `doctor` shows them apart. */
+  readonly problem: string;
+  readonly nextStep: string | undefined;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
-    super(message, options);
+  constructor(code: ErrorCode, problem: string, options?: ErrorOptions & { nextStep?: string }) {
+    super(options?.nextStep ? `${problem} ${options.nextStep}` : problem, options);
     this.code = code;
+    this.problem = problem;
+    this.nextStep = options?.nextStep;
   }
 
   get exitStatus(): number {
     // A newer mesh may refuse with a code that this client has never heard of.
     return EXIT_STATUS[this.code] ?? EXIT_STATUS.CONFLICT;
+  }
+}
+
+export function badUsage(message: string, options?: ErrorOptions): JobwireError {
+  return new JobwireError('BAD_USAGE', message, options);
+}
+
+export function errorOf({ code, message }: Refusal): JobwireError {
+  return new JobwireError(code, message);
+}
+
+export function hasCode(error: unknown, code: ErrorCode): error is JobwireError {
+  return error instanceof JobwireError && error.code === code;
+}
+
+/** For work whose failure means only that there is nothing to be had. */
+export function orUndefined<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
   }
 }
 

@@ -44,7 +44,6 @@ export const PREFIX_PATTERN = /^[\w.-]+(\/[\w.-]+){0,7}$/;
 
 export class Topics {
   readonly prefix: string;
-  #last: { topic: string; parsed?: ParsedTopic } = { topic: '' };
 
   constructor(prefix: string) {
     this.prefix = prefix;
@@ -60,13 +59,7 @@ export class Topics {
     return topic.startsWith(`${this.prefix}/`);
   }
 
-  /** The broker asks about one topic several times in a row. */
   parse(topic: string): ParsedTopic | undefined {
-    if (topic !== this.#last.topic) this.#last = { topic, parsed: this.#parse(topic) };
-    return this.#last.parsed;
-  }
-
-  #parse(topic: string): ParsedTopic | undefined {
     if (!this.owns(topic)) {
       const match = FOREIGN_PATTERN.exec(topic);
       return match ? { kind: 'events', names: match.slice(1), foreign: true } : undefined;

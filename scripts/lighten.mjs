@@ -1,4 +1,5 @@
 // An esbuild plugin that leaves out of the command what its libraries load and it never runs.
+// Without it `emit` and `status` take 15% longer, and an agent waits for each.
 import { readFile } from 'node:fs/promises';
 import { relative, sep } from 'node:path';
 
@@ -23,8 +24,7 @@ const STAND_INS = [
   // For topic aliases, and for subcommands that are programs of their own.
   { name: 'lru-cache', from: /\/mqtt\//, source: onFirstUse('lru-cache') },
   { name: 'node:child_process', from: /\/commander\//, source: onFirstUse('node:child_process') },
-  // `emit` hashes only for someone else's broker, and few commands ask git.
-  { name: 'node:crypto', from: /^(client|protocol)\//, source: onFirstCall('node:crypto') },
+  // Few commands ask git.
   { name: 'node:child_process', from: /^client\//, source: onFirstCall('node:child_process') },
   // mqtt-packet uses it as a list, never as a stream.
   { name: 'bl', from: /\/mqtt-packet\//, source: "module.exports = require('bl/BufferList.js');" },

@@ -6,7 +6,10 @@ import type { Store } from './store.ts';
 
 const MAX_BATCH_BYTES = 1024 * 1024;
 
-/** Every message enters the journal here. Messages of one turn of the event loop share a write. */
+/**
+ * Every message enters the journal here. Those that arrive together share a write: with a sync
+ * for each, the mesh takes a tenth as many.
+ */
 export class Intake {
   readonly #store: Pick<Store, 'append'>;
   readonly #topics: Topics;

@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import { KEEP_UNDO_LOGS } from './backup/redis-undo.ts';
 import { chunksOf } from './history-chunks.ts';
-import type { Commit, WrittenRecord } from './store.ts';
+import type { Commit, StoredRecord } from './store.ts';
 
 export type RedisCommand = (string | number)[];
 type KindKey = 'records' | 'live' | 'ended';
@@ -114,18 +114,13 @@ class CommandBatch {
   }
 }
 
-function putRecord(writes: CommandBatch, keys: RedisKeys, record: WrittenRecord): void {
-  const { kind, id, value, live, index, endedAtMs, was } = record;
-  const hasEndMoved = !was || was.endedAtMs !== endedAtMs;
-  // An export's undo log learns of a change only by the record or the live set.
-  if (was?.value !== value || hasEndMoved)
-    writes.add('HSET', keys.ofKind('records', kind), id, JSON.stringify(value));
-  if (was?.live !== live) writes.add(live ? 'SADD' : 'SREM', keys.ofKind('live', kind), id);
-  if (hasEndMoved) {
-    if (endedAtMs === undefined) writes.add('ZREM', keys.ofKind('ended', kind), id);
-    else writes.add('ZADD', keys.ofKind('ended', kind), endedAtMs, id);
-  }
-  if (was || !index) return;
+function putRecord(writes: CommandBatch, keys: RedisKeys, record: StoredRecord): void {
+  const { kind, id, value, live, index, endedAtMs } = record;
+  writes.add('HSET', keys.ofKind('records', kind), id, JSON.stringify(value));
+  writes.add(live ? 'SADD' : 'SREM', keys.ofKind('live', kind), id);
+  if (endedAtMs === undefined) writes.add('ZREM', keys.ofKind('ended', kind), id);
+  else writes.add('ZADD', keys.ofKind('ended', kind), endedAtMs, id);
+  if (!index) return;
   writes.add('ZADD', keys.ranks(kind, null), index.rank, id);
   if (index.tag) writes.add('ZADD', keys.ranks(kind, index.tag), index.rank, id);
 }

@@ -36,8 +36,6 @@ const SCHEMA = `
 
 /** How long a process waits for another one to upgrade the file. */
 const OPENING_WAIT_MS = 120_000;
-/** So many small commits stay below the 1,000 pages at which SQLite checkpoints by itself. */
-const COMMITS_PER_CHECKPOINT = 64;
 
 class SqliteStore implements Store {
   readonly description: string;
@@ -46,8 +44,6 @@ class SqliteStore implements Store {
   readonly #db: SqliteFile;
   readonly #listeners: (() => void)[] = [];
   #lock: Lock | undefined;
-  #commits = 0;
-  #checkpoint: NodeJS.Timeout | undefined;
 
   constructor(path: string, steps: readonly Step[]) {
     this.description = `the SQLite store ${path}`;
@@ -115,7 +111,6 @@ class SqliteStore implements Store {
       this.#remove(commit);
       this.#write(commit);
     });
-    if (commit.admits && ++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpointSoon();
   }
 
   async live<Value>(kind: string): Promise<Value[]> {
@@ -164,22 +159,9 @@ class SqliteStore implements Store {
   }
 
   async close(): Promise<void> {
-    clearTimeout(this.#checkpoint);
     this.#lock?.close();
     this.#lock = undefined;
     this.#db.close();
-  }
-
-  /** Left to itself SQLite does this inside a commit, whose waiters then wait three times as long. */
-  #checkpointSoon(): void {
-    clearTimeout(this.#checkpoint);
-    this.#checkpoint = setTimeout(() => {
-      try {
-        this.#db.exec('PRAGMA wal_checkpoint(PASSIVE)');
-      } catch {
-        // Nothing is lost by that, and the next write says what is wrong.
-      }
-    });
   }
 
   #remove(commit: Commit): void {
@@ -193,12 +175,7 @@ class SqliteStore implements Store {
   }
 
   #write(commit: Commit): void {
-    for (const { kind, id, live, index, endedAtMs, value, was } of commit.records) {
-      if (was?.value === value) {
-        const sql = 'UPDATE records SET live = ?, ended_at = ? WHERE kind = ? AND id = ?';
-        this.#db.run(sql, Number(live), endedAtMs ?? null, kind, id);
-        continue;
-      }
+    for (const { kind, id, live, index, endedAtMs, value } of commit.records) {
       this.#db.run(
         `INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
           SET live = excluded.live, ended_at = excluded.ended_at, json = excluded.json`,

@@ -33,11 +33,6 @@ export interface StoredRecord<Value = unknown> extends RecordKey {
   readonly endedAtMs?: number;
 }
 
-export interface WrittenRecord extends StoredRecord {
-  /** How the store holds it now, if that is known. What is the same need not be written. */
-  readonly was?: Pick<StoredRecord, 'value' | 'live' | 'endedAtMs'>;
-}
-
 /** Text that belongs to a job and is too big for its record. Null text deletes it. */
 export interface Blob {
   readonly jobId: string;
@@ -55,7 +50,7 @@ export interface Commit {
   /** Jobs whose history and blobs go. */
   readonly purgedJobs: readonly string[];
   readonly deletions: readonly (RecordKey & { readonly tag?: string | null })[];
-  readonly records: readonly WrittenRecord[];
+  readonly records: readonly StoredRecord[];
   readonly history: readonly HistoryEntry[];
   readonly blobs: readonly Blob[];
 }

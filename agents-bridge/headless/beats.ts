@@ -1,3 +1,4 @@
+import { afterMs, withCleanUp } from '../../client/promises.ts';
 import type { Connection } from '../../client/transport/connection.ts';
 import { encode } from '../../protocol/basics.ts';
 import type { Limits } from '../../protocol/limits.ts';
@@ -69,12 +70,10 @@ export class Beats {
   async close(patienceMs: number): Promise<boolean> {
     this.#closing = true;
     this.sendSoon();
-    let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<false>((resolve) => {
-      timer = setTimeout(resolve, patienceMs, false);
+    const sent = await withCleanUp<boolean>((resolve, _reject, later) => {
+      later(afterMs(patienceMs, () => resolve(false)));
+      void this.#done.then(() => resolve(true));
     });
-    const sent = await Promise.race([this.#done.then(() => true), late]);
-    clearTimeout(timer);
     this.#abandoned = true;
     return sent;
   }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Mesh } from '../../client/mesh.ts';
 import type { Session } from '../../client/session.ts';
 import { formatDuration } from '../../protocol/durations.ts';
-import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import { hasCode, messageOf } from '../../protocol/errors.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Run } from '../../protocol/runs.ts';
 import type { JobState } from '../../protocol/state.ts';
@@ -192,7 +192,7 @@ async function unlessConflict<Result>(request: Promise<Result>): Promise<Result 
     return await request;
   } catch (error) {
     const aborted = error instanceof Error && error.name === 'AbortError';
-    if (aborted || (error instanceof JobwireError && error.code === 'CONFLICT')) return undefined;
+    if (aborted || hasCode(error, 'CONFLICT')) return undefined;
     throw error;
   }
 }

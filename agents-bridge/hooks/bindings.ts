@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import { orUndefined } from '../../protocol/errors.ts';
 import type { NoteParts } from '../note.ts';
 
 const KEEP_MS = 7 * 24 * 3600 * 1000;
@@ -30,11 +31,7 @@ export function isSameAttempt(one: NoteParts, other: NoteParts): boolean {
 }
 
 function bindingAt(path: string): Binding | undefined {
-  try {
-    return JSON.parse(readFileSync(path, 'utf8'));
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => JSON.parse(readFileSync(path, 'utf8')));
 }
 
 /**

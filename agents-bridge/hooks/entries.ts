@@ -1,4 +1,5 @@
 import { join, split } from 'shlex';
+import { orUndefined } from '../../protocol/errors.ts';
 import { fieldsOf, listOf, textOf } from '../headless/decoders/fields.ts';
 import type { AllowList } from './agents.ts';
 import { invalidSettings, type SettingsFile } from './settings-file.ts';
@@ -14,13 +15,9 @@ export interface Handler {
  * the full path of a jobwire before `subcommand`. What people write around jobwire stays theirs.
  */
 export function isOurs(command: string, subcommand: 'hook' | 'emit'): boolean {
-  try {
-    const words = split(command);
-    const program = words[words.indexOf(subcommand) - 1] ?? '';
-    return /^\/(.*\/)?jobwire(\.[cm]?[jt]s)?$/s.test(program) && join(words) === command;
-  } catch {
-    return false;
-  }
+  const words = orUndefined(() => split(command)) ?? [];
+  const program = words[words.indexOf(subcommand) - 1] ?? '';
+  return /^\/(.*\/)?jobwire(\.[cm]?[jt]s)?$/s.test(program) && join(words) === command;
 }
 
 /** Refuses to add a list where the file has something else. */

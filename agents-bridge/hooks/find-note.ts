@@ -1,5 +1,6 @@
 import { split } from 'shlex';
 import { NAME_PATTERN } from '../../protocol/basics.ts';
+import { orUndefined } from '../../protocol/errors.ts';
 import type { NoteParts } from '../note.ts';
 
 const START = / emit --job \S+ --attempt \d+ /;
@@ -11,11 +12,7 @@ function lastCommandOf(prompt: string): string[] {
     .split(/[\r\n]/)
     .map((line) => line.slice(0, Math.max(0, line.lastIndexOf(END))))
     .findLast((line) => START.test(line));
-  try {
-    return split(command ?? '');
-  } catch {
-    return [];
-  }
+  return orUndefined(() => split(command ?? '')) ?? [];
 }
 
 /** The job that a prompt is for. The last note counts, since a prompt may quote another job's. */

@@ -1,9 +1,9 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { jobFileName, writeJobFile } from '../../client/spool/job-files.ts';
+import { jobFileName, readJobFile, writeJobFile } from '../../client/spool/job-files.ts';
 import { spoolFolder } from '../../client/spool/spool.ts';
 import { countOf, parseFields, textOf } from '../headless/decoders/fields.ts';
-import { isRefusedSince, tailOf } from './transcript.ts';
+import { isRefusedSince } from './transcript.ts';
 
 export interface Stop {
   readonly atMs: number;
@@ -46,7 +46,7 @@ export class HeldStop {
   }
 
   read(): Stop | undefined {
-    const fields = parseFields(tailOf(this.#pathOf('stop')));
+    const fields = parseFields(readJobFile(this.#workdir, jobFileName(this.#jobId, 'stop')) ?? '');
     if (!fields) return undefined;
     const [atMs, attempt] = [countOf(fields.atMs), countOf(fields.attempt)];
     return { atMs, attempt, transcript: textOf(fields.transcript), result: textOf(fields.result) };

@@ -1,6 +1,6 @@
 import { issueToken } from '../../client/spool/job-files.ts';
 import type { Observation, ObservationOf, Order, Typing } from '../../protocol/bridge.ts';
-import { messageOf } from '../../protocol/errors.ts';
+import { messageOf, orUndefined } from '../../protocol/errors.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { StopWatch } from '../hooks/stop-watch.ts';
 import { GENERIC } from './generic.ts';
@@ -83,12 +83,9 @@ export class Assignment {
     const place = `${attempt} ${workdir}`;
     if (!needs_credential || workdir === null || this.#issuedFor === place) return [];
     this.#issuedFor = place;
-    try {
-      return [{ kind: 'credential', ...issueToken(workdir, job_id, attempt) }];
-    } catch {
-      // Then it has no spool either, which has been logged. It can still report without a name.
-      return [];
-    }
+    // If it fails the job has no spool either, which has been logged. It can report without a name.
+    const issued = orUndefined(() => issueToken(workdir, job_id, attempt));
+    return issued ? [{ kind: 'credential', ...issued }] : [];
   }
 
   #see(order: Order, around: Surroundings): Seen[] {

@@ -13,7 +13,7 @@ import {
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import type { Order, Typing } from '../../protocol/bridge.ts';
-import { errnoOf, whyUnwritten } from '../../protocol/errors.ts';
+import { errnoOf, orUndefined, whyUnwritten } from '../../protocol/errors.ts';
 
 const KEEP_RUNS_MS = 7 * 24 * 3600 * 1000;
 
@@ -65,20 +65,14 @@ export class Markers {
   }
 
   update(order: Order, typing: Typing, marker: Marker): void {
-    try {
-      writeFileSync(this.#pathOf(order, typing), JSON.stringify(marker));
-    } catch {
-      // A torn marker only leaves a later run in doubt. Failing would strand a pasted prompt.
-    }
+    // A torn marker only leaves a later run in doubt. Failing would strand a pasted prompt.
+    orUndefined(() => writeFileSync(this.#pathOf(order, typing), JSON.stringify(marker)));
   }
 
   /** Undefined if it is missing or torn, which says nothing either way. */
   read(order: Order, typing: Typing): Marker | undefined {
-    try {
-      return markerSchema.parse(JSON.parse(readFileSync(this.#pathOf(order, typing), 'utf8')));
-    } catch {
-      return undefined;
-    }
+    const path = this.#pathOf(order, typing);
+    return orUndefined(() => markerSchema.parse(JSON.parse(readFileSync(path, 'utf8'))));
   }
 
   /**

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
+import { isAlive } from '../../agents-bridge/headless/process/process-table.ts';
 import { homeOf } from '../../client/settings.ts';
 import { JobwireError } from '../../protocol/errors.ts';
+import { reachMesh, readRecord } from '../parts/running-mesh.ts';
 import { print } from '../terminal/printing.ts';
 
 const POLL_MS = 25;
@@ -15,7 +17,6 @@ async function lasts(condition: () => boolean, ms: number): Promise<boolean> {
 }
 
 async function run(): Promise<void> {
-  const { isAlive, reachMesh, readRecord } = await import('../parts/running-mesh.ts');
   const record = await reachMesh({ stop: true });
   if (!record) return print(`No mesh of ${homeOf({})} is running.`);
   const { pid, secret, url } = record;

@@ -1,7 +1,7 @@
 import { Argument, type Command, Option } from 'commander';
 import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
 import type { HooksChange } from '../../agents-bridge/hooks/settings.ts';
-import { JobwireError } from '../../protocol/errors.ts';
+import { badUsage } from '../../protocol/errors.ts';
 import { duration } from '../flags/durations.ts';
 import { SELF } from '../self.ts';
 import { print, printJson, tell } from '../terminal/printing.ts';
@@ -37,10 +37,7 @@ async function install(agent: HookAgent, flags: Flags): Promise<void> {
   const emitArgv = flags.allowEmit ? [...SELF, 'emit'] : undefined;
   const { approvals } = flags;
   if (approvals && agent === 'gemini')
-    throw new JobwireError(
-      'BAD_USAGE',
-      "Gemini CLI's hooks cannot decide a permission. Leave out --approvals.",
-    );
+    throw badUsage("Gemini CLI's hooks cannot decide a permission. Leave out --approvals.");
   const hookArgv = [...SELF, 'hook', agent, ...(approvals ? [String(approvals)] : [])];
   // The request must expire before the agent gives up on its hook.
   const permissionTimeoutMs = approvals && approvals + 60_000;

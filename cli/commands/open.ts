@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import type { Command } from 'commander';
+import { afterMs, withCleanUp } from '../../client/promises.ts';
 import { homeOf } from '../../client/settings.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { print, tell } from '../terminal/printing.ts';
@@ -17,11 +18,10 @@ function opener(): string | undefined {
 function launch(program: string, link: string): Promise<boolean> {
   const child = spawn(program, [link], { stdio: 'ignore', detached: true });
   child.unref();
-  let timer: NodeJS.Timeout | undefined;
-  return new Promise<boolean>((resolve) => {
-    timer = setTimeout(resolve, OPENER_MS, true);
+  return withCleanUp((resolve, _reject, later) => {
+    later(afterMs(OPENER_MS, () => resolve(true)));
     child.on('error', () => resolve(false)).on('exit', (status) => resolve(status === 0));
-  }).finally(() => clearTimeout(timer));
+  });
 }
 
 async function run(jobId: string | undefined, flags: { print?: boolean }): Promise<void> {

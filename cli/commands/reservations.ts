@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { scopesOf, stagedScopes } from '../../client/team/scopes.ts';
-import { JobwireError } from '../../protocol/errors.ts';
+import { badUsage, JobwireError } from '../../protocol/errors.ts';
 import { overlapOf, pathOf } from '../../protocol/scopes.ts';
 import type { Reservation } from '../../protocol/team.ts';
 import { agentFlag, type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
@@ -32,8 +32,7 @@ function show(reservations: readonly Reservation[], json: boolean | undefined): 
 
 async function check(paths: string[], _own: CheckFlags, command: Command): Promise<void> {
   const flags = command.optsWithGlobals<CheckFlags>();
-  if (paths.length === 0 && !flags.staged)
-    throw new JobwireError('BAD_USAGE', 'Name paths, or give --staged.');
+  if (paths.length === 0 && !flags.staged) throw badUsage('Name paths, or give --staged.');
   const scopes = [
     ...scopesOf(paths, process.cwd()),
     ...(flags.staged ? stagedScopes(process.cwd()) : []),

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { JobwireError } from '../../protocol/errors.ts';
+import { badUsage } from '../../protocol/errors.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
 import { printState } from '../terminal/printing.ts';
 
@@ -13,7 +13,7 @@ interface Flags extends ClientFlags {
 
 async function run(id: string, flags: Flags): Promise<void> {
   if (!flags.completed && !flags.error) {
-    throw new JobwireError('BAD_USAGE', 'Say how it ended, with --completed or --error.');
+    throw badUsage('Say how it ended, with --completed or --error.');
   }
   const status = flags.completed ? 'completed' : 'error';
   printState(await withMesh(flags, (mesh) => mesh.resolve(id, status, flags)), flags.json);

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { MAX_PROMPT_BYTES } from '../../protocol/basics.ts';
-import { JobwireError } from '../../protocol/errors.ts';
+import { badUsage } from '../../protocol/errors.ts';
 import { type ClientFlags, clientCommand, repeated, wholeNumber } from '../flags/common.ts';
 import { addLimitFlags, type LimitFlags, limitOptionsOf } from '../flags/durations.ts';
 import { print, printJson } from '../terminal/printing.ts';
@@ -33,10 +33,7 @@ interface Flags extends ClientFlags, LimitFlags, WaitFlags {
 async function promptOf({ prompt, promptFile }: Flags): Promise<string> {
   if (prompt !== undefined) return prompt;
   if (promptFile === undefined) {
-    throw new JobwireError(
-      'BAD_USAGE',
-      'Give the task with --prompt or --prompt-file. See --help.',
-    );
+    throw badUsage('Give the task with --prompt or --prompt-file. See --help.');
   }
   const { readTextFile } = await import('../flags/text-file.ts');
   return readTextFile(promptFile, '--prompt-file', MAX_PROMPT_BYTES);

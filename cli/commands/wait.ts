@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Mesh } from '../../client/mesh.ts';
 import { withMesh } from '../../client/one-off.ts';
-import { JobwireError } from '../../protocol/errors.ts';
+import { badUsage, JobwireError } from '../../protocol/errors.ts';
 import { type ClientFlags, clientCommand } from '../flags/common.ts';
 import { addWaitFlags, awaitJobs, type WaitFlags } from './wait/await-jobs.ts';
 
@@ -22,7 +22,7 @@ async function idsOfGroup(mesh: Mesh, group: string): Promise<string[]> {
 async function run(ids: string[], flags: Flags): Promise<void> {
   const { group } = flags;
   if ((ids.length === 0) === (group === undefined)) {
-    throw new JobwireError('BAD_USAGE', 'Name either job ids or a --group. See --help.');
+    throw badUsage('Name either job ids or a --group. See --help.');
   }
   await withMesh(flags, (mesh) =>
     awaitJobs(mesh, async () => (group === undefined ? ids : idsOfGroup(mesh, group)), flags),

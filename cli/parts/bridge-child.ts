@@ -1,13 +1,13 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Logger } from 'pino';
-import { JobwireError } from '../../protocol/errors.ts';
+import { EXIT_STATUS } from '../../protocol/errors.ts';
 import { SELF } from '../self.ts';
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 10_000;
 const STOP_MS = 5000;
-const REPLACED = new JobwireError('CONFLICT', '').exitStatus;
+const REPLACED = EXIT_STATUS.CONFLICT;
 
 /** The bridge as a child that is started again when it dies, and that leaves when we do. */
 export class BridgeChild {

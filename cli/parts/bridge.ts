@@ -12,7 +12,7 @@ import type { Readers } from '../../agents-bridge/panes/reading.ts';
 import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
 import { homeOf } from '../../client/settings.ts';
 import type { Inspection } from '../../protocol/bridge.ts';
-import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import { errorOf } from '../../protocol/errors.ts';
 import type { BridgeFlags, MultiplexerFlags } from '../flags/parts.ts';
 import { SELF } from '../self.ts';
 import { print } from '../terminal/printing.ts';
@@ -22,12 +22,7 @@ import { Lifetime } from './lifetime.ts';
 const INSPECT_MS = 1100;
 
 function multiplexersOf(flags: MultiplexerFlags, log: Logger): Multiplexer[] {
-  let socketPath: string;
-  try {
-    socketPath = flags.herdrSocket ?? herdrSocketPath(flags.herdrSession, process.env);
-  } catch (error) {
-    throw new JobwireError('BAD_USAGE', messageOf(error));
-  }
+  const socketPath = flags.herdrSocket ?? herdrSocketPath(flags.herdrSession, process.env);
   return [createTmux({ sockets: flags.tmuxSocket ?? [], log }), createHerdr({ socketPath, log })];
 }
 
@@ -62,7 +57,7 @@ export async function inspectHere(
     await sleep(INSPECT_MS);
     await panes.look(new Map(), readers);
     const answer = inspect(panes.resolve(target), flags.agent, readers);
-    if ('error' in answer) throw new JobwireError(answer.error.code, answer.error.message);
+    if ('error' in answer) throw errorOf(answer.error);
     return answer.result;
   } finally {
     await panes.close();

@@ -6,7 +6,7 @@ import { Broker, type BrokerOptions } from '../../broker/broker.ts';
 import { type Endpoint, isLoopback } from '../../broker/listeners.ts';
 import { operatorTokenPath, topicsOf } from '../../client/settings.ts';
 import { idOfToken } from '../../protocol/credentials.ts';
-import { errnoOf, JobwireError, messageOf } from '../../protocol/errors.ts';
+import { badUsage, errnoOf, messageOf } from '../../protocol/errors.ts';
 import { type BrokerFlags, DEFAULT_TLS_PORT } from '../flags/broker.ts';
 import { print } from '../terminal/printing.ts';
 import { Lifetime } from './lifetime.ts';
@@ -15,10 +15,6 @@ import { makeHome, startStore, warnOf } from './store.ts';
 const LOCAL = '127.0.0.1';
 const EVERYWHERE = ['0.0.0.0', '::'];
 const MIN_TOKEN_LENGTH = 16;
-
-function badUsage(message: string): JobwireError {
-  return new JobwireError('BAD_USAGE', message);
-}
 
 function read(path: string, setting: string): Buffer {
   try {

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { homeOf, operatorTokenPath, readNamedFile } from '../../client/settings.ts';
 import { DashboardServer } from '../../dashboard/server.ts';
-import { messageOf } from '../../protocol/errors.ts';
+import { messageOf, orUndefined } from '../../protocol/errors.ts';
 import type { BrokerFlags } from '../flags/broker.ts';
 import { SELF } from '../self.ts';
 import type { Lifetime } from './lifetime.ts';
@@ -13,15 +13,6 @@ const DEFAULT_PORT = 7883;
 
 export interface DashboardFlags extends BrokerFlags {
   readonly httpPort?: number;
-}
-
-function keptPort(path: string): number[] {
-  try {
-    const port = Number(readFileSync(path, 'utf8'));
-    return port > 0 ? [port] : [];
-  } catch {
-    return [];
-  }
 }
 
 /** Serves the dashboard of the mesh at `url`, records the run, and gives the dashboard's address. */
@@ -45,8 +36,9 @@ export async function startDashboard(
   // A browser keeps its sign-in for one port, so the same one is tried first.
   const portPath = join(home, 'dashboard-port');
   const given = flags.httpPort;
+  const kept = Number(orUndefined(() => readFileSync(portPath, 'utf8')));
   const port = await server.listen(
-    given === undefined ? [keptPort(portPath)[0] ?? DEFAULT_PORT, 0] : [given],
+    given === undefined ? [kept > 0 ? kept : DEFAULT_PORT, 0] : [given],
   );
   try {
     makeHome();

@@ -1,7 +1,13 @@
-import type { Logger } from 'pino';
+import { type Logger, pino } from 'pino';
 import type { RoleFlags } from '../flags/parts.ts';
 import { goOnWithoutOutput, STOP_SIGNALS } from '../terminal/streams.ts';
-import { openLog } from './log.ts';
+
+/** With this much of the log unread, lines are left out. */
+const MAX_UNREAD_BYTES = 1024 * 1024;
+
+function write(line: string): void {
+  if (process.stderr.writableLength < MAX_UNREAD_BYTES) process.stderr.write(line);
+}
 
 /** What a long-running command has started, and what ends it. */
 export class Lifetime {
@@ -12,7 +18,7 @@ export class Lifetime {
   #fail!: (error: unknown) => void;
 
   private constructor(flags: RoleFlags, role: string) {
-    this.log = openLog(flags.logLevel, role);
+    this.log = pino({ level: flags.logLevel, base: { role } }, { write });
     this.#ended = new Promise((resolve, reject) => {
       this.#end = resolve;
       this.#fail = reject;

@@ -1,6 +1,8 @@
-import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
 import { z } from 'zod';
+import { isAlive } from '../../agents-bridge/headless/process/process-table.ts';
 import { homeOf } from '../../client/settings.ts';
 import { newPass } from '../../dashboard/passes.ts';
 import { errnoOf, JobwireError } from '../../protocol/errors.ts';
@@ -23,9 +25,7 @@ function recordPath(): string {
 }
 
 export function writeRecord(record: RunRecord): void {
-  const draft = `${recordPath()}.${record.pid}`;
-  writeFileSync(draft, `${JSON.stringify(record)}\n`, { mode: 0o600 });
-  renameSync(draft, recordPath());
+  writeFileAtomic.sync(recordPath(), `${JSON.stringify(record)}\n`, { mode: 0o600, fsync: false });
 }
 
 export function readRecord(): RunRecord | undefined {
@@ -40,15 +40,6 @@ export function readRecord(): RunRecord | undefined {
 
 export function removeRecord(secret: string): void {
   if (readRecord()?.secret === secret) rmSync(recordPath(), { force: true });
-}
-
-export function isAlive(pid: number): boolean {
-  try {
-    // Signal 0 is never delivered.
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
 }
 
 /**

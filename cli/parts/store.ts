@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { homeOf, readNamedFile, topicsOf } from '../../client/settings.ts';
-import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+import { badUsage, errnoOf } from '../../protocol/errors.ts';
 import { refuseUnfinishedImport } from '../../store/import-mark.ts';
 import type { Store } from '../../store/store.ts';
 import type { StoreFlags } from '../flags/parts.ts';
@@ -12,18 +12,22 @@ export function makeHome(): string {
   try {
     mkdirSync(home, { recursive: true, mode: 0o700 });
   } catch (error) {
-    throw new JobwireError(
-      'BAD_USAGE',
+    throw badUsage(
       `Cannot make ${home} (${errnoOf(error)}). Set JOBWIRE_HOME to a folder that you can write to.`,
     );
   }
   return home;
 }
 
+export function redisUrlOf(text: string): URL {
+  if (/^rediss?:\/\/./.test(text) && URL.canParse(text)) return new URL(text);
+  throw badUsage('--redis takes a URL such as redis://127.0.0.1:6379.');
+}
+
 function withPassword(redis: string): string {
+  const url = redisUrlOf(redis);
   const path = process.env.JOBWIRE_REDIS_PASSWORD_FILE;
   if (!path) return redis;
-  const url = new URL(redis);
   url.password = encodeURIComponent(readNamedFile('JOBWIRE_REDIS_PASSWORD_FILE', path));
   return url.href;
 }
@@ -32,9 +36,6 @@ export type StoreAddress = { path: string } | { url: string; namespace: string }
 
 export function addressOf(flags: Pick<StoreFlags, 'redis' | 'prefix'>): StoreAddress {
   if (flags.redis === undefined) return { path: join(homeOf({}), 'jobwire.db') };
-  if (!/^rediss?:\/\/./.test(flags.redis) || !URL.canParse(flags.redis)) {
-    throw new JobwireError('BAD_USAGE', '--redis takes a URL such as redis://127.0.0.1:6379.');
-  }
   return { url: withPassword(flags.redis), namespace: topicsOf(flags).prefix };
 }
 

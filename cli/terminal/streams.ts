@@ -1,4 +1,4 @@
-import { errnoOf, JobwireError } from '../../protocol/errors.ts';
+import { EXIT_STATUS, errnoOf } from '../../protocol/errors.ts';
 import { tell } from './printing.ts';
 
 /**
@@ -18,7 +18,7 @@ const ignore = (): void => undefined;
 function endForLostOutput(error: Error): never {
   if (errnoOf(error) === 'EPIPE') process.exit();
   tell(`Cannot write the output (${error.message}). Send it somewhere else.`);
-  process.exit(new JobwireError('CANNOT_RUN', '').exitStatus);
+  process.exit(EXIT_STATUS.CANNOT_RUN);
 }
 
 export function guardStreams(): void {

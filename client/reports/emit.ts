@@ -11,7 +11,7 @@ import {
   NAME_RULE,
   type ReportEvent,
 } from '../../protocol/basics.ts';
-import { JobwireError, whyUnwritten } from '../../protocol/errors.ts';
+import { badUsage, JobwireError, orUndefined, whyUnwritten } from '../../protocol/errors.ts';
 import type { Report } from '../../protocol/report.ts';
 import type { JobState } from '../../protocol/state.ts';
 import type { Usage } from '../../protocol/usage.ts';
@@ -62,35 +62,20 @@ export type Emitted =
 
 function payloadOf(options: EmitOptions, id: string): string {
   const { jobId, event, detail, data, result, attempt, reason, usage, hook, ask } = options;
-  const refuse = (message: string): never => {
-    throw new JobwireError('BAD_USAGE', message);
-  };
-  if (!NAME_PATTERN.test(jobId ?? '')) refuse(`A job id is ${NAME_RULE}.`);
-  if (!EVENTS.includes(event)) refuse(`The event must be one of ${EVENTS.join(', ')}.`);
+  if (!NAME_PATTERN.test(jobId ?? '')) throw badUsage(`A job id is ${NAME_RULE}.`);
+  if (!EVENTS.includes(event)) throw badUsage(`The event must be one of ${EVENTS.join(', ')}.`);
   if (attempt !== undefined && !(Number.isSafeInteger(attempt) && attempt > 0)) {
-    refuse('The attempt must be a whole number from 1.');
+    throw badUsage('The attempt must be a whole number from 1.');
   }
   if ([detail, result].some((text) => typeof (text ?? '') !== 'string')) {
-    refuse('The detail and the result must be text. Send anything else as data.');
+    throw badUsage('The detail and the result must be text. Send anything else as data.');
   }
-  if (isTooDeep({ data })) refuse(`The data nests more than ${MAX_JSON_DEPTH} deep. Flatten it.`);
-  const timestamp = new Date().toISOString();
-  const payload = encode({
-    job_id: jobId,
-    id,
-    event,
-    attempt,
-    timestamp,
-    detail,
-    data,
-    result,
-    reason,
-    usage,
-    hook,
-    ask,
-  });
+  if (isTooDeep({ data }))
+    throw badUsage(`The data nests more than ${MAX_JSON_DEPTH} deep. Flatten it.`);
+  const about = { job_id: jobId, id, event, attempt, timestamp: new Date().toISOString() };
+  const payload = encode({ ...about, detail, data, result, reason, usage, hook, ask });
   if (Buffer.byteLength(payload) > MAX_MESSAGE_BYTES - COLLECTOR_BYTES) {
-    refuse(
+    throw badUsage(
       `The report is over the limit of ${MAX_MESSAGE_BYTES} bytes and was not sent. Leave the text in a file and report its path.`,
     );
   }
@@ -118,12 +103,9 @@ function spool(
   }
 }
 
+/** A collector may have been quicker. A file that stays is a duplicate, which does nothing (J5). */
 function unspool(path: string): void {
-  try {
-    unlinkSync(path);
-  } catch {
-    // A collector may have been quicker. A file that stays is a duplicate, which does nothing (J5).
-  }
+  orUndefined(() => unlinkSync(path));
 }
 
 /** What a sender has learned, once the report is stored. */

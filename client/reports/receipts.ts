@@ -1,15 +1,13 @@
 import { createHash } from 'node:crypto';
+import { parseJson } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import type { Topics } from '../../protocol/topics.ts';
 
 export const RECEIPT_MS = 3000;
 
 export function isResult(payload: string | Buffer): boolean {
-  try {
-    return ['completed', 'error'].includes(JSON.parse(payload.toString()).event);
-  } catch {
-    return false;
-  }
+  const event = parseJson<{ event?: unknown }>(payload)?.event;
+  return event === 'completed' || event === 'error';
 }
 
 /**

@@ -1,8 +1,8 @@
+import { parseJson } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import type { Report } from '../../protocol/report.ts';
 import type { JobState, Rejection } from '../../protocol/state.ts';
 import type { Topics } from '../../protocol/topics.ts';
-import { parseTrusted } from '../parse-trusted.ts';
 
 /** A registry that says nothing for this long is away, and the report waits for it in the store. */
 const REGISTRY_MS = 2000;
@@ -78,10 +78,10 @@ export class RefusalWatch {
   readonly hear = (topic: string, payload: Buffer, retained?: boolean): void => {
     if (this.#isDecided && !retained) return;
     if (topic === this.stateTopic) {
-      this.state ??= parseTrusted<JobState>(payload);
+      this.state ??= parseJson<JobState>(payload);
       this.#hasChanged ||= !retained;
     } else if (topic === this.rejectedTopic) {
-      const { code, topic: about, detail } = parseTrusted<Rejection>(payload) ?? {};
+      const { code, topic: about, detail } = parseJson<Rejection>(payload) ?? {};
       if (about === this.#eventsTopic && (code === 'FORBIDDEN' || code === 'QUOTA_EXCEEDED'))
         this.rejection = new JobwireError('FORBIDDEN', `The mesh refused the report. ${detail}`);
     }

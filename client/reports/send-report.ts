@@ -1,5 +1,5 @@
 import { checkReport } from '../../protocol/journal.ts';
-import { onAbort } from '../requests.ts';
+import { afterMs, onAbort, withCleanUp } from '../promises.ts';
 import { unreachable } from '../settings.ts';
 import type { Connection } from '../transport/connection.ts';
 import type { EmitOptions, Sent } from './emit.ts';
@@ -8,24 +8,17 @@ import { InvalidReport, notAllowed, RefusalWatch } from './refusals.ts';
 
 const ACKNOWLEDGE_MS = 5000;
 
-async function publish(
+function publish(
   connection: Connection,
   { jobId, signal }: EmitOptions,
   payload: string,
 ): Promise<void> {
   const { topics, address } = connection;
-  let undo = (): void => undefined;
-  let timer: NodeJS.Timeout | undefined;
-  try {
-    await new Promise<void>((done, fail) => {
-      undo = onAbort(signal, fail);
-      timer = setTimeout(() => fail(unreachable(address, 'no answer')), ACKNOWLEDGE_MS);
-      connection.publish(topics.of('events', jobId), payload).then(done, fail);
-    });
-  } finally {
-    clearTimeout(timer);
-    undo();
-  }
+  return withCleanUp((resolve, reject, later) => {
+    later(onAbort(signal, reject));
+    later(afterMs(ACKNOWLEDGE_MS, () => reject(unreachable(address, 'no answer'))));
+    connection.publish(topics.of('events', jobId), payload).then(resolve, reject);
+  });
 }
 
 /** Sends a report over a connection that stays open. */

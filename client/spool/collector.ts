@@ -1,45 +1,14 @@
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  openSync,
-  readdirSync,
-  readSync,
-  renameSync,
-  rmSync,
-} from 'node:fs';
+import { readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { encode, MAX_MESSAGE_BYTES } from '../../protocol/basics.ts';
+import { orUndefined } from '../../protocol/errors.ts';
 import { checkReport } from '../../protocol/journal.ts';
 import type { Topics } from '../../protocol/topics.ts';
-import { jobOfSpoolFile, spoolFolder } from './spool.ts';
+import { jobOfSpoolFile, readPlainFile, spoolFolder } from './spool.ts';
 
 interface Sender {
   readonly topics: Topics;
   publish(topic: string, payload: string | Buffer): Promise<void>;
-}
-
-/** What a file system that the agent controls refuses is not the collector's failure. */
-function attempt<Result>(work: () => Result): Result | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
-}
-
-/** Follows no link, waits on no FIFO, and reads only enough to show that a file is too long. */
-function readPlainFile(path: string): { bytes: Buffer; mtimeMs: number } | undefined {
-  const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    const stats = fstatSync(file);
-    if (!stats.isFile() || stats.nlink !== 1) return undefined;
-    const bytes = Buffer.alloc(Math.min(stats.size, MAX_MESSAGE_BYTES + 1));
-    const length = readSync(file, bytes, 0, bytes.length, 0);
-    return { bytes: bytes.subarray(0, length), mtimeMs: stats.mtimeMs };
-  } finally {
-    closeSync(file);
-  }
 }
 
 /** It grows when the wall clock jumps forward, or the host sleeps. */
@@ -89,11 +58,11 @@ export class Collector {
     const found = new Set<string>();
     const leadMs = clockLeadMs();
     for (const [workdir, jobs] of this.#wanted) {
-      const folder = attempt(() => spoolFolder(workdir, 'spool'));
+      const folder = orUndefined(() => spoolFolder(workdir, 'spool'));
       if (!folder) continue;
       // J9: time that the clock skipped must not make a sign of life look old.
       const listedAtMs = Math.min(Date.now(), performance.now() + this.#leadMs);
-      const entries = attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+      const entries = orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
       for (const name of entries.flatMap((entry) => (entry.isFile() ? entry.name : [])).sort()) {
         const jobId = jobOfSpoolFile(name);
         if (jobId && jobs.has(jobId) && (await this.#send(join(folder, name), jobId, listedAtMs)))
@@ -105,7 +74,7 @@ export class Collector {
   }
 
   async #send(path: string, jobId: string, listedAtMs: number): Promise<boolean> {
-    const file = this.#spent.has(path) ? undefined : attempt(() => readPlainFile(path));
+    const file = this.#spent.has(path) ? undefined : readPlainFile(path);
     if (!file) return false;
     // J6: a slow pass must not make the newest report look old, while newer ones lie unlisted.
     const ageMs = Math.max(0, Math.round(listedAtMs - file.mtimeMs));

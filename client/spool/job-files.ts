@@ -1,8 +1,9 @@
 import { readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { newToken } from '../../protocol/credentials.ts';
+import { orUndefined } from '../../protocol/errors.ts';
 import { newId } from '../ids.ts';
-import { makeFolder, spoolFolder, writeNewFile } from './spool.ts';
+import { makeFolder, readPlainFile, spoolFolder, writeNewFile } from './spool.ts';
 
 // What the mesh leaves for a job's agent, in <workdir>/.jobwire/jobs/.
 
@@ -18,6 +19,11 @@ export function writeJobFile(workdir: string, name: string, text: string): strin
   writeNewFile(part, text, { mode: 0o600 });
   renameSync(part, join(folder, name));
   return join(folder, name);
+}
+
+export function readJobFile(workdir: string, name: string): string | undefined {
+  const folder = orUndefined(() => spoolFolder(workdir, 'jobs'));
+  return folder && readPlainFile(join(folder, name))?.bytes.toString();
 }
 
 /** "+" is in no job id, so a job's files can be told from those of a job with a longer id. */

@@ -1,17 +1,20 @@
 import {
   closeSync,
+  constants,
   existsSync,
+  fstatSync,
   fsyncSync,
   lstatSync,
   mkdirSync,
   openSync,
+  readSync,
   renameSync,
   rmSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { errnoOf } from '../../protocol/errors.ts';
-import { currentFolder } from '../current-folder.ts';
+import { MAX_MESSAGE_BYTES } from '../../protocol/basics.ts';
+import { errnoOf, orUndefined } from '../../protocol/errors.ts';
 
 // <workdir>/.jobwire/jobs/<job>.job                     says that the job's spool is this one
 // <workdir>/.jobwire/spool/<job>+<time>+<id>.json       one report
@@ -42,6 +45,24 @@ export function writeNewFile(
   } finally {
     closeSync(file);
   }
+}
+
+/**
+ * For files that an agent can replace. It follows no link, waits on no FIFO, and reads only enough
+ * to show that a file is longer than a message.
+ */
+export function readPlainFile(path: string): { bytes: Buffer; mtimeMs: number } | undefined {
+  return orUndefined(() => {
+    const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    try {
+      const stats = fstatSync(file);
+      if (!stats.isFile() || stats.nlink !== 1) return undefined;
+      const bytes = Buffer.alloc(Math.min(stats.size, MAX_MESSAGE_BYTES + 1));
+      return { bytes: bytes.subarray(0, readSync(file, bytes)), mtimeMs: stats.mtimeMs };
+    } finally {
+      closeSync(file);
+    }
+  });
 }
 
 function isRealFolder(path: string): boolean {
@@ -83,9 +104,9 @@ function findWorkdir(start: string, jobId: string): string | undefined {
   return dirname(start) === start ? undefined : findWorkdir(dirname(start), jobId);
 }
 
-/** If the current folder is gone, the shell still names it, and the workdir may lie above. */
+/** If the current folder has been removed, the shell still names it, and the workdir may lie above. */
 export function findWorkdirHere(jobId: string): string | undefined {
-  const start = currentFolder() ?? process.env.PWD;
+  const start = orUndefined(process.cwd) ?? process.env.PWD;
   return start ? findWorkdir(start, jobId) : undefined;
 }
 

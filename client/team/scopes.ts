@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { expand } from 'brace-expansion';
-import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import { badUsage, JobwireError, messageOf } from '../../protocol/errors.ts';
 import { MAX_PATH_CHARS, overlapOf, type Scope, scopeSchema } from '../../protocol/scopes.ts';
 import { checkoutOf, gitFolderOf, isLink, physicalPath, scopeAt } from './scope-places.ts';
 
@@ -68,8 +68,7 @@ export function scopesOf(paths: readonly string[], cwd: string): Scope[] {
       const from = physicalFolder(cwd);
       return readingsOf(path).flatMap((reading) => scopesOfReading(reading, from));
     } catch (cause) {
-      throw new JobwireError(
-        'BAD_USAGE',
+      throw badUsage(
         `Cannot use the path ${JSON.stringify(path.slice(0, 200))}: ${messageOf(cause)}. Name a file, folder or glob in a repository, such as "src/*.ts".`,
         { cause },
       );
@@ -82,7 +81,7 @@ export function scopesOf(paths: readonly string[], cwd: string): Scope[] {
 export function stagedScopes(cwd: string): Scope[] {
   const top = checkoutOf(physicalFolder(cwd))?.top;
   if (top === undefined) {
-    throw new JobwireError('BAD_USAGE', `${cwd} is not in a git repository. Run this inside one.`);
+    throw badUsage(`${cwd} is not in a git repository. Run this inside one.`);
   }
   // The environment is kept: under `git commit -a`, only GIT_INDEX_FILE names the right index.
   const git = spawnSync(

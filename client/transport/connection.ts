@@ -1,10 +1,10 @@
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { MqttClient } from 'mqtt';
-import { JobwireError } from '../../protocol/errors.ts';
+import { hasCode, JobwireError } from '../../protocol/errors.ts';
 import type { Topics } from '../../protocol/topics.ts';
 import { newId } from '../ids.ts';
-import { Listeners } from '../listeners.ts';
+import { afterMs, withCleanUp } from '../promises.ts';
 import { noReceipt, RECEIPT_MS, receiptTopicOf } from '../reports/receipts.ts';
 import {
   type Address,
@@ -57,9 +57,7 @@ export class Connection {
   readonly address: Address;
   readonly clientId: string;
   readonly #options: ConnectionOptions;
-  readonly #events = new EventEmitter();
-  readonly #reconnected = new Listeners();
-  readonly #ended = new Listeners();
+  readonly #events = new EventEmitter().setMaxListeners(0);
   readonly #subscriptions = new Subscriptions();
   readonly #unacknowledged = new Set<Outgoing>();
   readonly #closing = new AbortController();
@@ -74,7 +72,7 @@ export class Connection {
     this.address = addressOf(options);
     this.clientId = options.clientId ?? `client-${newId()}`;
     this.#options = options;
-    this.closed.addEventListener('abort', () => this.#ended.tell());
+    this.closed.addEventListener('abort', () => this.#events.emit('close', this.closed.reason));
     void this.#keepConnected();
   }
 
@@ -139,13 +137,13 @@ export class Connection {
 
   /** Called after each later connection, once the subscriptions are back. Gives the undo. */
   onReconnect(listener: () => void): () => void {
-    return this.#reconnected.add(listener);
+    return this.#listen('ready', listener);
   }
 
   /** Calls `listener` when the connection is closed for good, and throws if it is. Gives the undo. */
   onClose(listener: (reason: unknown) => void): () => void {
     this.closed.throwIfAborted();
-    return this.#ended.add(() => listener(this.closed.reason));
+    return this.#listen('close', listener);
   }
 
   /** Called for each try to connect that fails. */
@@ -173,17 +171,13 @@ export class Connection {
   async publish(topic: string, payload: string | Buffer, retain: boolean = false): Promise<void> {
     const receipt = this.isForeign && receiptTopicOf(this.topics, topic, payload);
     if (!receipt) return this.#send(topic, payload, retain);
-    let hear = (): void => undefined;
-    let timer: NodeJS.Timeout | undefined;
-    await new Promise<void>((resolve, reject) => {
-      hear = () => resolve();
-      timer = setTimeout(() => reject(noReceipt(this.address.url)), RECEIPT_MS).unref();
+    return withCleanUp((resolve, reject, later) => {
+      const hear = (): void => resolve();
+      later(afterMs(RECEIPT_MS, () => reject(noReceipt(this.address.url))));
+      later(() => this.unsubscribe(receipt, hear));
       this.subscribe(receipt, hear)
         .then(() => this.#send(topic, payload, retain))
         .catch(reject);
-    }).finally(() => {
-      clearTimeout(timer);
-      this.unsubscribe(receipt, hear);
     });
   }
 
@@ -222,34 +216,35 @@ export class Connection {
     clearTimeout(timer);
   }
 
+  #listen(event: string, listener: (reason: unknown) => void): () => void {
+    this.#events.on(event, listener);
+    return () => this.#events.off(event, listener);
+  }
+
   #whyDown(): JobwireError {
     const error = this.#lastError;
-    const told = error instanceof JobwireError && error.code === 'MESH_UNREACHABLE';
+    const told = hasCode(error, 'MESH_UNREACHABLE');
     return told ? error : unreachable(this.address, error);
   }
 
   async #send(topic: string, payload: string | Buffer, retain: boolean): Promise<void> {
     const client = this.#dialled?.client;
     if (!this.#ready || !client) throw this.#whyDown();
-    let outgoing!: Outgoing;
-    try {
-      await new Promise<void>((resolve, fail) => {
-        const send = (over: MqttClient): void => {
-          over.publish(topic, payload, { qos: 1, retain }, (error) => {
-            const code = (error as { code?: unknown } | undefined)?.code;
-            if (code === NOT_AUTHORIZED) fail(this.forbidden(topic));
-            // Any other code of our broker's is for a bad message, which it has rejected aloud.
-            else if (!error || (typeof code === 'number' && !this.isForeign)) resolve();
-            else if (typeof code === 'number') fail(unreachable(this.address, error.message));
-          });
-        };
-        outgoing = { send, fail };
-        this.#unacknowledged.add(outgoing);
-        send(client);
-      });
-    } finally {
-      this.#unacknowledged.delete(outgoing);
-    }
+    return withCleanUp((resolve, fail, later) => {
+      const send = (over: MqttClient): void => {
+        over.publish(topic, payload, { qos: 1, retain }, (error) => {
+          const code = (error as { code?: unknown } | undefined)?.code;
+          if (code === NOT_AUTHORIZED) fail(this.forbidden(topic));
+          // Any other code of our broker's is for a bad message, which it has rejected aloud.
+          else if (!error || (typeof code === 'number' && !this.isForeign)) resolve();
+          else if (typeof code === 'number') fail(unreachable(this.address, error.message));
+        });
+      };
+      const outgoing = { send, fail };
+      this.#unacknowledged.add(outgoing);
+      later(() => this.#unacknowledged.delete(outgoing));
+      send(client);
+    });
   }
 
   async #keepConnected(): Promise<void> {
@@ -306,7 +301,6 @@ export class Connection {
       this.#ready = true;
       for (const outgoing of this.#unacknowledged) outgoing.send(client);
       this.#events.emit('ready');
-      this.#reconnected.tell();
       await ended;
     } finally {
       this.#ready = false;
@@ -315,7 +309,7 @@ export class Connection {
   }
 
   #unfit(error: unknown): never {
-    if (error instanceof JobwireError && error.code === 'FORBIDDEN') {
+    if (hasCode(error, 'FORBIDDEN')) {
       this.#events.emit('unfit', error);
       this.#closing.abort(error);
     }

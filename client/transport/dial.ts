@@ -1,5 +1,5 @@
 import { type IClientOptions, MqttClient } from 'mqtt';
-import { JobwireError } from '../../protocol/errors.ts';
+import { badUsage } from '../../protocol/errors.ts';
 import type { Topics } from '../../protocol/topics.ts';
 import { newId } from '../ids.ts';
 import { connectFieldsOf, type Login, loginFor } from '../logins.ts';
@@ -7,7 +7,6 @@ import { type Address, type MeshOptions, unreachable } from '../settings.ts';
 import { refusedLogin, refusesLogin } from './conversation.ts';
 import { greet } from './greeting.ts';
 import { SESSION_SETTINGS } from './persistent-session.ts';
-import { shareWrites } from './shared-writes.ts';
 import { openStream } from './streams.ts';
 
 /** One connection that a broker has accepted. It never comes back by itself. */
@@ -55,7 +54,6 @@ async function connectAs(options: DialOptions, ours: boolean, login: Login): Pro
     ...(options.persistent && !ours && SESSION_SETTINGS),
   };
   const stream = await openStream(address);
-  shareWrites(stream);
   const client = new MqttClient(() => stream, settings);
   const abort = (): void => void stream.destroy();
   const ended = new Promise<void>((resolve) => client.once('close', resolve));
@@ -74,7 +72,7 @@ async function connectAs(options: DialOptions, ours: boolean, login: Login): Pro
     if (refusesLogin(code)) throw refusedLogin(address, login.username, !!login.password);
     if (code !== 1 && code !== 0x84) throw unreachable(address, error);
     const message = `The broker at ${address.url} does not speak MQTT 5. Use one that does, or "jobwire up".`;
-    throw new JobwireError('BAD_USAGE', message);
+    throw badUsage(message);
   } finally {
     signal.removeEventListener('abort', abort);
   }

@@ -1,7 +1,7 @@
 import { connect, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { SecureContextOptions } from 'node:tls';
-import { JobwireError } from '../../protocol/errors.ts';
+import { badUsage } from '../../protocol/errors.ts';
 import { type Address, muxVariable, readNamedFile } from '../settings.ts';
 
 /** Not a literal in the import, which keeps the package out of `emit`'s bundle. */
@@ -27,8 +27,7 @@ async function openSocket(address: Address, anonymous: boolean): Promise<Duplex>
     const servername = isIP(host) ? undefined : host;
     return tls.connect({ host, port, servername, ...files }).setNoDelay(true);
   } catch (cause) {
-    throw new JobwireError(
-      'BAD_USAGE',
+    throw badUsage(
       'The client certificate or its key cannot be used. Give a matching pair in PEM as JOBWIRE_CERT_FILE and JOBWIRE_KEY_FILE.',
       { cause },
     );

@@ -3,7 +3,6 @@ import type { Commit } from '../../store/store.ts';
 import type { Now } from '../rules/job.ts';
 import type { Context } from './context.ts';
 import type { JobChange } from './job-table.ts';
-import type { Pacer } from './pacer.ts';
 import type { Effects } from './records.ts';
 import { type Publication, retainedChanges } from './retained.ts';
 
@@ -37,11 +36,11 @@ export function groupByJob(entries: readonly HistoryEntry[]): HistoryEntry[] {
 }
 
 /** Takes all that has changed out of the context. */
-export function drain(context: Context, pacer: Pacer, now: Now): Output {
+export function drain(context: Context, now: Now): Output {
   const { batch, counters } = context;
   const jobs = context.jobs.drain();
   const retained: Publication[] = [];
-  for (const change of pacer.pace(jobs.changes, now.wallMs)) {
+  for (const change of jobs.changes) {
     const { set, cleared } = retainedChanges(change, context.settings.topics);
     retained.push(...set);
     batch.messages.push(...cleared);

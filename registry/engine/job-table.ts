@@ -1,4 +1,4 @@
-import { JOB, type Store, type WrittenRecord } from '../../store/store.ts';
+import { JOB, type Store, type StoredRecord } from '../../store/store.ts';
 import { dueAtMs } from '../rules/clocks.ts';
 import { isAdopted } from '../rules/create.ts';
 import type { Job } from '../rules/job.ts';
@@ -138,16 +138,15 @@ export class JobTable {
     this.#write(id, undefined, undefined);
   }
 
-  drain(): { records: (WrittenRecord & { value: Job })[]; changes: JobChange[] } {
+  drain(): { records: (StoredRecord & { value: Job })[]; changes: JobChange[] } {
     const changes = [...this.#before].map(([id, was]) => {
       return { id, before: was ?? undefined, after: this.#live.get(id) };
     });
-    const records = changes.flatMap(({ id, before, after }) => {
+    const records = changes.flatMap(({ id, after }) => {
       const job = this.get(id);
       if (!job) return [];
       const index = { rank: job.rank, tag: job.options.group ?? null };
-      const was = before && { value: before, live: true, endedAtMs: finalAtMs(before) };
-      return { kind: JOB, id, value: job, live: !!after, index, endedAtMs: finalAtMs(job), was };
+      return { kind: JOB, id, value: job, live: !!after, index, endedAtMs: finalAtMs(job) };
     });
     this.#before.clear();
     this.#borrowed.clear();

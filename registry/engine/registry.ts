@@ -1,4 +1,4 @@
-import { JobwireError, messageOf } from '../../protocol/errors.ts';
+import { hasCode, messageOf } from '../../protocol/errors.ts';
 import type { JournalEntry } from '../../protocol/journal.ts';
 import type { Link } from '../../protocol/link.ts';
 import { Wakeup } from '../../protocol/wakeup.ts';
@@ -17,10 +17,6 @@ export interface RegistryParts extends WriterParts {
   readonly standby?: boolean;
   /** What the broker appends through, if it is in this process. */
   readonly shortcut?: Shortcut;
-}
-
-function isTaken(error: unknown): boolean {
-  return error instanceof JobwireError && error.code === 'STORE_BUSY';
 }
 
 /** Keeps a writer turning, replaces it when the store has failed it, and stands by while another writes. */
@@ -59,7 +55,7 @@ export class Registry {
       await registry.#desk.open(() => registry.#wakeup.ring());
       while (!(await registry.#turn()));
     } catch (error) {
-      if (!(parts.standby && isTaken(error))) {
+      if (!(parts.standby && hasCode(error, 'STORE_BUSY'))) {
         clearInterval(registry.#lease);
         throw withAdvice(error);
       }
@@ -116,7 +112,7 @@ export class Registry {
     const { log } = this.#parts;
     const before = this.#state;
     this.#writer = undefined;
-    this.#state = isTaken(error) ? 'standby' : 'failing';
+    this.#state = hasCode(error, 'STORE_BUSY') ? 'standby' : 'failing';
     if (this.#state === before) return;
     if (this.isStandby) log.warn('another registry writes; standing by');
     else

@@ -13,7 +13,6 @@ import { drain, type Output } from './commit.ts';
 import { Context, type Settings } from './context.ts';
 import { hasMoved } from './job-table.ts';
 import { MeshClock, type SystemTime } from './mesh-clock.ts';
-import { Pacer } from './pacer.ts';
 import { prefetch } from './prefetch.ts';
 import { type Effects, KINDS } from './records.ts';
 import { allRetained, type Publication } from './retained.ts';
@@ -42,7 +41,6 @@ export class Writer {
   readonly cadence: Cadence = new Cadence();
   readonly #parts: WriterParts;
   readonly #context: Context;
-  readonly #pacer = new Pacer();
   readonly #clock: MeshClock;
   readonly #epoch: number;
   /** How far the journal is applied, and how far that is committed. */
@@ -131,7 +129,7 @@ export class Writer {
     now: Now,
     { admits, everything }: { admits: boolean; everything: boolean },
   ): Promise<void> {
-    const output = drain(this.#context, this.#pacer, now);
+    const output = drain(this.#context, now);
     await this.#commit(output, admits, now);
     this.cadence.committed(output.changes.length);
     this.#publish(output, everything);

@@ -1,5 +1,5 @@
 import { CREDENTIAL, type Credential, infoOf } from '../../protocol/credentials.ts';
-import { JobwireError, unknownJob } from '../../protocol/errors.ts';
+import { errorOf, JobwireError, unknownJob } from '../../protocol/errors.ts';
 import type { Page, QueryBody, QueryName, QueryResults } from '../../protocol/queries.ts';
 import type { Alert, Approval } from '../../protocol/state.ts';
 import type { Signal } from '../../protocol/team.ts';
@@ -22,8 +22,7 @@ const PAGE_BYTES = 512 * 1024;
 async function jobOf(store: Store, jobId: string): Promise<Job> {
   const [job] = await store.get<Job>(JOB, [jobId]);
   if (job) return job;
-  const { code, message } = unknownJob(jobId);
-  throw new JobwireError(code, message);
+  throw errorOf(unknownJob(jobId));
 }
 
 /** As many of the rows as fit in one reply, and at least one. */
@@ -121,7 +120,7 @@ export const QUERIES: {
   bridge: async (store, { target, host }) => {
     const bridges = await store.live<Bridge>(KINDS.bridge);
     const chosen = chooseBridge(bridges, target, host);
-    if ('refusal' in chosen) throw new JobwireError(chosen.refusal.code, chosen.refusal.message);
+    if ('refusal' in chosen) throw errorOf(chosen.refusal);
     const bridge = bridges.find(({ name, status }) => name === chosen.name && status.online);
     if (bridge) return { bridge: bridge.name };
     throw new JobwireError(

@@ -1,5 +1,6 @@
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
-import { JobwireError } from '../../protocol/errors.ts';
+import { parseJson } from '../../protocol/basics.ts';
+import { badUsage, JobwireError } from '../../protocol/errors.ts';
 import { STEPS } from '../upgrades/steps.ts';
 import { needsUpgrade, type Step, type Upgrade, upgradeJson } from '../upgrades/upgrade.ts';
 import {
@@ -36,14 +37,6 @@ async function* textsOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
     yield decoder.decode(bytes, { stream: true });
   }
   yield decoder?.decode() ?? '';
-}
-
-function jsonOf(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /**
@@ -96,7 +89,7 @@ export class ExportReading {
 
   #take(text: string, isLast: boolean): Promise<void> | undefined {
     if (text.trim() === '') return undefined;
-    const value = jsonOf(text);
+    const value = parseJson<unknown>(text);
     if (!this.#header) return void this.#takeHeader(value);
     if (this.#trailer) throw this.#damaged(`line ${this.#lineNumber} comes after its end`);
     if (!lineSchema.safeParse(value).success) {
@@ -158,6 +151,6 @@ export class ExportReading {
   }
 
   #refusal(what: string): JobwireError {
-    return new JobwireError('BAD_USAGE', `${this.#name} ${what}`);
+    return badUsage(`${this.#name} ${what}`);
   }
 }

@@ -27,7 +27,7 @@ export const KEEP_UNDO_LOGS = `
     end
     if name == 'blobs' then
       once('blobs:' .. owner, function() return redis.call('HGETALL', key) end)
-    elseif name == 'records' or name == 'live' then
+    elseif name == 'records' then
       for at = first + 2, last, ARGV[first] == 'HSET' and 2 or 1 do
         local id = ARGV[at]
         once('records:' .. owner .. ':' .. id, function() return {

@@ -32,7 +32,6 @@ test('emit and status compile nothing, and load only what they use', async ({ wo
     for (const name of ['tls', 'http', 'child_process'])
       expect(modules).not.toContain(`NativeModule ${name}`);
   }
-  expect(emit.modules).not.toContain('NativeModule crypto');
   expect(Object.keys(status.scripts).join()).not.toContain('submit');
 });
 

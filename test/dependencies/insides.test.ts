@@ -172,7 +172,7 @@ test('client/transport/persistent-session.ts: after an error mqtt.js reads on, a
   expect(written).toMatchObject([{ cmd: 'connect' }, { cmd: 'puback', messageId: 2 }]);
 });
 
-test('broker/connection.ts, client/transport/shared-writes.ts: a packet needs of a stream only `write`', () => {
+test('broker/connection.ts: a packet needs of a stream only `write`', () => {
   const pieces: Buffer[] = [];
   const packet: any = { cmd: 'publish', topic: 'a', payload: 'Größe', qos: 1, messageId: 1 };
   const write = (piece: Buffer | string) => pieces.push(Buffer.from(piece)) > 0;

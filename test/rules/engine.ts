@@ -4,7 +4,6 @@ import { Topics } from '../../protocol/topics.ts';
 import { applyEntry } from '../../registry/engine/apply.ts';
 import { drain } from '../../registry/engine/commit.ts';
 import { Context } from '../../registry/engine/context.ts';
-import { Pacer } from '../../registry/engine/pacer.ts';
 import { openGates, sweepClocks } from '../../registry/engine/sweep.ts';
 import { paneOf } from '../../registry/rules/job.ts';
 import { stateOf } from '../../registry/rules/state.ts';
@@ -24,7 +23,7 @@ export class Engine {
   job = (id: string) => this.context.jobs.get(id) as any;
   state = (id: string): any => this.job(id) && stateOf(this.job(id));
   standing = (id: string) => `${this.state(id).status}/${this.state(id).reason ?? ''}`;
-  commit = () => drain(this.context, new Pacer(), this.now);
+  commit = () => drain(this.context, this.now);
 
   apply = (entry) => {
     applyEntry(this.context, entry, this.now);

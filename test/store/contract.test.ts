@@ -118,13 +118,13 @@ describe.for([...STORES, 'simulated'])('the %s store', (kind) => {
     ]).toEqual(['c', []]);
   });
 
-  test('changes what differs from how a record was', async ({ open }) => {
+  test('moves a record between its indexes', async ({ open }) => {
     const store = await open();
     const { epoch } = await store.acquire();
     const begun = record('a', { index: { rank: 1, tag: 'g' } });
-    const ended = { ...begun, value: { id: 'a', final: true }, endedAtMs: 5, was: begun };
-    const archived = { ...ended, live: false, was: ended };
-    const again = { ...begun, was: archived };
+    const ended = { ...begun, value: { id: 'a', final: true }, endedAtMs: 5 };
+    const archived = { ...ended, live: false };
+    const again = { ...begun };
     const seen = [];
     for (const next of [begun, ended, archived, again]) {
       await store.commit({ ...NOTHING, epoch, records: [next] });

@@ -1,5 +1,6 @@
 // Agents add, drop and retype fields between releases. One odd field must not cost the whole
 // event, as it would under a schema, so each is read by itself and defaults to empty.
+import { parseJson } from '../../../protocol/basics.ts';
 import { clip } from './capped-text.ts';
 import { MAX_DETAIL_BYTES } from './limits.ts';
 
@@ -30,12 +31,7 @@ export function countOf(value: unknown): number {
 /** The JSON object in `text`, or `null` if it holds anything else. */
 export function parseFields(text: string): Fields | null {
   const trimmed = text.trim();
-  if (!trimmed.startsWith('{')) return null;
-  try {
-    return JSON.parse(trimmed);
-  } catch {
-    return null;
-  }
+  return (trimmed.startsWith('{') && parseJson<Fields>(trimmed)) || null;
 }
 
 /** What a tool call acts on: its command, file or address, else the names of its arguments. */

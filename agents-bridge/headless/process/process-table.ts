@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
+import { orUndefined } from '../../../protocol/errors.ts';
 
 export interface ProcessEntry {
   readonly pid: number;
@@ -21,11 +22,7 @@ export interface ProcessTable {
 
 /** Empty if the process has gone, or is another user's. */
 function readProc(pid: number, file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'latin1');
-  } catch {
-    return '';
-  }
+  return orUndefined(() => readFileSync(`/proc/${pid}/${file}`, 'latin1')) ?? '';
 }
 
 function procEntry(pid: number): ProcessEntry | undefined {
@@ -70,6 +67,11 @@ export function readPsTable(): ProcessTable {
     });
   }
   return { pids: [...entries.keys()], entry: (pid) => entries.get(pid) };
+}
+
+/** Signal 0 is never delivered. */
+export function isAlive(pid: number): boolean {
+  return orUndefined(() => process.kill(pid, 0)) ?? false;
 }
 
 export const readProcessTable: () => ProcessTable =

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { orUndefined } from '../../../protocol/errors.ts';
 import type { Family } from './family.ts';
 
 const LOOK_INTERVAL_MS = 40;
@@ -7,11 +8,8 @@ const KILL_WAIT_MS = 3000;
 
 /** A negative `pid` is a process group. */
 export function signalIfThere(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It has just ended, or has become another user's; the next look tells which.
-  }
+  // It may just have ended, or have become another user's. The next look tells which.
+  orUndefined(() => process.kill(pid, signal));
 }
 
 /** Ends a family with SIGTERM and, after the grace, SIGKILL. Returns the pids that outlived both. */

@@ -1,22 +1,18 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
+import { orUndefined } from '../../../protocol/errors.ts';
 import type { Readers } from '../reading.ts';
 import { loadProfiles } from './index.ts';
 
 const CHECK_MS = 1000;
 
 function stampOf(folder: string): string {
-  try {
-    const stamps = readdirSync(folder).map((name) => {
-      const stats = statSync(join(folder, name), { throwIfNoEntry: false });
-      return [name, stats?.mtimeMs, stats?.size];
-    });
-    return stamps.join();
-  } catch {
-    // `loadProfiles` says what is wrong with the folder.
-    return '';
-  }
+  const stamps = readdirSync(folder).map((name) => {
+    const stats = statSync(join(folder, name), { throwIfNoEntry: false });
+    return [name, stats?.mtimeMs, stats?.size];
+  });
+  return stamps.join();
 }
 
 /** The profiles as they are now: an edit takes effect without a restart, which would cost jobs their watch. */
@@ -26,7 +22,8 @@ export function followProfiles(folder: string, log: Logger): () => Readers {
   return () => {
     if (loaded && performance.now() - checkedAtMs < CHECK_MS) return loaded.readers;
     checkedAtMs = performance.now();
-    const stamp = stampOf(folder);
+    // `loadProfiles` says what is wrong with a folder that cannot be read.
+    const stamp = orUndefined(() => stampOf(folder)) ?? '';
     if (stamp !== loaded?.stamp) {
       loaded = { readers: loadProfiles(folder), stamp };
       for (const problem of loaded.readers.problems) log.error(problem);

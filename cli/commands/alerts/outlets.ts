@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { unescape as unescapeUrl } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../../protocol/durations.ts';
-import { errnoOf, JobwireError } from '../../../protocol/errors.ts';
+import { badUsage, errnoOf } from '../../../protocol/errors.ts';
 import type { Alert } from '../../../protocol/state.ts';
 import { tell } from '../../terminal/printing.ts';
 
@@ -50,7 +50,7 @@ export function webhookOutlet(address: string): Outlet {
   const url = URL.canParse(address.trim()) ? new URL(address.trim()) : undefined;
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
     const message = 'Give the webhook as an http or https URL, in --webhook or JOBWIRE_WEBHOOK.';
-    throw new JobwireError('BAD_USAGE', message);
+    throw badUsage(message);
   }
   const headers = new Headers({ 'content-type': 'application/json' });
   if (url.username || url.password) {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Requests } from '../../../client/requests.ts';
 import { openSession } from '../../../client/session.ts';
 import { pages } from '../../../client/team/team.ts';
-import { JobwireError } from '../../../protocol/errors.ts';
+import { badUsage, JobwireError } from '../../../protocol/errors.ts';
 import type { Alert } from '../../../protocol/state.ts';
 import { oneLine } from '../../../views/safe-text.ts';
 import type { ClientFlags } from '../../flags/common.ts';
@@ -63,11 +63,8 @@ function planOf(flags: AlertFlags): { follow: boolean; outlets: Outlet[] } {
   const looksBack = flags.since !== undefined || flags.after !== undefined;
   const follow = flags.follow ?? (!looksBack || exec !== undefined || webhook !== undefined);
   if (!follow && !looksBack)
-    throw new JobwireError(
-      'BAD_USAGE',
-      'With --no-follow, say where to start: --since or --after.',
-    );
-  if (exec?.trim() === '') throw new JobwireError('BAD_USAGE', 'Give --exec a command.');
+    throw badUsage('With --no-follow, say where to start: --since or --after.');
+  if (exec?.trim() === '') throw badUsage('Give --exec a command.');
   // A look back must not send the night's alerts again just because the variable is set.
   const inherited = (follow || webhook === true) && process.env.JOBWIRE_WEBHOOK;
   const url = typeof webhook === 'string' ? webhook : inherited || (webhook && '');

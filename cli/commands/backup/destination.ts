@@ -2,36 +2,29 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, fchmodSync, fstatSync, realpathSync, statSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { onAbort } from '../../../client/requests.ts';
-import { errnoOf, JobwireError } from '../../../protocol/errors.ts';
+import { onAbort } from '../../../client/promises.ts';
+import { badUsage, errnoOf, JobwireError, orUndefined } from '../../../protocol/errors.ts';
 import type { Destination } from '../../../store/backup/export.ts';
 
 const TIDY_MS = 2000;
 
-function refusal(message: string): JobwireError {
-  return new JobwireError('BAD_USAGE', message);
-}
-
 function cannotWrite(error: unknown, name: string): unknown {
   if (error instanceof JobwireError) return error;
   const why = errnoOf(error);
-  return refusal(
+  return badUsage(
     `Cannot write ${name} (${why}). Check that its folder exists, is yours and has room.`,
   );
 }
 
 function stdoutFailure(error: Error): JobwireError {
-  return refusal(
+  return badUsage(
     `Cannot write to standard output (${errnoOf(error)}), so the export is incomplete. Check where it leads.`,
   );
 }
 
 const toStdout: Destination = async (texts, signal) => {
-  try {
-    if (fstatSync(1).isFile()) fchmodSync(1, 0o600);
-  } catch {
-    // Someone else's file, or a file system without modes. The shell chose it.
-  }
+  // It may be someone else's file, or on a file system without modes. The shell chose it.
+  orUndefined(() => fstatSync(1).isFile() && fchmodSync(1, 0o600));
   // Other commands end quietly when their reader leaves. Here that must be a failure.
   process.stdout.removeAllListeners('error').on('error', () => undefined);
   for await (const text of texts) {
@@ -66,16 +59,16 @@ async function replaceFile(path: string, texts: AsyncIterable<string>): Promise<
 export function destinationOf(file: string, storePath: string | undefined): Destination {
   if (file === '-') {
     if (!process.stdout.isTTY) return toStdout;
-    throw refusal('Name a file, as in "jobwire export mesh.jsonl", or pipe the export on.');
+    throw badUsage('Name a file, as in "jobwire export mesh.jsonl", or pipe the export on.');
   }
   const exists = existsSync(file);
   if (exists && !statSync(file).isFile()) {
-    throw refusal(`${file} is not a plain file. Name a file, or "-" for standard output.`);
+    throw badUsage(`${file} is not a plain file. Name a file, or "-" for standard output.`);
   }
   const path = exists ? realpathSync(file) : resolve(file);
   const ownFiles = ['', '-wal', '-shm', '.lock', '.opening'];
   if (storePath && ownFiles.some((end) => path === realpathSync(storePath) + end)) {
-    throw refusal(`${file} is part of the store itself. Name another file.`);
+    throw badUsage(`${file} is part of the store itself. Name another file.`);
   }
   return (texts) =>
     replaceFile(path, texts).catch((error: unknown) => Promise.reject(cannotWrite(error, file)));

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { errnoOf, JobwireError, messageOf } from '../../../protocol/errors.ts';
+import { badUsage, errnoOf, messageOf } from '../../../protocol/errors.ts';
 import type { Source } from '../../../store/backup/import.ts';
 
 const CHUNK_BYTES = 256 * 1024;
@@ -10,7 +10,7 @@ const CHUNK_BYTES = 256 * 1024;
 function failing(what: string, nextStep: string): (error: unknown) => never {
   return (error) => {
     const why = errnoOf(error) ?? messageOf(error);
-    throw new JobwireError('BAD_USAGE', `Cannot ${what} (${why}). ${nextStep}`);
+    throw badUsage(`Cannot ${what} (${why}). ${nextStep}`);
   };
 }
 
@@ -48,7 +48,7 @@ export async function openSource(path: string): Promise<Source> {
   if (path === '-') {
     if (!process.stdin.isTTY) return spooled('Standard input', process.stdin);
     const message = 'Name a file, as in "jobwire import mesh.jsonl", or pipe an export in.';
-    throw new JobwireError('BAD_USAGE', message);
+    throw badUsage(message);
   }
   const file = await open(path).catch(failing(`read ${path}`, 'Check the path.'));
   const stats = await file.stat();

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../../client/one-off.ts';
 import type { Inspection } from '../../../protocol/bridge.ts';
-import { JobwireError } from '../../../protocol/errors.ts';
+import { hasCode } from '../../../protocol/errors.ts';
 import { oneLine } from '../../../views/safe-text.ts';
 import { type ClientFlags, clientCommand } from '../../flags/common.ts';
 import type { MultiplexerFlags } from '../../flags/parts.ts';
@@ -18,7 +18,7 @@ async function inspect(target: string, flags: Flags, named: boolean): Promise<In
   try {
     return await withMesh(flags, (mesh) => mesh.inspect(target, flags));
   } catch (error) {
-    if (error instanceof JobwireError && error.code === 'MESH_UNREACHABLE') return here();
+    if (hasCode(error, 'MESH_UNREACHABLE')) return here();
     throw error;
   }
 }

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join as shellLine } from 'shlex';
+import { isAlive } from '../../../agents-bridge/headless/process/process-table.ts';
 import { HOOK_AGENTS } from '../../../agents-bridge/hooks/agents.ts';
 import { messageOf } from '../../../protocol/errors.ts';
-import { isAlive, readRecord } from '../../parts/running-mesh.ts';
+import { readRecord } from '../../parts/running-mesh.ts';
 import { SELF } from '../../self.ts';
 import { installedServer } from '../mcp/install.ts';
 import { launchd } from '../service/launchd.ts';

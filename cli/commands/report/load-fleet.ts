@@ -1,5 +1,5 @@
 import type { Mesh } from '../../../client/mesh.ts';
-import { JobwireError } from '../../../protocol/errors.ts';
+import { hasCode } from '../../../protocol/errors.ts';
 import type { JobState } from '../../../protocol/state.ts';
 import type { Fleet } from '../../../views/fleet.ts';
 
@@ -10,7 +10,7 @@ export async function fleetAround(mesh: Mesh, state: JobState): Promise<Fleet> {
     try {
       jobs.set(id, await mesh.status(id));
     } catch (error) {
-      if (!(error instanceof JobwireError && error.code === 'UNKNOWN_JOB')) throw error;
+      if (!hasCode(error, 'UNKNOWN_JOB')) throw error;
     }
   };
   await Promise.all([...state.after, state.leg ?? []].flat().map(load));

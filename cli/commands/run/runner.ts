@@ -10,7 +10,7 @@ import { Mesh } from '../../../client/mesh.ts';
 import { openSession, type Session } from '../../../client/session.ts';
 import { submitJob } from '../../../client/submit.ts';
 import { type Format, MAX_PROMPT_BYTES } from '../../../protocol/basics.ts';
-import { JobwireError } from '../../../protocol/errors.ts';
+import { EXIT_STATUS, JobwireError } from '../../../protocol/errors.ts';
 import type { Task } from '../../../protocol/queries.ts';
 import type { Run } from '../../../protocol/runs.ts';
 import type { JobState } from '../../../protocol/state.ts';
@@ -74,7 +74,7 @@ async function carryOut(
     tell(`${last.job_id} ${statusText(last)} ${last.status === 'completed' ? '' : gistOf(last)}`);
   process.exitCode =
     interrupted && last.status === 'cancelled'
-      ? new JobwireError('INTERRUPTED', '').exitStatus
+      ? EXIT_STATUS.INTERRUPTED
       : exitStatusOf(last.status);
 }
 

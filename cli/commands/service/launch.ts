@@ -3,7 +3,8 @@ import { unescape as unescapeUrl } from 'node:querystring';
 import type { Command, Option } from 'commander';
 import { herdrSocketPath } from '../../../agents-bridge/panes/herdr/socket-path.ts';
 import { homeOf, topicsOf } from '../../../client/settings.ts';
-import { JobwireError, messageOf } from '../../../protocol/errors.ts';
+import { badUsage } from '../../../protocol/errors.ts';
+import { redisUrlOf } from '../../parts/store.ts';
 import { SELF } from '../../self.ts';
 
 /** How a service starts the mesh. A service manager gives it nothing of the user's shell. */
@@ -39,7 +40,7 @@ function settingsOf(up: Command, words: readonly string[]): Map<Option, (string 
   if (operands.length + unknown.length > 0) {
     // Only a flag's name is repeated: a stray value may be a secret.
     const stray = unknown[0]?.split('=')[0] ?? 'a word without a flag';
-    throw new JobwireError('BAD_USAGE', `"jobwire up" does not take ${stray}. See its --help.`);
+    throw badUsage(`"jobwire up" does not take ${stray}. See its --help.`);
   }
   for (const option of up.options) {
     const value = process.env[option.envVar ?? ''];
@@ -65,12 +66,8 @@ function upFlagsOf(up: Command, words: readonly string[]): Map<string, (string |
   const surrounding = process.env.TMUX?.replace(/,\d+,-?\d+$/, '');
   if (surrounding && !flags.has('tmux-socket')) flags.set('tmux-socket', [surrounding]);
   if (flags.has('herdr-socket')) return flags;
-  try {
-    const socket = herdrSocketPath(flags.get('herdr-session')?.at(-1), process.env);
-    return flags.set('herdr-socket', [resolve(socket)]);
-  } catch (error) {
-    throw new JobwireError('BAD_USAGE', messageOf(error));
-  }
+  const socket = herdrSocketPath(flags.get('herdr-session')?.at(-1), process.env);
+  return flags.set('herdr-socket', [resolve(socket)]);
 }
 
 /** Without relative folders, and those that npm and npx add for one command. */
@@ -82,9 +79,7 @@ function searchPath(): string {
 }
 
 function splitRedis(text: string): { url: string; password: string | undefined } {
-  if (!/^rediss?:\/\/./.test(text) || !URL.canParse(text))
-    throw new JobwireError('BAD_USAGE', '--redis takes a URL such as redis://127.0.0.1:6379.');
-  const url = new URL(text);
+  const url = redisUrlOf(text);
   const password = unescapeUrl(url.password) || url.searchParams.get('password') || undefined;
   url.password = '';
   url.searchParams.delete('password');
@@ -108,7 +103,7 @@ export function launchOf(up: Command, words: readonly string[]): Launch {
   const argv = [...SELF, 'up', ...args];
   if (/\p{Cc}/u.test([...argv, ...Object.values(env)].join())) {
     const message = 'A flag, path or variable holds a line break or control character. Remove it.';
-    throw new JobwireError('BAD_USAGE', message);
+    throw badUsage(message);
   }
   return { argv, env, redisPassword: redis?.password };
 }

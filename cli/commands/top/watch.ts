@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Mesh } from '../../../client/mesh.ts';
-import { parseTrusted } from '../../../client/requests.ts';
 import { openSession, type Session } from '../../../client/session.ts';
+import { parseJson } from '../../../protocol/basics.ts';
 import type { JobState } from '../../../protocol/state.ts';
 import { type Fleet, isCurrent } from '../../../views/fleet.ts';
 import { isScreen, paint } from '../../../views/layout.ts';
@@ -56,7 +56,7 @@ async function watch(session: Session, first: Fleet, flags: TopFlags): Promise<v
   let heardAt = new Date();
   let answers = true;
   await connection.subscribe(connection.topics.of('state', '+'), (_topic, payload) => {
-    const state = parseTrusted<JobState>(payload);
+    const state = parseJson<JobState>(payload);
     if (state && state.revision >= (jobs.get(state.job_id)?.revision ?? 0))
       jobs.set(state.job_id, state);
   });
