@@ -11,6 +11,7 @@ import { messageOf } from '../protocol/errors.ts';
 import { decode } from '../protocol/messages.ts';
 import { queryEnvelopeSchema } from '../protocol/queries.ts';
 import { Wakeup } from '../protocol/wakeup.ts';
+import { type BridgeConnection, connectBridge } from './connection.ts';
 import { Orders } from './orders.ts';
 import { inspect } from './panes/inspection.ts';
 import { LivenessBoard } from './panes/liveness.ts';
@@ -19,7 +20,6 @@ import type { Multiplexer } from './panes/multiplexer.ts';
 import { Panes } from './panes/panes.ts';
 import type { Readers } from './panes/reading.ts';
 import { Typist } from './panes/typist.ts';
-import { openPresence, type Presence } from './presence.ts';
 
 const BUSY_TICK_MS = 250;
 const QUIET_TICK_MS = 500;
@@ -44,7 +44,7 @@ export class Bridge {
   /** Resolves after `stop`. Rejects if another bridge takes its name. */
   readonly finished: Promise<void>;
   readonly #options: BridgeOptions;
-  readonly #presence: Presence;
+  readonly #link: BridgeConnection;
   readonly #connection: Connection;
   readonly #run: string;
   readonly #panes: Panes;
@@ -59,10 +59,15 @@ export class Bridge {
   #telling: Promise<void> | undefined;
   #stopping = false;
 
-  private constructor(options: BridgeOptions, run: string, markers: Markers, presence: Presence) {
-    const { connection } = presence;
+  private constructor(
+    options: BridgeOptions,
+    run: string,
+    markers: Markers,
+    link: BridgeConnection,
+  ) {
+    const { connection } = link;
     this.#options = options;
-    this.#presence = presence;
+    this.#link = link;
     this.#connection = connection;
     this.#run = run;
     this.#panes = new Panes(options.multiplexers);
@@ -87,10 +92,10 @@ export class Bridge {
   static async start(options: BridgeOptions): Promise<Bridge> {
     const { name, mesh } = options;
     const run = newId();
-    const presence = await openPresence(mesh, name, run);
+    const link = await connectBridge(mesh, name, run);
     const markers = new Markers(join(homeOf(mesh), 'bridges', name), run);
-    const bridge = new Bridge(options, run, markers, presence);
-    const { connection } = presence;
+    const bridge = new Bridge(options, run, markers, link);
+    const { connection } = link;
     const { topics } = connection;
     const secondName = (topic: string): string => topics.parse(topic)?.names[1] ?? '';
     await connection.subscribe(topics.of('order', name), (topic, payload) =>
@@ -111,7 +116,7 @@ export class Bridge {
   }
 
   async #loop(): Promise<void> {
-    const { replaced } = this.#presence;
+    const { replaced } = this.#link;
     const isTyping = (): boolean =>
       this.#connection.isReady && this.#orders.active().some((one) => one.task);
     while (!(this.#stopping || replaced.aborted) || isTyping()) {
@@ -123,27 +128,25 @@ export class Bridge {
       await this.#wakeup.sleep(Math.max(leastMs, scaledMs));
     }
     await this.#panes.close();
-    await this.#presence.close();
+    await this.#link.close();
     replaced.throwIfAborted();
   }
 
   async #tick(): Promise<void> {
-    const work = this.#orders
-      .active()
-      .map((assignment) => ({ assignment, order: assignment.order, idle: !assignment.task }));
-    const holders = new Map<string, Order>();
+    const work = this.#orders.active().map((job) => ({ job, order: job.order, idle: !job.task }));
+    const owners = new Map<string, Order>();
     for (const { order } of work)
-      if (order.task === 'watch' && order.pane) holders.set(order.pane, order);
+      if (order.task === 'watch' && order.pane) owners.set(order.pane, order);
     const awaiting = this.#awaitingLook.splice(0);
     const readers = this.#options.readers();
     const pressing = work.flatMap(({ order }) => (this.#needsFreshLook(order) ? order : []));
     const freshIds = [
-      ...awaiting.flatMap(({ paneId }) => paneId ?? [...holders.keys()]),
+      ...awaiting.flatMap(({ paneId }) => paneId ?? [...owners.keys()]),
       ...pressing.flatMap(({ pane }) => pane ?? []),
     ];
     const routine = awaiting.length === 0 && pressing.length === 0;
     try {
-      await this.#panes.look(holders, readers, routine ? null : new Set(freshIds));
+      await this.#panes.look(owners, readers, routine ? null : new Set(freshIds));
     } catch (error) {
       this.#awaitingLook.push(...awaiting);
       throw error;
@@ -159,11 +162,9 @@ export class Bridge {
       wake: () => this.#wakeup.ring(),
     };
     // A look that began while a job was being typed may show the pane from before the keys.
-    const seen = work.flatMap(({ assignment, order, idle }) =>
-      idle ? assignment.observe(order, around) : [],
-    );
+    const seen = work.flatMap(({ job, order, idle }) => (idle ? job.observe(order, around) : []));
     // Not awaited: a slow broker must not hold up the looks that typing waits for.
-    this.#telling = this.#tell(seen, holders)
+    this.#telling = this.#tell(seen, owners)
       .catch((error: unknown) => {
         this.#options.log.warn({ cause: messageOf(error) }, 'could not reach the mesh');
         this.#repeatAll();
@@ -183,10 +184,10 @@ export class Bridge {
     return !hasAgent || !this.#lookedFor.has(order);
   }
 
-  async #tell(seen: readonly Observation[], holders: ReadonlyMap<string, Order>): Promise<void> {
+  async #tell(seen: readonly Observation[], owners: ReadonlyMap<string, Order>): Promise<void> {
     const connection = this.#connection;
     const { topics } = connection;
-    const due = this.#board.due(this.#panes, holders, Date.now());
+    const due = this.#board.due(this.#panes, owners, Date.now());
     // J6: whatever an agent wrote before this look is in the journal before the look is.
     await this.#collector.collect();
     const topic = topics.of('observations', this.#options.name);
@@ -201,7 +202,7 @@ export class Bridge {
   }
 
   #repeatAll(): void {
-    for (const assignment of this.#orders.active()) assignment.repeatAll();
+    for (const job of this.#orders.active()) job.repeatAll();
     this.#board.repeatAll();
   }
 

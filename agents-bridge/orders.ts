@@ -5,7 +5,7 @@ import { removeJobFiles } from '../client/spool/job-files.ts';
 import { openSpool } from '../client/spool/spool.ts';
 import type { Order } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/errors.ts';
-import { Assignment } from './panes/assignment.ts';
+import { JobWatch } from './job-watch.ts';
 import type { Markers } from './panes/markers.ts';
 
 /** The orders that a bridge has, and the spools and markers that go with them. */
@@ -13,9 +13,9 @@ export class Orders {
   readonly #collector: Collector;
   readonly #markers: Markers;
   readonly #log: Logger;
-  readonly #all = new Map<string, Assignment>();
+  readonly #all = new Map<string, JobWatch>();
   /** Those that need more than their spool collected, which of thousands may be few. */
-  readonly #active = new Set<Assignment>();
+  readonly #active = new Set<JobWatch>();
   /** For each job, how to stop collecting from each of its workdirs. */
   readonly #spools = new Map<string, Map<string, () => void>>();
 
@@ -26,7 +26,7 @@ export class Orders {
   }
 
   /** In the order of submission, which is the order of each pane's queue (D2). */
-  active(): Assignment[] {
+  active(): JobWatch[] {
     return [...this.#active].sort((a, b) => a.order.rank - b.order.rank);
   }
 
@@ -39,20 +39,19 @@ export class Orders {
       old?.workdir != null && old.workdir !== order.workdir && old.revision < order.revision;
     if (old?.rank !== order.rank) this.drop(jobId);
     else if (moved) this.#forget(jobId);
-    const assignment = this.#all.get(jobId) ?? new Assignment(order);
+    const job = this.#all.get(jobId) ?? new JobWatch(order);
     // A retained order can arrive after a newer one.
-    if (order.revision < assignment.order.revision) return false;
-    if (order.attempt !== assignment.order.attempt) assignment.forgetAttempt();
-    assignment.order = order;
-    this.#all.set(jobId, assignment);
+    if (order.revision < job.order.revision) return false;
+    if (order.attempt !== job.order.attempt) job.forgetAttempt();
+    job.order = order;
+    this.#all.set(jobId, job);
     const active = order.task !== 'collect' || order.probe || order.needs_credential;
-    this.#active[active ? 'add' : 'delete'](assignment);
+    this.#active[active ? 'add' : 'delete'](job);
     this.#watchSpools(order, [order.workdir ?? [], order.earlier_workdirs ?? []].flat());
-    if (order.task !== 'watch' && (old?.task ?? 'watch') === 'watch')
-      assignment.stops.update(order);
+    if (order.task !== 'watch' && (old?.task ?? 'watch') === 'watch') job.stops.update(order);
     const answered = order.approvals.length > 0 || (order.final && old?.final === false);
     if (order.workdir !== null && answered) postAnswers(order.workdir, jobId, order);
-    if (order.final && !active) this.#removeMarkers(assignment);
+    if (order.final && !active) this.#removeMarkers(job);
     return active;
   }
 
@@ -62,11 +61,11 @@ export class Orders {
   }
 
   #forget(jobId: string): void {
-    const assignment = this.#all.get(jobId);
-    if (!assignment) return;
-    this.#active.delete(assignment);
+    const job = this.#all.get(jobId);
+    if (!job) return;
+    this.#active.delete(job);
     this.#all.delete(jobId);
-    this.#removeMarkers(assignment);
+    this.#removeMarkers(job);
   }
 
   #watchSpools({ job_id, final }: Pick<Order, 'job_id' | 'final'>, workdirs: string[]): void {
@@ -85,7 +84,7 @@ export class Orders {
     else this.#spools.delete(job_id);
   }
 
-  #removeMarkers({ order, used }: Assignment): void {
+  #removeMarkers({ order, used }: JobWatch): void {
     for (const typing of used.splice(0)) {
       this.#tryTo('remove a marker', order.job_id, () => this.#markers.remove(order, typing));
     }

@@ -4,12 +4,12 @@ import mqttPacket from 'mqtt-packet';
 import { CREDENTIAL, PROOF_USER, proofOf } from '../protocol/credentials.ts';
 import type { Context } from './context.ts';
 import { identify, type LoginRules } from './login.ts';
-import type { Cause, Peer } from './peer.ts';
+import type { DisconnectCause, Peer } from './peer.ts';
 
 export const MAX_CLIENT_ID_LENGTH = 128;
 const REVOCATION_CHECK_MS = 1000;
 
-const RETURN_CODES: Partial<Record<Cause, number>> = {
+const RETURN_CODES: Partial<Record<DisconnectCause, number>> = {
   bad_client_id: 2,
   unavailable: 3,
   over_quota: 3,
@@ -67,7 +67,7 @@ export class Authenticator {
     this.#timer = undefined;
   }
 
-  async #open(peer: Peer, password: Buffer | undefined): Promise<Cause | undefined> {
+  async #open(peer: Peer, password: Buffer | undefined): Promise<DisconnectCause | undefined> {
     const { sessions, limits, outage } = this.#context;
     const { client, loopback } = peer;
     if (client.id.length > MAX_CLIENT_ID_LENGTH) return 'bad_client_id';

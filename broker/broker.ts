@@ -142,7 +142,7 @@ export class Broker {
       maxClientsIdLength: MAX_CLIENT_ID_LENGTH,
       preConnect: (client, packet, done) => {
         const peer = Peer.of(client);
-        // Aedes pauses a turn later, and would act on a packet that came in between.
+        // Aedes pauses a tick later, and would act on a packet that came in between.
         internalsOf(client).pause();
         if (packet.protocolVersion === 5) Mqtt5Adapter.attach(peer, packet, this.#context.limits);
         this.#authenticator.onConnect(peer, packet);
@@ -155,7 +155,7 @@ export class Broker {
       },
       authorizePublish: (client, packet, done) => {
         this.#publishing.admit(Peer.of(client as Client), packet).then(() => {
-          // At QoS 1 Aedes spends a turn on the PUBACK, in which the others would overtake.
+          // At QoS 1 Aedes spends a tick on the PUBACK, in which the others would overtake.
           if (packet.qos === 1) done(null);
           else setImmediate(done, null);
         }, done);

@@ -1,14 +1,14 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { AedesPublishPacket, Subscription } from 'aedes';
 import type { QoS } from 'mqtt-packet';
 import { may, type Principal, readableFilters } from './access.ts';
 import type { Context } from './context.ts';
 import { isValidFilter, overlaps } from './filters.ts';
 import { internalsOf, type StoredSubscription } from './internals.ts';
-import type { Cause, Peer } from './peer.ts';
+import type { DisconnectCause, Peer } from './peer.ts';
 import type { RetainedMessage } from './retained.ts';
 
-const SCANNED_PER_TURN = 256;
+const SCANNED_AT_ONCE = 256;
 
 function lower(one: QoS, other: QoS): QoS {
   return Math.min(one, other) as QoS;
@@ -25,7 +25,7 @@ export class Delivery {
   }
 
   /** Takes a subscription, or says why not. */
-  subscribe({ session }: Peer, subscription: Subscription): Cause | undefined {
+  subscribe({ session }: Peer, subscription: Subscription): DisconnectCause | undefined {
     const { topic: filter, rh: retainHandling = 0 } = subscription;
     if (!session || !this.#canDeliver(session.who, filter)) return 'not_authorized';
     const isNew = !session.filters.has(filter);
@@ -53,7 +53,7 @@ export class Delivery {
     let scanned = 0;
     for (const message of retained.all()) {
       if (overlaps(filter, message.topic.split('/'))) send(message);
-      if (++scanned % SCANNED_PER_TURN === 0) await nextTurn();
+      if (++scanned % SCANNED_AT_ONCE === 0) await yieldToOthers();
       if (peer.client.closed) return;
     }
   }

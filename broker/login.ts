@@ -29,7 +29,7 @@ function reservedFor(clientId: string): Principal | undefined {
   return { role: 'bridge', clientId, owner, bridge: clientId.slice(BRIDGE_CLIENT_PREFIX.length) };
 }
 
-function holderOf(credential: Credential, clientId: string): Principal | undefined {
+function principalOf(credential: Credential, clientId: string): Principal | undefined {
   const { id: credentialId, role } = credential;
   const reserved = reservedFor(clientId);
   if (reserved) {
@@ -56,6 +56,6 @@ export async function identify(login: Login, rules: LoginRules): Promise<Princip
   const id = idOfToken(password.toString());
   const [credential] = id ? await rules.store.get<Credential>(CREDENTIAL, [id]) : [];
   return credential && hasDigest(password, credential.digest)
-    ? holderOf(credential, clientId)
+    ? principalOf(credential, clientId)
     : undefined;
 }

@@ -66,7 +66,7 @@ export async function createOrderedAedes(
         : { packet, sender: client, done };
     if (queue.push(waiting) === 1) void drain();
   };
-  // Left to itself this takes a turn of the event loop, and so undoes a SUBSCRIBE that came right after.
+  // Left to itself this takes a tick, and so undoes a SUBSCRIBE that came right after.
   internals.mq.removeListener = (filter, listener, done): void => {
     internals.mq._matcher.remove(filter, listener);
     done?.();

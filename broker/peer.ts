@@ -4,7 +4,7 @@ import type { Mqtt5Adapter } from './mqtt5/adapter.ts';
 import type { Session } from './sessions.ts';
 
 /** Why the broker refuses or ends a connection. */
-export type Cause =
+export type DisconnectCause =
   | 'not_authorized'
   | 'bad_client_id'
   | 'unavailable'
@@ -34,7 +34,7 @@ export class Peer {
   /** Set if all that the client came for is the proof of the operator token. */
   proof: string | undefined;
   mqtt5: Mqtt5Adapter | undefined;
-  cause: Cause | undefined;
+  cause: DisconnectCause | undefined;
 
   constructor(client: Client, connection: Connection, loopback: boolean, markLoggedIn: () => void) {
     this.client = client;
@@ -48,7 +48,7 @@ export class Peer {
     return PEERS.get(client) as Peer;
   }
 
-  drop(cause: Cause): void {
+  drop(cause: DisconnectCause): void {
     this.cause ??= cause;
     this.client.close();
   }

@@ -2,7 +2,7 @@ import type { IPublishPacket } from 'mqtt-packet';
 import type { Principal } from './access.ts';
 import { accountOf, type BrokerLimits, Quota } from './limits.ts';
 import { Outbox, sizeOf } from './outbox.ts';
-import type { Cause, Peer, SessionOptions } from './peer.ts';
+import type { DisconnectCause, Peer, SessionOptions } from './peer.ts';
 
 export interface Session {
   who: Principal;
@@ -50,20 +50,20 @@ export class Sessions {
   }
 
   /** Gives the peer its session, or says why not. */
-  open(peer: Peer, who: Principal, options: SessionOptions): Cause | undefined {
+  open(peer: Peer, who: Principal, options: SessionOptions): DisconnectCause | undefined {
     const account = accountOf(who);
-    const held = this.get(who.clientId);
-    if (held && held.who.owner !== who.owner) return 'bad_client_id';
+    const old = this.get(who.clientId);
+    if (old && old.who.owner !== who.owner) return 'bad_client_id';
     const persistent = !options.fresh || options.expirySeconds > 0;
     const crowded = !this.#connections.fits(account) || !this.#jobConnections.fits(who.owner);
-    if (crowded && !held?.peer) return 'over_quota';
-    if (persistent && !held?.outbox && !this.#persistent.fits(account)) return 'over_quota';
+    if (crowded && !old?.peer) return 'over_quota';
+    if (persistent && !old?.outbox && !this.#persistent.fits(account)) return 'over_quota';
 
-    const replaced = held?.peer;
-    if (held) this.#detach(held);
+    const replaced = old?.peer;
+    if (old) this.#detach(old);
     replaced?.drop('taken_over');
-    const kept = options.fresh || !held?.outbox ? undefined : held;
-    if (held && !kept) this.end(held, 'taken_over');
+    const kept = options.fresh || !old?.outbox ? undefined : old;
+    if (old && !kept) this.end(old, 'taken_over');
     const session = kept ?? this.#create(who, persistent);
     clearTimeout(session.expiry);
     Object.assign(session, { who, peer });
@@ -75,7 +75,7 @@ export class Sessions {
     return undefined;
   }
 
-  end(session: Session, cause: Cause): void {
+  end(session: Session, cause: DisconnectCause): void {
     if (!this.#isCurrent(session)) return;
     const { who, peer, outbox } = session;
     this.#detach(session);

@@ -136,8 +136,6 @@ export function operatorTokenPath(home: string): string {
 function adviceOn(why: string): string {
   if (/CERT|SIGNATURE|ISSUER/.test(why))
     return 'Check JOBWIRE_CA_FILE, the host name, and any JOBWIRE_CERT_FILE that it asks for.';
-  if (why.includes('before it acknowledged'))
-    return "Its store may be full or away: the mesh's log says which.";
   const { CODEX_SANDBOX, CODEX_SANDBOX_NETWORK_DISABLED } = process.env;
   const start = 'Start one with "jobwire up", or set JOBWIRE_URL.';
   return CODEX_SANDBOX || CODEX_SANDBOX_NETWORK_DISABLED || /EPERM|EACCES|ENETUNREACH/.test(why)
@@ -145,8 +143,13 @@ function adviceOn(why: string): string {
     : start;
 }
 
+/** The cause when a broker closes a connection without a word. */
+export const HUNG_UP = 'it hung up before it acknowledged';
+
 export function unreachable(address: Address, cause: unknown): JobwireError {
   const why = errnoOf(cause) ?? messageOf(cause);
-  const message = `No mesh answers at ${address.url} (${why}). ${adviceOn(why)}`;
-  return new JobwireError('MESH_UNREACHABLE', message, { cause });
+  const nextStep =
+    cause === HUNG_UP ? "Its store may be full or away: the mesh's log says which." : adviceOn(why);
+  const problem = `No mesh answers at ${address.url} (${why}).`;
+  return new JobwireError('MESH_UNREACHABLE', problem, { cause, nextStep });
 }

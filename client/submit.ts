@@ -64,19 +64,22 @@ function checkSubmission(options: SubmitOptions, workdir: string | undefined): v
   }
 }
 
-function teamFieldsOf(
-  options: SubmitOptions,
-  workdir: string | undefined,
-): Partial<CommandInput<'submit'>> {
-  const { role, after = [], reserve = [], reviewer, reviewerSession, maxRounds } = options;
+/** The command's body. A new option is named here, in its schema, and in its flag. */
+function bodyOf(options: SubmitOptions, workdir: string | undefined): CommandInput<'submit'> {
+  const { id, prompt, agent, title, group, nudge, fresh, role, reviewer } = options;
+  const loop = {
+    reviewer,
+    reviewer_target: options.reviewerSession,
+    max_rounds: options.maxRounds,
+  };
   return {
-    role,
-    after: [...new Set(after)],
-    reserve: scopesOf(reserve, workdir ?? '.'),
-    loop:
-      options.type === 'loop'
-        ? { reviewer, reviewer_target: reviewerSession, max_rounds: maxRounds }
-        : undefined,
+    ...{ id, prompt, agent, workdir, title, group, nudge, fresh, role },
+    target: options.agentSession,
+    limits: toLimits(options),
+    complete_on: options.completeOn,
+    after: [...new Set(options.after)],
+    reserve: scopesOf(options.reserve ?? [], workdir ?? '.'),
+    loop: options.type === 'loop' ? loop : undefined,
   };
 }
 
@@ -85,20 +88,12 @@ export async function submitJob(
   options: SubmitOptions,
   run?: Run,
 ): Promise<JobState> {
-  const { prompt, agentSession: target, agent, title, group, nudge, fresh, key, signal } = options;
+  const { key, signal } = options;
   const workdir = options.workdir ? resolve(options.workdir) : undefined;
   checkSubmission(options, workdir);
   const folder = options.workdir === null ? null : (orUndefined(process.cwd) ?? null);
-  const more = {
-    id: options.id,
-    limits: toLimits(options),
-    complete_on: options.completeOn,
-    run,
-    ...teamFieldsOf(options, workdir),
-  };
-  const body = { prompt, target, agent, workdir, title, group, nudge, fresh, ...more };
-  const paneless =
-    !target && !options.role && (workdir ?? folder) !== null && options.type !== 'loop';
+  const body = { ...bodyOf(options, workdir), run };
+  const paneless = !body.target && !body.role && !body.loop && (workdir ?? folder) !== null;
   const issued = paneless ? newToken() : undefined;
   const jobId = options.id ?? newId();
   const credential = issued && { id: issued.id, digest: issued.digest };

@@ -19,19 +19,11 @@ export class Tokens {
   }
 
   /** The token is made here. The mesh gets only its digest. */
-  async create({
-    role,
-    name,
-    jobId,
-    panes,
-    signal,
-  }: TokenOptions): Promise<TokenInfo & { token: string }> {
+  async create(options: TokenOptions): Promise<TokenInfo & { token: string }> {
+    const { role, name, jobId, panes, signal } = options;
     const { token, id, digest } = newToken();
-    const info = await this.#requests.command(
-      'grant',
-      { id, digest, role, name, job_id: jobId, panes: panes && [...panes] },
-      { signal },
-    );
+    const body = { id, digest, role, name, job_id: jobId, panes: panes && [...panes] };
+    const info = await this.#requests.command('grant', body, { signal });
     return { ...info, token };
   }
 

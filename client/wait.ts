@@ -34,7 +34,7 @@ export class Wait {
   readonly #jobId: string;
   readonly #waiter: Waiter;
   readonly #undo: (() => void)[] = [];
-  #over = false;
+  readonly #ended = new AbortController();
   #latest: JobState | undefined;
   /** Until then, a final state may be what the broker retains of an attempt that was retried. */
   #isCurrent = false;
@@ -61,12 +61,12 @@ export class Wait {
   }
 
   end(): void {
-    this.#over = true;
+    this.#ended.abort('The wait is over.');
     for (const step of this.#undo) step();
   }
 
   #expectRetained(): void {
-    if (this.#over) return;
+    if (this.#ended.signal.aborted) return;
     const { hasToken } = this.#parts.connection;
     const check = (): void => {
       if (this.#latest) return;
@@ -78,7 +78,8 @@ export class Wait {
   }
 
   #note(state: JobState | undefined): void {
-    if (this.#over || !state || state.revision <= (this.#latest?.revision ?? 0)) return;
+    if (this.#ended.signal.aborted || !state || state.revision <= (this.#latest?.revision ?? 0))
+      return;
     this.#latest = state;
     this.#isCurrent ||= !state.final;
     // A sealed job would refuse what a nameless collector sends, and the file would be gone.
@@ -124,10 +125,8 @@ export class Wait {
 
   async #ask(): Promise<void> {
     const { connection, requests } = this.#parts;
-    if (!this.#over && connection.hasToken) {
-      const asking = new AbortController();
-      this.#undo.push(() => asking.abort());
-      const options = { signal: asking.signal, patient: true };
+    if (!this.#ended.signal.aborted && connection.hasToken) {
+      const options = { signal: this.#ended.signal, patient: true };
       this.#note(await requests.query('status', { job_id: this.#jobId }, options));
     }
     this.#isCurrent = true;

@@ -30,7 +30,7 @@ const HTTP_STATUS: Partial<Record<ErrorCode, 400 | 404 | 503>> = {
 export interface AppOptions {
   readonly mesh: MeshOptions & { readonly token: string };
   /** Signs sign-in links and requests to stop. It is new at each start, which ends the old ones. */
-  readonly runSecret: string;
+  readonly secret: string;
   /** Whether the metrics need the token, as the public topics then do. */
   readonly requireAuth: boolean;
   /** The folder of the built page. */
@@ -74,13 +74,13 @@ function refusal(error: Error, c: Context, options: AppOptions): Response {
 }
 
 /** What `jobwire open` and `jobwire down` call, each with a pass that the run's secret signed. */
-function addPassRoutes(app: Routes, { runSecret, mesh, onStop }: AppOptions): void {
+function addPassRoutes(app: Routes, { secret, mesh, onStop }: AppOptions): void {
   const usedLinks = new Set<string>();
   app.post('/sign-in', (c) => {
     const link = bearerOf(c);
-    for (const used of usedLinks) if (!isPass(used, runSecret, 'link')) usedLinks.delete(used);
+    for (const used of usedLinks) if (!isPass(used, secret, 'link')) usedLinks.delete(used);
     const fresh = !usedLinks.has(link) && usedLinks.size < MAX_USED_LINKS;
-    if (!fresh || !isPass(link, runSecret, 'link')) {
+    if (!fresh || !isPass(link, secret, 'link')) {
       const message = 'This link has been used or is too old. "jobwire open" makes another.';
       throw new HTTPException(401, { message });
     }
@@ -88,7 +88,7 @@ function addPassRoutes(app: Routes, { runSecret, mesh, onStop }: AppOptions): vo
     return c.json({ session: newPass(mesh.token, 'session') });
   });
   app.on(['GET', 'POST'], '/run', (c) => {
-    if (!isPass(bearerOf(c), runSecret, 'stop')) {
+    if (!isPass(bearerOf(c), secret, 'stop')) {
       throw new HTTPException(401, { message: 'Use "jobwire down".' });
     }
     if (c.req.method === 'POST') c.env.outgoing.once('close', onStop);

@@ -5,25 +5,12 @@ import type { AgentInfo } from '../protocol/team.ts';
 /** The page shows this many of a job's latest steps. */
 export const MAX_STEPS = 1000;
 
+type Names = 'job_id' | 'title' | 'group' | 'target' | 'agent';
+type Standing = 'status' | 'reason' | 'final' | 'late' | 'stalled';
+type Counts = 'revision' | 'usage' | 'created_at' | 'updated_at';
+
 /** What the page is told of every job. The rest of a state may be a megabyte long. */
-export interface JobRow
-  extends Pick<
-    JobState,
-    | 'job_id'
-    | 'title'
-    | 'group'
-    | 'target'
-    | 'agent'
-    | 'status'
-    | 'reason'
-    | 'final'
-    | 'late'
-    | 'stalled'
-    | 'revision'
-    | 'usage'
-    | 'created_at'
-    | 'updated_at'
-  > {
+export interface JobRow extends Pick<JobState, Names | Standing | Counts> {
   readonly gist: string;
   readonly tokens: number;
   /** The open requests, uncut: nobody should approve what they cannot read. */

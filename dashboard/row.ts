@@ -1,4 +1,5 @@
 import type { JobState } from '../protocol/state.ts';
+import { isVerdict } from '../protocol/statuses.ts';
 import { tokensOf } from '../protocol/usage.ts';
 import type { JobRow } from './payloads.ts';
 
@@ -8,8 +9,7 @@ export function rowOf(state: JobState): JobRow {
   const { job_id, title, group, target, agent, status, reason, final, late, stalled } = state;
   const { revision, usage, created_at, updated_at } = state;
   const judged =
-    ['timed_out', 'undelivered', 'lost'].includes(status) ||
-    ['dialog', 'usage_limit', 'stalled'].includes(state.evidence.kind);
+    isVerdict(status) || ['dialog', 'usage_limit', 'stalled'].includes(state.evidence.kind);
   const gist = (judged ? state.evidence.detail : state.detail) ?? '';
   return {
     ...{ job_id, title, group, target, agent, status, reason, final, late, stalled },

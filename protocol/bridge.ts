@@ -8,7 +8,7 @@ export const bridgeStatusSchema = z.object({
   online: z.boolean(),
   /** New for each connection, so that the will of an older one can be told apart. */
   connection_id: nameSchema,
-  /** New for each start of the process. A claim holds for one run (D1). */
+  /** New for each start of the process. A claim holds for one start (D1). */
   run: nameSchema,
   started_at: z.string(),
   host: z.string(),
@@ -46,7 +46,7 @@ export const livenessSchema = z.object({
 });
 export type Liveness = z.infer<typeof livenessSchema>;
 
-/** Leave to type one thing, once, given to one run of one bridge (D1). */
+/** Leave to type one thing, once, given to one start of one bridge (D1). */
 export const typingSchema = z.object({
   id: z.int(),
   kind: z.enum(['prompt', 'fresh', 'continue', 'nudge', 'interrupt']),

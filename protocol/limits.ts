@@ -27,29 +27,19 @@ export const DEFAULT_LIMITS: Limits = {
   on_stall: 'alert',
 };
 
-/** The limits as the library and the command line name them. */
-export interface LimitOptions {
-  readonly timeoutMs?: number;
-  readonly idleTimeoutMs?: number;
-  readonly stallTimeoutMs?: number;
-  readonly readyTimeoutMs?: number;
-  readonly deliveryGraceMs?: number;
-  readonly reconcileWindowMs?: number;
-  readonly heartbeatTimeoutMs?: number;
-  readonly onStall?: Limits['on_stall'];
+type CamelCase<Name> = Name extends `${infer First}_${infer Rest}`
+  ? `${First}${Capitalize<CamelCase<Rest>>}`
+  : Name;
+
+/** The limits as the library names them: `idle_timeout_ms` is `idleTimeoutMs`. */
+export type LimitOptions = { readonly [Name in keyof Limits as CamelCase<Name>]?: Limits[Name] };
+
+export function optionNameOf(limit: string): keyof LimitOptions {
+  return limit.replace(/_(.)/g, (_, first) => first.toUpperCase()) as keyof LimitOptions;
 }
 
 /** Only the limits that are set, so that the result can be spread over defaults. */
 export function toLimits(options: LimitOptions): Partial<Limits> {
-  const limits: Partial<Limits> = {
-    timeout_ms: options.timeoutMs,
-    idle_timeout_ms: options.idleTimeoutMs,
-    stall_timeout_ms: options.stallTimeoutMs,
-    ready_timeout_ms: options.readyTimeoutMs,
-    delivery_grace_ms: options.deliveryGraceMs,
-    reconcile_window_ms: options.reconcileWindowMs,
-    heartbeat_timeout_ms: options.heartbeatTimeoutMs,
-    on_stall: options.onStall,
-  };
-  return Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
+  const all = Object.keys(DEFAULT_LIMITS).map((limit) => [limit, options[optionNameOf(limit)]]);
+  return Object.fromEntries(all.filter(([, value]) => value !== undefined));
 }

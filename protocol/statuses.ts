@@ -22,6 +22,11 @@ export function isOpen(status: Status): boolean {
   return (OPEN as readonly Status[]).includes(status);
 }
 
+/** Only jobwire gives these, and only on a guess or where nothing was typed. */
+export function isVerdict(status: Status): boolean {
+  return status === 'timed_out' || status === 'undelivered' || status === 'lost';
+}
+
 /** A guess, which a report can still replace. */
 export function isProvisional(state: { status: Status; final: boolean }): boolean {
   return !state.final && !isOpen(state.status);

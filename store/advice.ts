@@ -8,7 +8,7 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/\bOOM\b/, 'Redis is full. Raise its maxmemory, or run the registry with a shorter --keep.'],
   [
     /WRONGTYPE/,
-    'A newer jobwire may have upgraded the store. Start this role again with that one.',
+    'A newer jobwire may have upgraded the store. Start this part again with that one.',
   ],
   [/MISCONF/, 'Redis cannot write to its disk. Free some room there.'],
   [

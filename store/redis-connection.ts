@@ -3,6 +3,7 @@ import { JobwireError, messageOf } from '../protocol/errors.ts';
 import { PAGE_RECORDS } from './store.ts';
 
 const TIMEOUT_MS = 5000;
+const START_REDIS = 'Start it, correct --redis, or leave --redis out to use the embedded store.';
 
 export function describeRedis(url: string): string {
   const { host, pathname } = new URL(url);
@@ -31,45 +32,43 @@ export async function connectRedis(url: string): Promise<Redis> {
   } catch (cause) {
     redis.disconnect();
     const why = messageOf(lastError ?? cause);
-    const message = why.startsWith('MISCONF')
-      ? `${describeRedis(url)} cannot write to its disk (${why}). Free some room there.`
-      : `Cannot reach ${describeRedis(url)} (${why}). Start it, correct --redis, or leave --redis out to use the embedded store.`;
-    throw new JobwireError('STORE_UNREACHABLE', message, { cause });
+    const [problem, nextStep] = why.startsWith('MISCONF')
+      ? [`${describeRedis(url)} cannot write to its disk (${why}).`, 'Free some room there.']
+      : [`Cannot reach ${describeRedis(url)} (${why}).`, START_REDIS];
+    throw new JobwireError('STORE_UNREACHABLE', problem, { cause, nextStep });
   }
-}
-
-/**
- * P1: under everysec Redis answers a write that it has put off behind a slow fsync, or that its
- * disk has refused. Under any setting but always, a full disk is noticed one answer too late.
- */
-async function warnOfLoss(redis: Redis, info: string): Promise<string | undefined> {
-  if (!/^aof_enabled:1/m.test(info)) {
-    return 'has no AOF: if Redis restarts, every job and acknowledged report since its last snapshot is lost. Set "appendonly yes".';
-  }
-  const [, setting] = (await redis.config('GET', 'appendfsync').catch(() => [])) as string[];
-  if (setting === undefined || setting === 'always') return undefined;
-  return `has appendfsync ${setting}: if Redis or its host crashes, the last acknowledged reports may be lost. Set "appendfsync always".`;
-}
-
-function warnOfMemory(info: string): string | undefined {
-  const bytes = (field: string): number => Number(info.match(`\n${field}:(\\d+)`)?.[1] ?? 0);
-  if (bytes('maxmemory') === 0 || bytes('used_memory') < bytes('maxmemory')) return undefined;
-  return 'is full, so it takes no reports. Raise its maxmemory, or run the registry with a shorter --keep.';
 }
 
 /** Refuses a Redis that may drop jobs by itself, and warns of one that is full or may lose some. */
-export async function checkDurability(redis: Redis, description: string): Promise<string[]> {
+export async function checkDurability(redis: Redis, description: string): Promise<JobwireError[]> {
+  const unsafe = (problem: string, nextStep: string): JobwireError =>
+    new JobwireError('STORE_UNSAFE', `${description} ${problem}`, { nextStep });
   // INFO, because hosted Redis often turns CONFIG off.
   const info = await redis.info();
-  const policy = /^maxmemory_policy:(\S+)/m.exec(info)?.[1] ?? 'noeviction';
+  const field = (name: string): string | undefined => info.match(`\n${name}:(\\S+)`)?.[1];
+  const policy = field('maxmemory_policy') ?? 'noeviction';
   if (policy !== 'noeviction') {
-    throw new JobwireError(
-      'STORE_UNSAFE',
-      `${description} has maxmemory-policy ${policy}, so it may evict jobs and results. Run "redis-cli CONFIG SET maxmemory-policy noeviction" and put the same in redis.conf.`,
-    );
+    const nextStep = `Run "redis-cli CONFIG SET maxmemory-policy noeviction" and put the same in redis.conf.`;
+    throw unsafe(`has maxmemory-policy ${policy}, so it may evict jobs and results.`, nextStep);
   }
-  const warnings = [await warnOfLoss(redis, info), warnOfMemory(info)];
-  return warnings.flatMap((warning) => (warning ? `${description} ${warning}` : []));
+  const warnings: JobwireError[] = [];
+  const [, sync = 'always'] = (await redis
+    .config('GET', 'appendfsync')
+    .catch(() => [])) as string[];
+  if (field('aof_enabled') !== '1') {
+    const loss =
+      'if Redis restarts, every job and acknowledged report since its last snapshot is lost';
+    warnings.push(unsafe(`has no AOF: ${loss}.`, 'Set "appendonly yes".'));
+  } else if (sync !== 'always') {
+    // P1: Redis then answers a write that it has put off, or that its disk goes on to refuse.
+    const loss = 'if Redis or its host crashes, the last acknowledged reports may be lost';
+    warnings.push(unsafe(`has appendfsync ${sync}: ${loss}.`, 'Set "appendfsync always".'));
+  }
+  if (Number(field('used_memory')) >= (Number(field('maxmemory')) || Infinity)) {
+    const nextStep = 'Raise its maxmemory, or run the registry with a shorter --keep.';
+    warnings.push(unsafe('is full, so it takes no reports.', nextStep));
+  }
+  return warnings;
 }
 
 /** A key may come more than once. A prefix holds nothing that is special in a pattern. */

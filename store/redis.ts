@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
+import type { JobwireError } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
@@ -51,7 +52,7 @@ function jsonOf<Value>([, fields]: StreamItem): Value {
 
 class RedisStore implements Store {
   readonly description: string;
-  readonly warnings: readonly string[];
+  readonly warnings: readonly JobwireError[];
   readonly #redis: Redis;
   readonly #listener: Redis;
   readonly #keys: RedisKeys;

@@ -39,7 +39,7 @@ const OPENING_WAIT_MS = 120_000;
 
 class SqliteStore implements Store {
   readonly description: string;
-  readonly warnings: readonly string[] = [];
+  readonly warnings: readonly JobwireError[] = [];
   readonly #path: string;
   readonly #db: SqliteFile;
   readonly #listeners: (() => void)[] = [];
@@ -217,11 +217,9 @@ export function openSqliteStore(path: string, steps: readonly Step[] = STEPS): S
   } catch (cause) {
     const known = withAdvice(cause);
     if (known instanceof JobwireError) throw known;
-    throw new JobwireError(
-      'STORE_UNREACHABLE',
-      `Cannot open ${path}: ${messageOf(cause)}. Check the file, or set JOBWIRE_HOME to another folder.`,
-      { cause },
-    );
+    const nextStep = 'Check the file, or set JOBWIRE_HOME to another folder.';
+    const problem = `Cannot open ${path}: ${messageOf(cause)}.`;
+    throw new JobwireError('STORE_UNREACHABLE', problem, { cause, nextStep });
   } finally {
     opening?.close();
   }

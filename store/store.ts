@@ -59,7 +59,7 @@ export interface Store {
   /** Names the store in messages, without any password. */
   readonly description: string;
   /** What the user should know about its durability. */
-  readonly warnings: readonly string[];
+  readonly warnings: readonly JobwireError[];
 
   /** Resolves once the entries are stored (P1). Anyone may append. A later `read` finds them. */
   append(entries: readonly JournalEntry[]): Promise<void>;

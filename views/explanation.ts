@@ -1,9 +1,9 @@
 import { formatDuration } from '../protocol/durations.ts';
 import type { Limits } from '../protocol/limits.ts';
 import type { JobState } from '../protocol/state.ts';
-import { isOpen, isProvisional } from '../protocol/statuses.ts';
+import { isProvisional, isVerdict } from '../protocol/statuses.ts';
 import { agentOf, type Fleet } from './fleet.ts';
-import { evidenceText, type Happening, type Happenings } from './history.ts';
+import { evidenceText, type HistoryLine, type HistorySummary } from './history.ts';
 import { statusText, usageText } from './job-text.ts';
 import { clock, counted, paint, paragraph, sentences, span, toneOf } from './layout.ts';
 import { type NextStep, needsPerson, nextSteps, stepLines } from './next-steps.ts';
@@ -16,17 +16,17 @@ export interface Explanation extends Pick<JobState, 'job_id' | 'status' | 'reaso
   readonly evidence: string;
   /** What can still change the status. */
   readonly outlook: string | null;
-  readonly happened: readonly Happening[];
+  readonly happened: readonly HistoryLine[];
   readonly happened_omitted: number;
   readonly next: readonly NextStep[];
 }
 
-function isGuess({ status }: JobState): boolean {
-  return status === 'timed_out' || status === 'undelivered' || status === 'lost';
-}
-
 /** The history has reports and changes of status, but not each sign of life in a pane. */
-function lastSignOf(state: JobState, { lastSign }: Happenings, nowMs: number): string | undefined {
+function lastSignOf(
+  state: JobState,
+  { lastSign }: HistorySummary,
+  nowMs: number,
+): string | undefined {
   const { cause } = state.evidence;
   const kind = cause?.kind === 'idle' && cause.last;
   if (kind)
@@ -37,13 +37,13 @@ function lastSignOf(state: JobState, { lastSign }: Happenings, nowMs: number): s
   );
 }
 
-function evidenceOf(state: JobState, history: Happenings, fleet: Fleet): string {
+function evidenceOf(state: JobState, history: HistorySummary, fleet: Fleet): string {
   const { nowMs } = fleet;
   const { at } = state.evidence;
   const when = `at ${clock(at, nowMs)}, ${span(nowMs - Date.parse(at))} ago`;
   const agent = state.final ? undefined : agentOf(state, fleet);
   return sentences(
-    isGuess(state)
+    isVerdict(state.status)
       ? sentences(`jobwire gave this verdict ${when}.`, lastSignOf(state, history, nowMs))
       : `This rests on ${evidenceText(state.evidence)} ${when}.`,
     agent?.status === 'unknown'
@@ -54,7 +54,7 @@ function evidenceOf(state: JobState, history: Happenings, fleet: Fleet): string 
 
 function outlookOf(state: JobState, limits: Limits): string | null {
   const window = formatDuration(limits.reconcile_window_ms);
-  if (isOpen(state.status) || !isGuess(state)) return null;
+  if (!isVerdict(state.status)) return null;
   if (state.reason === 'not_found' || state.reason === 'not_ready') return 'That is final.';
   if (!isProvisional(state)) return `No result came within ${window}, so that is now final.`;
   const reopens = state.target !== null && state.status !== 'lost' && state.reason !== 'deadline';
@@ -66,7 +66,7 @@ function outlookOf(state: JobState, limits: Limits): string | null {
 
 export function explain(
   state: JobState,
-  history: Happenings,
+  history: HistorySummary,
   limits: Limits,
   fleet: Fleet,
 ): Explanation {
@@ -80,7 +80,7 @@ export function explain(
     why: standingOf(state, fleet),
     evidence: evidenceOf(state, history, fleet),
     outlook: outlookOf(state, limits),
-    happened: history.turns,
+    happened: history.lines,
     happened_omitted: history.omitted,
     next: nextSteps(state, fleet, history.hasUnusedResult),
   };

@@ -23,9 +23,9 @@ export function agentOf({ job_id }: JobState, { agents }: Fleet): AgentInfo | un
 }
 
 /** The job that has the pane that this one is queued for. */
-export function holderOf({ target, job_id }: JobState, { agents }: Fleet): string | undefined {
-  const holder = agents.find((agent) => agent.target === target)?.job_id;
-  return holder && holder !== job_id ? holder : undefined;
+export function ownerOf({ target, job_id }: JobState, { agents }: Fleet): string | undefined {
+  const owner = agents.find((agent) => agent.target === target)?.job_id;
+  return owner && owner !== job_id ? owner : undefined;
 }
 
 export function openRequestsOf({ approvals }: JobState): Approval[] {

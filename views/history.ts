@@ -4,12 +4,12 @@ import { isOpen } from '../protocol/statuses.ts';
 import { statusText } from './job-text.ts';
 import { quoted, sentences, span } from './layout.ts';
 
-export interface Happening {
+export interface HistoryLine {
   readonly at: string;
   readonly text: string;
 }
 
-const MAX_HAPPENINGS = 20;
+const MAX_LINES = 20;
 
 const EVIDENCE: ReadonlyMap<string, string> = new Map(
   Object.entries({
@@ -92,8 +92,8 @@ function deliveryText({ cause, note }: HistoryEntry): string | null {
 }
 
 /** What an explanation keeps of a history, however long that is. */
-export class Happenings {
-  readonly turns: Happening[] = [];
+export class HistorySummary {
+  readonly lines: HistoryLine[] = [];
   omitted = 0;
   /** What the job rested on before its latest verdict. */
   lastSign: Evidence | undefined;
@@ -109,8 +109,8 @@ export class Happenings {
       : entry.kind === 'submitted'
         ? 'It was submitted.'
         : `Its report "${entry.report?.event}" created it.`;
-    if (text) this.turns.push({ at: entry.at, text });
-    if (this.turns.length > MAX_HAPPENINGS) this.omitted += this.turns.splice(0, 1).length;
+    if (text) this.lines.push({ at: entry.at, text });
+    if (this.lines.length > MAX_LINES) this.omitted += this.lines.splice(0, 1).length;
     if (!isOpen(entry.status) && (!before || isOpen(before.status))) this.#closedAt = entry.at;
     if (isOpen(entry.status) && entry.kind !== 'verdict')
       this.lastSign = entry.evidence ?? this.lastSign;

@@ -1,5 +1,5 @@
 import type { JobState } from '../protocol/state.ts';
-import { isOpen, isProvisional } from '../protocol/statuses.ts';
+import { isOpen, isProvisional, isVerdict } from '../protocol/statuses.ts';
 import { oneLine } from './safe-text.ts';
 
 export function statusText(state: Pick<JobState, 'status' | 'reason'> & Partial<JobState>): string {
@@ -16,8 +16,7 @@ export function statusText(state: Pick<JobState, 'status' | 'reason'> & Partial<
 
 /** The one thing most worth reading about a job: why it was given up, else its agent's words. */
 export function gistOf(state: JobState): string {
-  const guessed = ['timed_out', 'undelivered', 'lost'].includes(state.status);
-  return (guessed ? state.evidence.detail : state.detail) ?? '';
+  return (isVerdict(state.status) ? state.evidence.detail : state.detail) ?? '';
 }
 
 export function stateLine(state: JobState): string {

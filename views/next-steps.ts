@@ -1,7 +1,7 @@
 import { quote } from 'shlex';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
-import { agentOf, awaitedBy, type Fleet, holderOf, legOf, openRequestsOf } from './fleet.ts';
+import { agentOf, awaitedBy, type Fleet, legOf, openRequestsOf, ownerOf } from './fleet.ts';
 import { paint } from './layout.ts';
 import { oneLine } from './safe-text.ts';
 
@@ -45,8 +45,8 @@ function whileOpen(state: JobState, fleet: Fleet): NextStep[] {
     return [step('add an agent', ...words), cancel];
   }
   if (reason === 'queued') {
-    const holder = holderOf(state, fleet);
-    return [holder ? step('see the job ahead of it', 'explain', holder) : wait, cancel];
+    const owner = ownerOf(state, fleet);
+    return [owner ? step('see the job ahead of it', 'explain', owner) : wait, cancel];
   }
   if (!needsPerson(state, fleet.nowMs)) return [wait];
   if (!target) return [step('see how far it came', 'logs', id), cancel];

@@ -1,7 +1,7 @@
 import { wordsOf } from '../protocol/causes.ts';
 import type { JobState } from '../protocol/state.ts';
 import type { Status } from '../protocol/statuses.ts';
-import { awaitedBy, type Fleet, holderOf, legOf, openRequestsOf } from './fleet.ts';
+import { awaitedBy, type Fleet, legOf, openRequestsOf, ownerOf } from './fleet.ts';
 import { statusText } from './job-text.ts';
 import { clock, quoted, sentences } from './layout.ts';
 
@@ -53,8 +53,8 @@ function pending(state: JobState, fleet: Fleet): string {
     case 'no_agent':
       return `It waits because no agent has the role ${role}.`;
     case 'queued': {
-      const holder = holderOf(state, fleet);
-      return `It is queued for ${target}, behind ${holder ? `job ${holder}` : 'another job'}.`;
+      const owner = ownerOf(state, fleet);
+      return `It is queued for ${target}, behind ${owner ? `job ${owner}` : 'another job'}.`;
     }
     default:
       return sentences(

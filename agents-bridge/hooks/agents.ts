@@ -1,3 +1,10 @@
+import { claude } from '../agents/claude/hooks.ts';
+import { codex } from '../agents/codex/hooks.ts';
+import { gemini } from '../agents/gemini/hooks.ts';
+import { qwen } from '../agents/qwen/hooks.ts';
+import type { Binding } from './bindings.ts';
+import type { HookEvent } from './events.ts';
+
 export const HOOK_AGENTS = ['claude', 'codex', 'gemini', 'qwen'] as const;
 export type HookAgent = (typeof HOOK_AGENTS)[number];
 
@@ -13,8 +20,8 @@ export interface PolicyFile {
   readonly policyFile: string;
 }
 
-/** What installing hooks needs to know of one agent. */
-export interface AgentSettings {
+/** What jobwire knows of one agent's hooks. */
+export interface AgentHooks {
   /** The folder's name under a home or a project. */
   readonly folder: string;
   readonly homeVariable: string;
@@ -28,65 +35,18 @@ export interface AgentSettings {
   readonly allowList: AllowList | PolicyFile | string;
   /** What the user has to do before changed hooks run. */
   readonly nextStep: string;
+  /** The word with which a hook refuses a stop, if that is not `block`. */
+  readonly refusal?: 'deny';
+  /** Its hooks are told of a permission dialog, and cannot answer it. */
+  readonly cannotDecide?: true;
+  /** It calls the prompt hook, with no text, for the results of tools. */
+  readonly sendsEmptyPrompts?: true;
+  /** It tends its memory after a turn, with tools that pass for the agent's own. */
+  readonly usesToolsAfterTurn?: true;
+  /** For a CLI that sends a hook's reason for refusing a stop as a prompt, with no mark on it. */
+  isOwnPrompt?(event: HookEvent<'prompt'>, known: Binding, hasPendingStop: boolean): boolean;
+  /** For a CLI that does not tell its hooks of background tasks. */
+  hasTaskSince?(transcript: string, atMs: number): boolean;
 }
 
-const SHARED_EVENTS = [
-  'UserPromptSubmit',
-  'PreToolUse',
-  'PostToolUse',
-  'PermissionRequest',
-  'Stop',
-  'SessionEnd',
-];
-const BASH_RULES: AllowList = { path: ['permissions', 'allow'], before: 'Bash(', after: ' *)' };
-
-export const AGENT_SETTINGS: Readonly<Record<HookAgent, AgentSettings>> = {
-  claude: {
-    folder: '.claude',
-    homeVariable: 'CLAUDE_CONFIG_DIR',
-    userFile: 'settings.json',
-    // The hooks hold this machine's paths, so they stay out of the file that a team shares.
-    projectFile: 'settings.local.json',
-    events: [...SHARED_EVENTS, 'PostToolUseFailure', 'StopFailure', 'Interrupt'],
-    timeoutUnitMs: 1000,
-    allowList: BASH_RULES,
-    nextStep: 'Restart any Claude Code that is running.',
-  },
-  codex: {
-    folder: '.codex',
-    homeVariable: 'CODEX_HOME',
-    userFile: 'hooks.json',
-    projectFile: 'hooks.json',
-    events: [...SHARED_EVENTS, 'Interrupt'],
-    timeoutUnitMs: 1000,
-    allowList:
-      'Codex needs no allow rule: emit runs unasked in its workspace-write sandbox and reports ' +
-      'through the spool. A rule would let it run outside the sandbox.',
-    nextStep:
-      'Start Codex and trust the hooks in its review dialog, or under /hooks. ' +
-      'Until then the dialog holds up new panes, and codex exec skips the hooks.',
-  },
-  gemini: {
-    folder: '.gemini',
-    homeVariable: 'GEMINI_CLI_HOME',
-    variableIsParent: true,
-    userFile: 'settings.json',
-    projectFile: 'settings.json',
-    events: ['BeforeAgent', 'BeforeTool', 'AfterTool', 'Notification', 'AfterAgent', 'SessionEnd'],
-    timeoutUnitMs: 1,
-    // One command in `tools.allowed` makes it deny every other, without asking.
-    allowList: { policyFile: 'policies/jobwire.toml' },
-    nextStep: 'Restart any Gemini CLI that is running.',
-  },
-  qwen: {
-    folder: '.qwen',
-    homeVariable: 'QWEN_HOME',
-    userFile: 'settings.json',
-    projectFile: 'settings.json',
-    events: [...SHARED_EVENTS, 'PostToolUseFailure', 'StopFailure'],
-    // Old releases always read milliseconds, and new ones do from 1000 up.
-    timeoutUnitMs: 1,
-    allowList: BASH_RULES,
-    nextStep: 'Restart any Qwen Code that is running.',
-  },
-};
+export const AGENT_HOOKS: Record<HookAgent, AgentHooks> = { claude, codex, gemini, qwen };

@@ -1,3 +1,4 @@
+import { geminiTurnEnding } from '../agents/gemini/hooks.ts';
 import { clip } from '../headless/decoders/capped-text.ts';
 import { type Failure, failureOf } from '../headless/decoders/failure.ts';
 import {
@@ -9,14 +10,13 @@ import {
   subjectOf,
   textOf,
 } from '../headless/decoders/fields.ts';
-import type { HookAgent } from './agents.ts';
-import { geminiTurnEnding } from './transcript.ts';
+import { AGENT_HOOKS, type HookAgent } from './agents.ts';
 
 export const MAX_DESCRIPTION_BYTES = 500;
 /** The tags in which a CLI wraps what it tells its own model, such as `<task-notification>`. */
 const CLI_TAG = /^\s*<(?!command-)(\w+[-_])+(notification|message|reminder|prompt)[\s>]/;
 
-type Happening =
+type Facts =
   /** `by` is null where the input does not show who speaks. */
   | { readonly type: 'prompt'; readonly text: string; readonly by: 'user' | 'cli' | null }
   | { readonly type: 'tool'; readonly tool: string; readonly finished: boolean }
@@ -37,7 +37,7 @@ type Happening =
   | { readonly type: 'other' };
 
 /** What the agent left out is `''`. */
-export type HookEvent<Type = Happening['type']> = Extract<Happening, { type: Type }> & {
+export type HookEvent<Type = Facts['type']> = Extract<Facts, { type: Type }> & {
   readonly sessionId: string;
   /** Sub-agents have the session id of their parent. */
   readonly bySubagent: boolean;
@@ -56,7 +56,7 @@ function describe(...parts: string[]): string {
   return kept === line ? line : `${kept}…`;
 }
 
-function turnEnded(input: Fields, lastMessage: unknown): Happening {
+function turnEnded(input: Fields, lastMessage: unknown): Facts {
   const isOver = (task: Fields): boolean =>
     /^(completed|failed|cancelled|killed|stopped)$/.test(textOf(task.status));
   const tasks = listOf(input.background_tasks).filter((task) => !isOver(task));
@@ -70,22 +70,21 @@ function turnEnded(input: Fields, lastMessage: unknown): Happening {
   };
 }
 
-function prompt(agent: HookAgent, input: Fields): Happening {
+function prompt(agent: HookAgent, input: Fields): Facts {
   const text = textOf(input.prompt);
   if (input.submitted_prompt) return { type: 'prompt', text, by: 'user' };
-  // Qwen Code sends an empty prompt with the results of tools.
-  const byCli = CLI_TAG.test(text) || (agent === 'qwen' && text === '');
+  const byCli = CLI_TAG.test(text) || (AGENT_HOOKS[agent].sendsEmptyPrompts && text === '');
   return { type: 'prompt', text, by: byCli ? 'cli' : null };
 }
 
-function notification(input: Fields): Happening {
+function notification(input: Fields): Facts {
   const kind = input.notification_type;
   if (kind !== 'ToolPermission' && kind !== 'permission_prompt') return { type: 'other' };
   const description = describe(labelOf(input.message), subjectOf(input.details));
   return { type: 'permission', description, canDecide: false };
 }
 
-function happeningOf(agent: HookAgent, input: Fields): Happening {
+function factsOf(agent: HookAgent, input: Fields): Facts {
   const tool = labelOf(input.tool_name);
   switch (input.hook_event_name) {
     case 'UserPromptSubmit':
@@ -100,7 +99,7 @@ function happeningOf(agent: HookAgent, input: Fields): Happening {
       return { type: 'tool', tool, finished: true };
     case 'PermissionRequest': {
       const description = describe(tool, subjectOf(input.tool_input));
-      return { type: 'permission', description, canDecide: agent !== 'gemini' };
+      return { type: 'permission', description, canDecide: !AGENT_HOOKS[agent].cannotDecide };
     }
     case 'Notification':
       return notification(input);
@@ -128,7 +127,7 @@ function happeningOf(agent: HookAgent, input: Fields): Happening {
 export function parseHookInput(agent: HookAgent, text: string): HookEvent {
   const input = fieldsOf(parseFields(text));
   return {
-    ...happeningOf(agent, input),
+    ...factsOf(agent, input),
     sessionId: labelOf(input.session_id),
     bySubagent: Boolean(input.agent_id),
     promptId: labelOf(input.prompt_id),
@@ -138,15 +137,15 @@ export function parseHookInput(agent: HookAgent, text: string): HookEvent {
 
 /** The stdout that answers `turn_ended` by making the agent carry on, prompted with `reason`. */
 export function carryOnOutput(agent: HookAgent, reason: string): string {
-  return `${JSON.stringify({ decision: agent === 'gemini' ? 'deny' : 'block', reason })}\n`;
+  return `${JSON.stringify({ decision: AGENT_HOOKS[agent].refusal ?? 'block', reason })}\n`;
 }
 
 export type PermissionDecision =
   { readonly behavior: 'allow' } | { readonly behavior: 'deny'; readonly message: string };
 
-/** The stdout that answers `permission`. Empty for Gemini CLI, whose hooks cannot decide. */
+/** The stdout that answers `permission`. */
 export function permissionOutput(agent: HookAgent, decision: PermissionDecision): string {
-  if (agent === 'gemini') return '';
+  if (AGENT_HOOKS[agent].cannotDecide) return '';
   const hookSpecificOutput = { hookEventName: 'PermissionRequest', decision };
   return `${JSON.stringify({ hookSpecificOutput })}\n`;
 }

@@ -9,12 +9,12 @@ import type { JobState } from '../../protocol/state.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { clip } from '../headless/decoders/capped-text.ts';
 import { CONTINUE, type NoteParts, reminder } from '../note.ts';
-import type { HookAgent } from './agents.ts';
+import { AGENT_HOOKS, type HookAgent } from './agents.ts';
 import { type Binding, BindingFile, isSameAttempt } from './bindings.ts';
 import { carryOnOutput, type HookEvent, parseHookInput, permissionOutput } from './events.ts';
 import { findNote } from './find-note.ts';
-import { HeldStop, TURN_ENDED } from './held-stop.ts';
-import { hasQwenTaskSince, isLeftOver, isRefusedSince } from './transcript.ts';
+import { PendingStop, TURN_ENDED } from './pending-stop.ts';
+import { isLeftOver } from './transcript.ts';
 
 /** The agent waits for its hook, so a mesh that is slower than this gets the report by the spool. */
 const PATIENCE_MS = 1000;
@@ -79,35 +79,31 @@ function hasSpooledReports({ workdir, jobId }: NoteParts): boolean {
   return !!folder && readdirSync(folder).some((name) => jobOfSpoolFile(name) === jobId);
 }
 
-/** An agent on another host than its bridge may have no workdir, and holds its stop at home. */
-function heldStopOf({ workdir, jobId }: NoteParts): HeldStop {
-  return new HeldStop(workdir && spoolFolder(workdir, 'jobs') ? workdir : homeOf({}), jobId);
+/** An agent on another host than its bridge may have no workdir, and keeps its stop at home. */
+function pendingStopOf({ workdir, jobId }: NoteParts): PendingStop {
+  return new PendingStop(workdir && spoolFolder(workdir, 'jobs') ? workdir : homeOf({}), jobId);
 }
 
 async function passOnStop(note: NoteParts): Promise<void> {
-  const held = heldStopOf(note);
-  const stop = held.standing();
+  const pending = pendingStopOf(note);
+  const stop = pending.standing();
   if (stop) await tell({ ...note, attempt: stop.attempt }, { ...TURN_ENDED, result: stop.result });
-  held.drop();
+  pending.drop();
 }
 
 /** Runs apart from the agent, for a stop that no bridge watches. Only quiet shows that it stands. */
 export async function awaitQuiet(agent: HookAgent, sessionId: string, atMs: number): Promise<void> {
   await sleep(QUIET_MS);
   const note = new BindingFile(homeOf({}), agent, sessionId).read()?.note;
-  if (note && heldStopOf(note).read()?.atMs === atMs) await passOnStop(note);
+  if (note && pendingStopOf(note).read()?.atMs === atMs) await passOnStop(note);
 }
 
 /** Whether the CLI sends this prompt to carry its own turn on. Else a person or a bridge typed it. */
 function isByCli(agent: HookAgent, event: HookEvent<'prompt'>, known: Binding): boolean {
   if (event.by) return event.by === 'cli';
   if (known.scheduled?.includes(event.text.trim())) return true;
-  // These two send a hook's reason for refusing a stop as a prompt, with no mark on it.
-  const isHeld = (): boolean => heldStopOf(known.note).read() !== undefined;
-  if (agent === 'qwen' && event.promptId) return event.promptId === known.promptId;
-  if (agent === 'qwen') return known.stage === 'working' || isHeld();
-  if (agent !== 'gemini' || known.stoppedAtMs === undefined) return false;
-  return isRefusedSince(event.transcript, known.stoppedAtMs) ?? isHeld();
+  const hasPendingStop = pendingStopOf(known.note).read() !== undefined;
+  return AGENT_HOOKS[agent].isOwnPrompt?.(event, known, hasPendingStop) ?? false;
 }
 
 async function onPrompt(
@@ -118,7 +114,7 @@ async function onPrompt(
 ): Promise<void> {
   const turn = { stage: 'working', stoppedAtMs: undefined, promptId: event.promptId } as const;
   const goOn = (binding: Binding): void => {
-    heldStopOf(binding.note).drop();
+    pendingStopOf(binding.note).drop();
     file.write({ ...binding, ...turn });
   };
   // What the CLI says may quote any job's note, as a sub-agent's answer can.
@@ -147,7 +143,7 @@ async function onPrompt(
 function willWake(agent: HookAgent, event: HookEvent<'turn_ended'>, sinceMs = 0): boolean {
   const { awaited, transcript } = event;
   if (awaited.some((id) => !isLeftOver(transcript, id, sinceMs))) return true;
-  return agent === 'qwen' && hasQwenTaskSince(transcript, sinceMs);
+  return AGENT_HOOKS[agent].hasTaskSince?.(transcript, sinceMs) ?? false;
 }
 
 async function onTurnEnded(
@@ -157,8 +153,8 @@ async function onTurnEnded(
   binding: Binding,
 ): Promise<string> {
   const { note } = binding;
-  const held = heldStopOf(note);
-  held.drop();
+  const pending = pendingStopOf(note);
+  pending.drop();
   // A result from a sandbox may be a moment away from being collected.
   for (let tries = 0; tries < 5 && hasSpooledReports(note); tries++) {
     await sleep(100);
@@ -185,8 +181,8 @@ async function onTurnEnded(
     await tell(note, { ...TURN_ENDED, result });
   } else {
     // In this order, because a bridge ends its watch before it looks for a last stop.
-    held.hold({ atMs, attempt: note.attempt, transcript, result });
-    if (!held.isWatched) {
+    pending.write({ atMs, attempt: note.attempt, transcript, result });
+    if (!pending.isWatched) {
       const argv = [...process.argv.slice(1, 4), AWAIT_QUIET, sessionId, String(atMs)];
       spawn(process.execPath, argv, { detached: true, stdio: 'ignore' }).unref();
     }
@@ -216,8 +212,7 @@ export async function handleHook(
     case 'turn_ended':
       return onTurnEnded(agent, event, file, binding);
     case 'tool':
-      // Qwen Code tends its memory after a turn, with tools that pass for the agent's own.
-      if (!event.bySubagent && agent !== 'qwen') heldStopOf(note).drop();
+      if (!event.bySubagent && !AGENT_HOOKS[agent].usesToolsAfterTurn) pendingStopOf(note).drop();
       // `emit` speaks for itself, and after a result there is nothing to add.
       if (input.includes(` emit --job ${note.jobId} `)) break;
       await tell(note, {
@@ -247,7 +242,7 @@ export async function handleHook(
       break;
     default: {
       const failed = event.type === 'turn_failed';
-      heldStopOf(note).drop();
+      pendingStopOf(note).drop();
       file.write({ ...binding, stage: failed ? 'stopped' : 'paused' });
       const detail = failed ? `The turn failed: ${event.error}` : event.type;
       await tell(note, { event: 'progress', hook: event.type, detail });

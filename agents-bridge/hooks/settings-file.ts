@@ -18,13 +18,13 @@ const NO_VALUE = /^(?:\s|\/\/.*(?!.)|\/\*(?:[^*]|\*(?!\/))*\*\/)*$/;
 export type FileChange = 'created' | 'updated' | 'deleted' | 'unchanged';
 
 export function invalidSettings(path: string, problem: string): JobwireError {
-  const message = `${path} was left untouched: ${problem}. Fix the file, then run this again.`;
-  return new JobwireError('BAD_SETTINGS', message);
+  const nextStep = 'It was left untouched. Fix the file, then run this again.';
+  return new JobwireError('BAD_SETTINGS', `Cannot use ${path}: ${problem}.`, { nextStep });
 }
 
 function inaccessible(verb: string, path: string, cause: unknown): JobwireError {
-  const message = `Cannot ${verb} ${path} (${(cause as Error).message}). Check it and its folder.`;
-  return new JobwireError('BAD_SETTINGS', message, { cause });
+  const problem = `Cannot ${verb} ${path} (${(cause as Error).message}).`;
+  return new JobwireError('BAD_SETTINGS', problem, { cause, nextStep: 'Check it and its folder.' });
 }
 
 export async function readText(path: string): Promise<string | null> {

@@ -2,12 +2,10 @@ import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { join as quote } from 'shlex';
 import { JobwireError } from '../../protocol/errors.ts';
-import { AGENT_SETTINGS, type HookAgent } from './agents.ts';
+import { setPolicy } from '../agents/gemini/policy-file.ts';
+import { AGENT_HOOKS, type HookAgent } from './agents.ts';
 import { eventsIn, type Handler, isOurs, setAllowRule, setHandler } from './entries.ts';
-import { setPolicy } from './policy-file.ts';
 import { type FileChange, SettingsFile } from './settings-file.ts';
-
-export { HOOK_AGENTS, type HookAgent } from './agents.ts';
 
 const HOOK_TIMEOUT_MS = 10_000;
 /** Hooks that keep a person waiting as they leave. Codex allows them no more than this. */
@@ -44,7 +42,7 @@ export interface HooksChange {
 }
 
 export function settingsPath({ agent, env, projectDir }: HookTarget): string {
-  const { folder, homeVariable, variableIsParent, userFile, projectFile } = AGENT_SETTINGS[agent];
+  const { folder, homeVariable, variableIsParent, userFile, projectFile } = AGENT_HOOKS[agent];
   if (projectDir !== undefined) return resolve(projectDir, folder, projectFile);
   const home = env.HOME || homedir();
   const chosen = env[homeVariable]?.replace(/^~(?=\/|$)/, () => home);
@@ -69,7 +67,7 @@ function handlerFor(event: string, command: string, options: InstallOptions): Ha
     // A longer delay overflows a JavaScript timer, which then fires at once.
     timeoutMs = Math.min(Math.max(options.permissionTimeoutMs || 0, timeoutMs), 2_000_000_000);
   }
-  const timeout = Math.ceil(timeoutMs / AGENT_SETTINGS[options.agent].timeoutUnitMs);
+  const timeout = Math.ceil(timeoutMs / AGENT_HOOKS[options.agent].timeoutUnitMs);
   return { type: 'command', command, timeout };
 }
 
@@ -93,7 +91,7 @@ async function applyAllowRule(
   target: HookTarget,
   emitArgv?: readonly string[],
 ): Promise<HooksChange['allowRule']> {
-  const list = AGENT_SETTINGS[target.agent].allowList;
+  const list = AGENT_HOOKS[target.agent].allowList;
   if (typeof list === 'string') {
     return emitArgv ? { status: 'not_needed', reason: list } : { status: 'none' };
   }
@@ -127,7 +125,7 @@ function obstacles({ document, path }: SettingsFile, options: InstallOptions): s
 
 /** Adds our hooks to an agent's settings, or brings them up to date. */
 export async function installHooks(options: InstallOptions): Promise<HooksChange> {
-  const { events, nextStep } = AGENT_SETTINGS[options.agent];
+  const { events, nextStep } = AGENT_HOOKS[options.agent];
   const command = commandOf(options.hookArgv, 'hook');
   const file = await SettingsFile.open(settingsPath(options));
   for (const event of new Set([...events, ...eventsIn(file)])) {

@@ -3,33 +3,33 @@ import { writeToSpool } from '../../client/spool/spool.ts';
 import { encode } from '../../protocol/basics.ts';
 import type { Order } from '../../protocol/bridge.ts';
 import type { PaneWatch } from '../panes/pane-watch.ts';
-import { HeldStop, TURN_ENDED } from './held-stop.ts';
+import { PendingStop, TURN_ENDED } from './pending-stop.ts';
 
 /** Agents flash their prompt between two steps of a turn. */
 const REST_MS = 2000;
 
-/** The bridge's part in J11: passes a held stop on once the agent's pane has come to rest. */
+/** The bridge's part in J11: passes a pending stop on once the agent's pane has come to rest. */
 export class StopWatch {
   #last = { atMs: 0, lifeCount: 0, sinceMs: 0 };
 
-  /** Without `watch` there is no pane to wait for, and the hook must hold no more for the bridge. */
+  /** Without `watch` there is no pane to wait for, and the hook must leave no more for the bridge. */
   update({ job_id, workdir }: Order, watch?: PaneWatch): void {
     if (workdir === null) return;
-    const held = new HeldStop(workdir, job_id);
-    if (!watch && !held.isWatched) return;
+    const pending = new PendingStop(workdir, job_id);
+    if (!watch && !pending.isWatched) return;
     try {
-      held.isWatched = watch !== undefined;
-      const atMs = held.read()?.atMs;
+      pending.isWatched = watch !== undefined;
+      const atMs = pending.read()?.atMs;
       if (atMs === undefined || (watch && !this.#rests(watch, atMs))) return;
-      const stop = held.standing();
+      const stop = pending.standing();
       if (stop) {
         const id = newId();
         const { attempt, result } = stop;
         writeToSpool(workdir, job_id, id, encode({ ...TURN_ENDED, job_id, id, attempt, result }));
       }
-      held.drop();
+      pending.drop();
     } catch {
-      // A workdir that takes no file has been logged. A stop that is held stays for the next look.
+      // A workdir that takes no file has been logged. A pending stop stays for the next look.
     }
   }
 

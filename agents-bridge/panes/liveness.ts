@@ -47,13 +47,13 @@ export class LivenessBoard {
   /** Null clears the agent's topic. */
   due(
     panes: Panes,
-    holders: ReadonlyMap<string, Order>,
+    owners: ReadonlyMap<string, Order>,
     nowMs: number,
   ): Map<string, Liveness | null> {
     const gists = new Map<string, Gist>();
     for (const { watch } of panes.all()) {
       const { id, foreground } = watch.pane;
-      if (foreground === 'program') gists.set(id, this.#gistOf(watch, holders.get(id)));
+      if (foreground === 'program') gists.set(id, this.#gistOf(watch, owners.get(id)));
     }
     for (const [id, { gist }] of this.#posted) {
       if (gists.has(id)) continue;
@@ -89,7 +89,7 @@ export class LivenessBoard {
     return `${target.replace(/[^\w.-]+/g, '-').slice(0, 50)}-${digest}`;
   }
 
-  #gistOf(watch: PaneWatch, holder: Order | undefined): Gist {
+  #gistOf(watch: PaneWatch, owner: Order | undefined): Gist {
     const { id, target } = watch.pane;
     return {
       // A renamed pane keeps its topic.
@@ -101,7 +101,7 @@ export class LivenessBoard {
       status: STATUS[watch.activity],
       ready: watch.condition === 'ready',
       evidence: evidenceOf(watch),
-      job_id: holder?.job_id ?? null,
+      job_id: owner?.job_id ?? null,
       bridge: this.#bridge,
     };
   }

@@ -17,7 +17,7 @@ import { errnoOf, orUndefined, whyUnwritten } from '../../protocol/errors.ts';
 
 const KEEP_RUNS_MS = 7 * 24 * 3600 * 1000;
 
-/** What a later run needs to finish and confirm a delivery. It holds no text of the prompt. */
+/** What a later start needs to finish and confirm a delivery. It holds no text of the prompt. */
 const markerSchema = z.object({
   typed: z.boolean(),
   /** Digests of the screen's lines from before the agent could have answered, if known. */
@@ -40,7 +40,7 @@ export class Markers {
   readonly #folder: string;
   readonly #run: string;
 
-  /** The run's folder is made now, so that later a missing marker in it proves something. */
+  /** This start's folder is made now, so that later a missing marker in it proves something. */
   constructor(folder: string, run: string) {
     this.#folder = folder;
     this.#run = run;
@@ -65,7 +65,7 @@ export class Markers {
   }
 
   update(order: Order, typing: Typing, marker: Marker): void {
-    // A torn marker only leaves a later run in doubt. Failing would strand a pasted prompt.
+    // A torn marker only leaves a later start in doubt. Failing would strand a pasted prompt.
     orUndefined(() => writeFileSync(this.#pathOf(order, typing), JSON.stringify(marker)));
   }
 
@@ -76,7 +76,7 @@ export class Markers {
   }
 
   /**
-   * Whether another run's claim is certainly unused. Taking its marker also stops that run, if it
+   * Whether another start's claim is certainly unused. Taking its marker also stops that start, if it
    * is only frozen, from typing later.
    */
   revoke(order: Order, typing: Typing): boolean {
@@ -85,7 +85,7 @@ export class Markers {
     return this.read(order, typing)?.typed === false;
   }
 
-  /** Another run's marker stays as long as its folder: that run may be frozen, and thaw. */
+  /** Another start's marker stays as long as its folder: that start may be frozen, and thaw. */
   remove(order: Order, typing: Typing): void {
     if (typing.run === this.#run) rmSync(this.#pathOf(order, typing), { force: true });
   }

@@ -36,7 +36,7 @@ export interface Sight {
   readonly panes: readonly Pane[];
   /** Finds the pane that a target such as `tmux:review` names exactly. `rank` chooses among several. */
   resolve(target: string, rank?: Ranking): Lookup;
-  /** Finds a pane by its `id`, which may come from an earlier run of the bridge. */
+  /** Finds a pane by its `id`, which may come from an earlier start of the bridge. */
   find(paneId: string): Lookup;
 }
 
@@ -54,11 +54,11 @@ export interface Multiplexer {
   readonly scheme: string;
   /**
    * Called several times a second, so it may answer from what it knows to be unchanged.
-   * `heldIds` are the panes that hold a job. Those in `freshIds`, by default the same, are read anew
+   * `ownedIds` are the panes that hold a job. Those in `freshIds`, by default the same, are read anew
    * whatever that costs, as is the list of panes: keys or a verdict depend on them. With null,
    * nothing depends on this look.
    */
-  look(heldIds: ReadonlySet<string>, freshIds?: ReadonlySet<string> | null): Promise<Sight>;
+  look(ownedIds: ReadonlySet<string>, freshIds?: ReadonlySet<string> | null): Promise<Sight>;
   /** Types `text`, already free of control characters, as one bracketed paste. herdr adds Enter unless told not to. */
   paste(pane: Pane, text: string, withoutEnter?: boolean): Promise<Typed>;
   /** Presses one key, and tells whether the multiplexer took it. */

@@ -21,23 +21,23 @@ export class Panes {
   #found = new Map<string, Found>();
   /** With a job's pane that cannot be read just now, so that what it prints meanwhile counts (J6). */
   readonly #watches = new Map<string, PaneWatch>();
-  #holderIds = new Map<string, string>();
+  #ownerIds = new Map<string, string>();
 
   constructor(multiplexers: readonly Multiplexer[]) {
     this.#multiplexers = multiplexers;
   }
 
-  /** `holders` are the orders of the jobs that hold a pane, by pane. `freshIds` is the multiplexers'. */
+  /** `owners` are the orders of the jobs that hold a pane, by pane. `freshIds` is the multiplexers'. */
   async look(
-    holders: ReadonlyMap<string, Order>,
+    owners: ReadonlyMap<string, Order>,
     readers: Readers,
     freshIds?: ReadonlySet<string> | null,
   ): Promise<void> {
-    const heldIds = new Set(holders.keys());
+    const ownedIds = new Set(owners.keys());
     const seen = await Promise.all(
       this.#multiplexers.map(async (multiplexer) => ({
         multiplexer,
-        sight: await multiplexer.look(heldIds, freshIds),
+        sight: await multiplexer.look(ownedIds, freshIds),
       })),
     );
     const nowMs = performance.now();
@@ -45,23 +45,23 @@ export class Panes {
     for (const { multiplexer, sight } of seen) {
       this.#sights.set(multiplexer.scheme, { sight, multiplexer });
       for (const pane of sight.panes) {
-        const holder = holders.get(pane.id);
+        const owner = owners.get(pane.id);
         const watch = this.#watches.get(pane.id) ?? new PaneWatch(pane, nowMs);
         this.#watches.set(pane.id, watch);
-        watch.update(pane, holder?.agent ?? null, readers, nowMs);
+        watch.update(pane, owner?.agent ?? null, readers, nowMs);
         if (!this.#found.has(pane.id)) watch.disturb();
         // An agent reports before it has finished its turn, and may have been silent until then.
-        if (this.#holderIds.has(pane.id) && this.#holderIds.get(pane.id) !== holder?.job_id) {
+        if (this.#ownerIds.has(pane.id) && this.#ownerIds.get(pane.id) !== owner?.job_id) {
           watch.disturb();
         }
         found.set(pane.id, { watch, multiplexer });
-        multiplexer.label?.(pane, holder ? `${holder.job_id} ${holder.status}` : null);
+        multiplexer.label?.(pane, owner ? `${owner.job_id} ${owner.status}` : null);
       }
     }
     this.#found = found;
     for (const id of this.#watches.keys())
-      if (!found.has(id) && !holders.has(id)) this.#watches.delete(id);
-    this.#holderIds = new Map([...holders].map(([paneId, order]) => [paneId, order.job_id]));
+      if (!found.has(id) && !owners.has(id)) this.#watches.delete(id);
+    this.#ownerIds = new Map([...owners].map(([paneId, order]) => [paneId, order.job_id]));
   }
 
   get size(): number {

@@ -37,7 +37,7 @@ export class Submission {
   #presses = 0;
   #pressedAtMs = -Infinity;
 
-  /** A later run knows only how the text ends, and that is enough. */
+  /** A later start knows only how the text ends, and that is enough. */
   constructor(text: string, baseline: readonly string[] | undefined) {
     this.#text = squeeze(text);
     this.baseline = baseline;

@@ -4,10 +4,10 @@ import type { ObservationOf, Order, Typing } from '../../protocol/bridge.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { CONTINUE, type NoteParts, reminder, withNote } from '../note.ts';
-import { fetchBriefing } from './briefing.ts';
 import type { Marker, Markers } from './markers.ts';
 import type { PaneWatch } from './pane-watch.ts';
 import type { Found } from './panes.ts';
+import { fetchPrompt } from './prompt.ts';
 import { baselineOf, mustSeePaste, Submission } from './submission.ts';
 
 /** D4: agents take an Enter that comes sooner for part of the paste. */
@@ -46,23 +46,23 @@ export class Typist {
     this.#parts = parts;
   }
 
-  /** `latest` gives the job's order as it stands, which may change while this runs. */
+  /** `latest` gives the job's order as it stands, which may change while this starts. */
   async type(typing: Typing, found: Found | undefined, latest: () => Order): Promise<Attempted> {
     const { run, markers, requests } = this.#parts;
     const order = latest();
-    const maybeSent: Attempted = { outcome: 'sent', why: 'by an earlier run of the bridge' };
+    const maybeSent: Attempted = { outcome: 'sent', why: 'by an earlier start of the bridge' };
     let text: string;
     try {
       if (typing.run !== run)
         return markers.revoke(order, typing) ? notSent('the bridge restarted') : maybeSent;
       if (!found) return notSent('the pane is gone');
-      const prompt = await fetchBriefing(
+      const prompt = await fetchPrompt(
         requests,
         { job_id: order.job_id, typing: typing.id, run },
         order,
       );
       text = this.#textOf(typing, prompt, order, found.watch);
-      // Where no composer is seen, a later run would take the paste itself for an answer (D5).
+      // Where no composer is seen, a later start would take the paste itself for an answer (D5).
       const baseline = found.watch.reader.seesComposer ? baselineOf(found.watch) : undefined;
       if (!markers.create(order, typing, { typed: true, baseline })) {
         return markers.read(order, typing)?.typed === false
@@ -70,7 +70,7 @@ export class Typist {
           : maybeSent;
       }
     } catch (error) {
-      // Nothing has been typed by this run. What another run did is known only from its marker.
+      // Nothing has been typed by this start. What another start did is known only from its marker.
       return typing.run === run ? notSent(messageOf(error)) : maybeSent;
     }
     const save = (marker: Marker): void => markers.update(order, typing, marker);
@@ -120,7 +120,7 @@ export class Typist {
     }
   }
 
-  /** For a prompt that an earlier run typed. */
+  /** For a prompt that an earlier start typed. */
   resume(order: Order, typing: Typing): Submission {
     const text = withNote('', this.#noteParts(order));
     return new Submission(text, this.#parts.markers.read(order, typing)?.baseline);

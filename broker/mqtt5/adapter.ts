@@ -12,7 +12,7 @@ import type { Rejection } from '../../protocol/state.ts';
 import { internalsOf } from '../internals.ts';
 import type { BrokerLimits } from '../limits.ts';
 import { MAX_PACKET_BYTES } from '../packet-limiter.ts';
-import type { Cause, Peer, SessionOptions } from '../peer.ts';
+import type { DisconnectCause, Peer, SessionOptions } from '../peer.ts';
 import { disconnectReason, OF_CAUSE, publishReason, REASON } from './codes.ts';
 import { FilterAcks } from './filter-acks.ts';
 import { SendWindow } from './send-window.ts';
@@ -96,7 +96,7 @@ export class Mqtt5Adapter {
     this.#refusals.set(messageId, rejection);
   }
 
-  refuseSubscription(subscription: Subscription, cause: Cause): void {
+  refuseSubscription(subscription: Subscription, cause: DisconnectCause): void {
     this.#filterAcks.refuse(subscription, OF_CAUSE[cause]);
   }
 

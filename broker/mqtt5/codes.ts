@@ -1,5 +1,5 @@
 import type { Rejection } from '../../protocol/state.ts';
-import type { Cause } from '../peer.ts';
+import type { DisconnectCause } from '../peer.ts';
 
 /** The reason codes of MQTT 5 that this broker gives. */
 export const REASON = {
@@ -27,7 +27,7 @@ export const REASON = {
   noSubscriptionIds: 0xa1,
 } as const;
 
-export const OF_CAUSE: Record<Cause, number> = {
+export const OF_CAUSE: Record<DisconnectCause, number> = {
   not_authorized: REASON.notAuthorized,
   bad_client_id: REASON.badClientId,
   unavailable: REASON.serverUnavailable,
@@ -56,7 +56,7 @@ const OF_ERROR: readonly (readonly [RegExp, number])[] = [
   [/in PUBLISH|too many levels/, REASON.badTopic],
 ];
 
-export function disconnectReason(cause: Cause | undefined, error: Error | null): number {
+export function disconnectReason(cause: DisconnectCause | undefined, error: Error | null): number {
   // "Server unavailable" is for CONNACK only.
   if (cause) return cause === 'unavailable' ? REASON.serverBusy : OF_CAUSE[cause];
   if (!error) return REASON.unspecified;

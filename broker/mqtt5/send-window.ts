@@ -3,11 +3,11 @@ import { type Connection, LAGGING_BYTES, MAX_BACKLOG_BYTES } from '../connection
 /** Longer than for a socket, since a client may acknowledge only after it has acted on a message. */
 const STUCK_MS = 10_000;
 
-interface Held {
+interface Unsent {
   readonly bytes: Buffer;
   /** Undefined at QoS 0, which needs no room but keeps its place in the line. */
   readonly messageId: number | undefined;
-  next?: Held;
+  next?: Unsent;
 }
 
 /** Keeps a client's unacknowledged messages within its Receive Maximum. */
@@ -15,9 +15,9 @@ export class SendWindow {
   readonly #connection: Connection;
   readonly #size: number;
   readonly #inFlight = new Set<number>();
-  #first: Held | undefined;
-  #last: Held | undefined;
-  #heldBytes = 0;
+  #first: Unsent | undefined;
+  #last: Unsent | undefined;
+  #unsentBytes = 0;
   #stuckTimer: NodeJS.Timeout | undefined;
 
   constructor(connection: Connection, size: number) {
@@ -27,13 +27,13 @@ export class SendWindow {
   }
 
   send(bytes: Buffer, messageId: number | undefined): void {
-    const held = { bytes, messageId };
-    if (this.#first && this.#last) this.#last.next = held;
-    else this.#first = held;
-    this.#last = held;
-    this.#heldBytes += bytes.length;
+    const unsent = { bytes, messageId };
+    if (this.#first && this.#last) this.#last.next = unsent;
+    else this.#first = unsent;
+    this.#last = unsent;
+    this.#unsentBytes += bytes.length;
     this.#flush();
-    if (this.#heldBytes > MAX_BACKLOG_BYTES) this.#connection.evict('not_reading');
+    if (this.#unsentBytes > MAX_BACKLOG_BYTES) this.#connection.evict('not_reading');
   }
 
   acknowledge(messageId: number): void {
@@ -50,10 +50,10 @@ export class SendWindow {
         if (this.#inFlight.size >= this.#size || this.#inFlight.has(messageId)) break;
         this.#inFlight.add(messageId);
       }
-      this.#heldBytes -= bytes.length;
+      this.#unsentBytes -= bytes.length;
       this.#connection.send(bytes);
     }
-    if (this.#heldBytes <= LAGGING_BYTES || this.#connection.destroyed) return;
+    if (this.#unsentBytes <= LAGGING_BYTES || this.#connection.destroyed) return;
     this.#stuckTimer ??= setTimeout(() => this.#connection.evict('not_reading'), STUCK_MS);
   }
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { ask } from '../../client/ask.ts';
+import { type AskOptions, ask } from '../../client/ask.ts';
 import { exitStatusOfApproval } from '../../protocol/approvals.ts';
 import { oneLine } from '../../views/safe-text.ts';
 import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../flags/common.ts';
@@ -7,26 +7,14 @@ import { duration } from '../flags/durations.ts';
 import { print, printJson, tell } from '../terminal/printing.ts';
 import { goOnWithoutOutput } from '../terminal/streams.ts';
 
-interface Flags extends ClientFlags {
-  readonly job: string;
-  readonly detail: string;
-  readonly key?: string;
-  readonly expires?: number;
-  readonly attempt?: number;
-  readonly workdir?: string;
-}
+type Flags = ClientFlags & Omit<AskOptions, 'jobId'> & { job: string; expires?: number };
 
 async function run(flags: Flags): Promise<void> {
   goOnWithoutOutput();
   const onAsked = (id: string): void =>
     tell(`Waiting for a person to run "jobwire approve ${id}" or "jobwire deny ${id}".`);
-  const verdict = await ask({
-    ...flags,
-    jobId: flags.job,
-    attempt: attemptOf(flags),
-    expiresMs: flags.expires,
-    onAsked,
-  });
+  const { job: jobId, expires: expiresMs } = flags;
+  const verdict = await ask({ ...flags, jobId, attempt: attemptOf(flags), expiresMs, onAsked });
   if (flags.json) printJson(verdict);
   else print(oneLine(`${verdict.status} ${verdict.reason ?? ''}`, 2100));
   process.exitCode = exitStatusOfApproval(verdict.status);

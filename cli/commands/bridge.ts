@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { addBridgeFlags, addBrokerAddressFlag, roleCommand } from '../flags/parts.ts';
+import { addBridgeFlags, addBrokerAddressFlag, partCommand } from '../flags/parts.ts';
 import { addInspect } from './bridge/inspect.ts';
 
 export function addBridge(program: Command): void {
-  const command = roleCommand(
+  const command = partCommand(
     program,
     'bridge',
     "run only the bridge, which watches and types into this host's panes",

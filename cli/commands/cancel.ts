@@ -3,11 +3,7 @@ import { withMesh } from '../../client/one-off.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
 import { printState } from '../terminal/printing.ts';
 
-interface Flags extends ClientFlags {
-  readonly detail?: string;
-  readonly interrupt: boolean;
-  readonly key?: string;
-}
+type Flags = ClientFlags & { detail?: string; interrupt: boolean; key?: string };
 
 export function addCancel(program: Command): void {
   clientCommand(program, 'cancel <id>', 'end a job for good, and interrupt its agent')

@@ -1,5 +1,7 @@
 import { Argument, type Command } from 'commander';
 import { print } from '../terminal/printing.ts';
+import { placesOf } from './completion/places.ts';
+import { SCRIPTS } from './completion/scripts.ts';
 
 export function addCompletion(program: Command): void {
   program
@@ -13,9 +15,5 @@ export function addCompletion(program: Command): void {
   zsh, in ~/.zshrc after compinit:   eval "$(jobwire completion zsh)"
   fish, in config.fish:              jobwire completion fish | source`,
     )
-    .action(async (shell: 'bash' | 'zsh' | 'fish') => {
-      const { SCRIPTS } = await import('./completion/scripts.ts');
-      const { placesOf } = await import('./completion/places.ts');
-      print(SCRIPTS[shell](placesOf(program)));
-    });
+    .action((shell: keyof typeof SCRIPTS) => print(SCRIPTS[shell](placesOf(program))));
 }

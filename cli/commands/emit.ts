@@ -1,10 +1,11 @@
-import { type Command, Option } from 'commander';
-import { emit } from '../../client/reports/emit.ts';
-import { EVENTS, MAX_MESSAGE_BYTES, type ReportEvent } from '../../protocol/basics.ts';
+import type { Command } from 'commander';
+import { type EmitOptions, emit } from '../../client/reports/emit.ts';
+import { EVENTS, MAX_MESSAGE_BYTES } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import {
   attemptOf,
   type ClientFlags,
+  choice,
   clientCommand,
   jsonValue,
   wholeNumber,
@@ -12,15 +13,7 @@ import {
 import { printJson, tell } from '../terminal/printing.ts';
 import { goOnWithoutOutput } from '../terminal/streams.ts';
 
-interface Flags extends ClientFlags {
-  readonly job: string;
-  readonly event: ReportEvent;
-  readonly detail?: string;
-  readonly data?: unknown;
-  readonly resultFile?: string;
-  readonly attempt?: number;
-  readonly workdir?: string;
-}
+type Flags = ClientFlags & Omit<EmitOptions, 'jobId'> & { job: string; resultFile?: string };
 
 async function run(flags: Flags): Promise<void> {
   goOnWithoutOutput();
@@ -44,7 +37,7 @@ async function run(flags: Flags): Promise<void> {
 export function addEmit(program: Command): void {
   clientCommand(program, 'emit', 'report on a job, as its agent')
     .requiredOption('--job <id>', 'the job')
-    .addOption(new Option('--event <event>', 'what happened').choices(EVENTS).makeOptionMandatory())
+    .addOption(choice('--event <event>', 'what happened', EVENTS).makeOptionMandatory())
     .option('--detail <text>', 'what you are doing, or your answer')
     .option('--data <json>', 'anything else, for scripts', jsonValue)
     .option('--result-file <file>', 'a longer answer; - is standard input')

@@ -1,15 +1,15 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
+import { explain, explanationLines } from '../../views/explanation.ts';
+import { HistorySummary } from '../../views/history.ts';
 import { type ClientFlags, clientCommand } from '../flags/common.ts';
 import { print, printJson } from '../terminal/printing.ts';
+import { fleetAround } from './report/load-fleet.ts';
 
 async function run(id: string, flags: ClientFlags): Promise<void> {
-  const { explain, explanationLines } = await import('../../views/explanation.ts');
-  const { fleetAround } = await import('./report/load-fleet.ts');
-  const { Happenings } = await import('../../views/history.ts');
   await withMesh(flags, async (mesh) => {
     const state = await mesh.status(id);
-    const history = new Happenings();
+    const history = new HistorySummary();
     for await (const entry of mesh.logs(id)) history.add(entry);
     const [{ limits }, fleet] = await Promise.all([mesh.task(id), fleetAround(mesh, state)]);
     const told = explain(state, history, limits, fleet);

@@ -1,6 +1,10 @@
 import { Argument, type Command, Option } from 'commander';
-import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
-import type { HooksChange } from '../../agents-bridge/hooks/settings.ts';
+import { AGENT_HOOKS, HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
+import {
+  type HooksChange,
+  installHooks,
+  uninstallHooks,
+} from '../../agents-bridge/hooks/settings.ts';
 import { badUsage } from '../../protocol/errors.ts';
 import { duration } from '../flags/durations.ts';
 import { SELF } from '../self.ts';
@@ -33,10 +37,9 @@ function show(change: HooksChange, json: boolean | undefined): void {
 }
 
 async function install(agent: HookAgent, flags: Flags): Promise<void> {
-  const { installHooks } = await import('../../agents-bridge/hooks/settings.ts');
   const emitArgv = flags.allowEmit ? [...SELF, 'emit'] : undefined;
   const { approvals } = flags;
-  if (approvals && agent === 'gemini')
+  if (approvals && AGENT_HOOKS[agent].cannotDecide)
     throw badUsage("Gemini CLI's hooks cannot decide a permission. Leave out --approvals.");
   const hookArgv = [...SELF, 'hook', agent, ...(approvals ? [String(approvals)] : [])];
   // The request must expire before the agent gives up on its hook.
@@ -45,7 +48,7 @@ async function install(agent: HookAgent, flags: Flags): Promise<void> {
     await installHooks({ ...targetOf(agent, flags), hookArgv, emitArgv, permissionTimeoutMs }),
     flags.json,
   );
-  if (!flags.allowEmit && agent !== 'codex') {
+  if (!flags.allowEmit && typeof AGENT_HOOKS[agent].allowList !== 'string') {
     tell(
       `${agent} will ask before it runs "jobwire emit". To allow exactly that command, run this again with --allow-emit.`,
     );
@@ -53,7 +56,6 @@ async function install(agent: HookAgent, flags: Flags): Promise<void> {
 }
 
 async function uninstall(agent: HookAgent, flags: Flags): Promise<void> {
-  const { uninstallHooks } = await import('../../agents-bridge/hooks/settings.ts');
   show(await uninstallHooks(targetOf(agent, flags)), flags.json);
 }
 

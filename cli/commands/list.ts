@@ -1,9 +1,9 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { STATUSES, type Status } from '../../protocol/statuses.ts';
 import { gistOf, statusText } from '../../views/job-text.ts';
 import { oneLine } from '../../views/safe-text.ts';
-import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { type ClientFlags, choice, clientCommand } from '../flags/common.ts';
 import { printJson, printTable, tell } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
@@ -32,6 +32,6 @@ async function run(flags: Flags): Promise<void> {
 export function addList(program: Command): void {
   clientCommand(program, 'list', 'list jobs, oldest first')
     .option('--group <name>', 'only this group')
-    .addOption(new Option('--status <status>', 'only this status').choices(STATUSES))
+    .addOption(choice('--status <status>', 'only this status', STATUSES))
     .action(run);
 }

@@ -4,7 +4,7 @@ import { urlOf } from '../../client/settings.ts';
 import { targetSchema } from '../../protocol/targets.ts';
 import { type ClientFlags, clientCommand, repeated } from '../flags/common.ts';
 import { print, printJson, tell } from '../terminal/printing.ts';
-import type { Installation } from './mcp/install.ts';
+import { type Installation, install, uninstall } from './mcp/install.ts';
 
 interface Flags extends ClientFlags {
   readonly pane?: string[];
@@ -27,10 +27,10 @@ function show(change: Installation, { json }: Flags): void {
   else print(`${change.path}: ${change.file}`);
 }
 
-async function install(agent: HookAgent, own: Flags, command: Command): Promise<void> {
+async function run(agent: HookAgent, own: Flags, command: Command): Promise<void> {
   const flags = command.optsWithGlobals<Flags>();
   const panes = [...(command.parent?.opts<Flags>().pane ?? []), ...(own.pane ?? [])];
-  const change = await (await import('./mcp/install.ts')).install(agent, flags, panes);
+  const change = await install(agent, flags, panes);
   show(change, flags);
   if (panes.length === 0)
     tell('It may type into every pane. To limit that, run this again with --pane.');
@@ -55,13 +55,13 @@ export function addMcp(program: Command): void {
   clientCommand(mcp, 'install', "add this server to an agent's settings, or bring it up to date")
     .addArgument(agentArgument())
     .option(...PANE_FLAG)
-    .action(install);
+    .action(run);
   mcp
     .command('uninstall')
     .description("remove it from an agent's settings")
     .addArgument(agentArgument())
     .option('--json', 'print what changed as JSON')
     .action(async (agent: HookAgent, flags: Flags) => {
-      show(await (await import('./mcp/install.ts')).uninstall(agent), flags);
+      show(await uninstall(agent), flags);
     });
 }

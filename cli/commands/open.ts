@@ -2,7 +2,9 @@ import { spawn } from 'node:child_process';
 import type { Command } from 'commander';
 import { afterMs, withCleanUp } from '../../client/promises.ts';
 import { homeOf } from '../../client/settings.ts';
+import { newPass } from '../../dashboard/passes.ts';
 import { JobwireError } from '../../protocol/errors.ts';
+import { reachMesh } from '../parts/running-mesh.ts';
 import { print, tell } from '../terminal/printing.ts';
 
 /** A browser that was not running yet does not return, so an opener that lasts has worked. */
@@ -25,8 +27,6 @@ function launch(program: string, link: string): Promise<boolean> {
 }
 
 async function run(jobId: string | undefined, flags: { print?: boolean }): Promise<void> {
-  const { reachMesh } = await import('../parts/running-mesh.ts');
-  const { newPass } = await import('../../dashboard/passes.ts');
   const record = await reachMesh({ stop: false });
   if (!record) {
     const message = `No mesh of ${homeOf({})} is running. Start one with "jobwire up".`;

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { addBrokerAddressFlag, addStoreFlags, roleCommand } from '../flags/parts.ts';
+import { addBrokerAddressFlag, addStoreFlags, partCommand } from '../flags/parts.ts';
 import { addRegistryFlags } from '../flags/registry.ts';
 
 export function addRegistry(program: Command): void {
-  const command = roleCommand(
+  const command = partCommand(
     program,
     'registry',
     'run only the registry, which gives the verdicts',

@@ -1,13 +1,14 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import type { Alert } from '../../protocol/state.ts';
+import { summarise } from '../../views/summary.ts';
+import { summaryLines } from '../../views/summary-text.ts';
 import { type ClientFlags, clientCommand } from '../flags/common.ts';
-import { duration } from '../flags/durations.ts';
+import { durationFlag } from '../flags/durations.ts';
 import { print, printJson } from '../terminal/printing.ts';
+import { wholeFleet } from './report/load-fleet.ts';
 
 async function run(flags: ClientFlags & { since: number; group?: string }): Promise<void> {
-  const { wholeFleet } = await import('./report/load-fleet.ts');
-  const { summarise } = await import('../../views/summary.ts');
   const sinceMs = Math.max(0, Date.now() - flags.since);
   const summary = await withMesh(flags, async (mesh) => {
     const alerts: Alert[] = [];
@@ -15,13 +16,12 @@ async function run(flags: ClientFlags & { since: number; group?: string }): Prom
     return summarise(await wholeFleet(mesh), alerts, { sinceMs, group: flags.group });
   });
   if (flags.json) printJson(summary);
-  else print((await import('../../views/summary-text.ts')).summaryLines(summary).join('\n'));
+  else print(summaryLines(summary).join('\n'));
 }
 
 export function addPeriodFlags(command: Command): Command {
-  const since = new Option('--since <duration>', 'leave out final jobs that ended before this');
   return command
-    .addOption(since.argParser(duration).default(12 * 3_600_000, '12h'))
+    .addOption(durationFlag('--since', 'leave out final jobs that ended before this', '12h'))
     .option('--group <name>', 'only this group');
 }
 

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { scopesOf, stagedScopes } from '../../client/team/scopes.ts';
+import type { PathOptions } from '../../client/team/team.ts';
 import { badUsage, JobwireError } from '../../protocol/errors.ts';
 import { overlapOf, pathOf } from '../../protocol/scopes.ts';
 import type { Reservation } from '../../protocol/team.ts';
@@ -8,18 +9,8 @@ import { agentFlag, type ClientFlags, clientCommand, KEY_FLAG } from '../flags/c
 import { duration } from '../flags/durations.ts';
 import { printRows } from '../terminal/printing.ts';
 
-interface Flags extends ClientFlags {
-  readonly as: string;
-  readonly key?: string;
-  readonly ttl?: number;
-  readonly takeoverStale?: boolean;
-}
-
-interface CheckFlags extends ClientFlags {
-  readonly as?: string;
-  readonly job?: string;
-  readonly staged?: boolean;
-}
+type Flags = ClientFlags & PathOptions & { ttl?: number; takeoverStale?: boolean };
+type CheckFlags = ClientFlags & { as?: string; job?: string; staged?: boolean };
 
 function show(reservations: readonly Reservation[], json: boolean | undefined): void {
   printRows(reservations, json, 'No reservations.', {
@@ -43,12 +34,12 @@ async function check(paths: string[], _own: CheckFlags, command: Command): Promi
     const loop = job && (await mesh.status(job).catch(() => undefined))?.parent;
     const isOwn = ({ owner, job_id }: Reservation): boolean =>
       owner === null ? job_id === job || job_id === loop : owner === flags.as;
-    return (await mesh.reservations.list()).filter((held) => !isOwn(held));
+    return (await mesh.reservations.list()).filter((one) => !isOwn(one));
   });
-  const clashes = others.flatMap((held) => {
-    const touched = scopes.find((scope) => overlapOf(scope, held.scope));
+  const clashes = others.flatMap((one) => {
+    const touched = scopes.find((scope) => overlapOf(scope, one.scope));
     return touched
-      ? `${pathOf(touched)} (${held.owner ?? `job ${held.job_id}`} has ${pathOf(held.scope)})`
+      ? `${pathOf(touched)} (${one.owner ?? `job ${one.job_id}`} has ${pathOf(one.scope)})`
       : [];
   });
   if (clashes.length === 0) return;

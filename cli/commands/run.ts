@@ -1,6 +1,6 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { FORMATS } from '../../protocol/basics.ts';
-import { clientCommand, wholeNumber } from '../flags/common.ts';
+import { choice, clientCommand, wholeNumber } from '../flags/common.ts';
 import { addLimitFlags, duration } from '../flags/durations.ts';
 import { addJobFlags } from './submit.ts';
 import { EXIT_HELP } from './wait/await-jobs.ts';
@@ -19,10 +19,11 @@ export function addRun(program: Command): void {
     .usage('[options] -- <command...>')
     .passThroughOptions()
     .addOption(
-      new Option(
+      choice(
         '--format <format>',
         'what the command prints (default: detected, else text)',
-      ).choices(FORMATS),
+        FORMATS,
+      ),
     )
     .option(
       '--retries <number>',

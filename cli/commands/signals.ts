@@ -1,26 +1,18 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
+import type { SignalOptions } from '../../client/team/team.ts';
 import { SIGNAL_TYPES, type Signal } from '../../protocol/team.ts';
 import {
   agentFlag,
   type ClientFlags,
+  choice,
   clientCommand,
   jsonValue,
   KEY_FLAG,
 } from '../flags/common.ts';
 import { printRows } from '../terminal/printing.ts';
 
-interface Flags extends ClientFlags {
-  readonly as: string;
-}
-
-interface SendFlags extends Flags {
-  readonly type: Signal['type'];
-  readonly detail: string;
-  readonly data?: unknown;
-  readonly job?: string;
-  readonly key?: string;
-}
+type Flags = ClientFlags & SignalOptions & { job?: string };
 
 function show(signals: readonly Signal[], json: boolean | undefined): void {
   printRows(signals, json, 'No signals.', {
@@ -36,12 +28,12 @@ export function addSignals(program: Command): void {
   const command = (usage: string, summary: string): Command =>
     clientCommand(program, usage, summary).addOption(agentFlag().makeOptionMandatory());
   command('send <to>', 'send a signal to another agent')
-    .addOption(new Option('--type <type>', 'what kind it is').choices(SIGNAL_TYPES).default('info'))
+    .addOption(choice('--type <type>', 'what kind it is', SIGNAL_TYPES).default('info'))
     .requiredOption('--detail <text>', 'the message')
     .option('--data <json>', 'anything else', jsonValue)
     .option('--job <id>', 'the job that it is about')
     .option(...KEY_FLAG)
-    .action(async (to: string, flags: SendFlags) => {
+    .action(async (to: string, flags: Flags) => {
       show(
         [await withMesh(flags, (mesh) => mesh.signals.send({ ...flags, to, jobId: flags.job }))],
         flags.json,

@@ -1,33 +1,16 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
+import type { SubmitOptions } from '../../client/submit.ts';
 import { MAX_PROMPT_BYTES } from '../../protocol/basics.ts';
 import { badUsage } from '../../protocol/errors.ts';
-import { type ClientFlags, clientCommand, repeated, wholeNumber } from '../flags/common.ts';
-import { addLimitFlags, type LimitFlags, limitOptionsOf } from '../flags/durations.ts';
+import { type ClientFlags, choice, clientCommand, repeated, wholeNumber } from '../flags/common.ts';
+import { addLimitFlags } from '../flags/durations.ts';
 import { print, printJson } from '../terminal/printing.ts';
 import { addWaitFlags, awaitJobs, type WaitFlags } from './wait/await-jobs.ts';
 
-interface Flags extends ClientFlags, LimitFlags, WaitFlags {
-  readonly prompt?: string;
+interface Flags extends ClientFlags, Partial<SubmitOptions>, WaitFlags {
   readonly promptFile?: string;
-  readonly agent?: string;
-  readonly agentSession?: string;
-  readonly workdir?: string;
-  readonly id?: string;
-  readonly title?: string;
-  readonly group?: string;
-  readonly key?: string;
   readonly detach?: boolean;
-  readonly role?: string;
-  readonly after?: string[];
-  readonly reserve?: string[];
-  readonly type?: 'job' | 'loop';
-  readonly reviewer?: string;
-  readonly reviewerSession?: string;
-  readonly maxRounds?: number;
-  readonly nudge?: boolean;
-  readonly fresh?: boolean;
-  readonly completeOn?: 'report' | 'turn-end';
 }
 
 async function promptOf({ prompt, promptFile }: Flags): Promise<string> {
@@ -42,7 +25,7 @@ async function promptOf({ prompt, promptFile }: Flags): Promise<string> {
 async function run(flags: Flags): Promise<void> {
   const prompt = await promptOf(flags);
   await withMesh(flags, async (mesh) => {
-    const state = await mesh.submit({ ...flags, ...limitOptionsOf(flags), prompt });
+    const state = await mesh.submit({ ...flags, prompt });
     const id = state.job_id;
     if (flags.detach) return flags.json ? printJson(state) : print(id);
     const paneless = state.target === null && state.role === null && flags.type !== 'loop';
@@ -79,10 +62,11 @@ export function addSubmit(program: Command): void {
     .option('--fresh', 'start a new conversation first')
     .option('--nudge', 'remind the agent once if it stops without a report')
     .addOption(
-      new Option(
+      choice(
         '--complete-on <what>',
         "turn-end takes the agent's last message as the result; it needs hooks",
-      ).choices(['report', 'turn-end']),
+        ['report', 'turn-end'],
+      ),
     )
     .addOption(new Option('--detach', 'print the job id and do not wait').conflicts('validate'))
     .optionsGroup('Teams:')
@@ -102,7 +86,7 @@ export function addSubmit(program: Command): void {
       repeated,
     )
     .addOption(
-      new Option('--type <type>', 'a loop goes between worker and reviewer until PASS').choices([
+      choice('--type <type>', 'a loop goes between worker and reviewer until PASS', [
         'job',
         'loop',
       ]),

@@ -1,15 +1,11 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { CREDENTIAL_ROLES, type CredentialRole } from '../../protocol/credentials.ts';
-import { type ClientFlags, clientCommand, repeated } from '../flags/common.ts';
+import type { TokenOptions } from '../../client/tokens.ts';
+import { CREDENTIAL_ROLES } from '../../protocol/credentials.ts';
+import { type ClientFlags, choice, clientCommand, repeated } from '../flags/common.ts';
 import { print, printJson, printRows, tell } from '../terminal/printing.ts';
 
-interface CreateFlags extends ClientFlags {
-  readonly role: CredentialRole;
-  readonly name?: string;
-  readonly job?: string;
-  readonly pane?: string[];
-}
+type CreateFlags = ClientFlags & TokenOptions & { job?: string; pane?: string[] };
 
 async function create(flags: CreateFlags): Promise<void> {
   const made = await withMesh(flags, (mesh) =>
@@ -44,9 +40,7 @@ export function addToken(program: Command): void {
     .command('token')
     .description('credentials for other hosts, people and jobs');
   clientCommand(token, 'create', 'make a token and print it, once')
-    .addOption(
-      new Option('--role <role>', 'what it may do').choices(CREDENTIAL_ROLES).makeOptionMandatory(),
-    )
+    .addOption(choice('--role <role>', 'what it may do', CREDENTIAL_ROLES).makeOptionMandatory())
     .option('--name <name>', 'a label; for a bridge, the name that it must go by')
     .option('--job <id>', 'with --role job: the job, whose present attempt it reports for')
     .option(

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { addBrokerFlags, port } from '../flags/broker.ts';
-import { addBridgeFlags, addStoreFlags, roleCommand } from '../flags/parts.ts';
+import { addBridgeFlags, addStoreFlags, partCommand } from '../flags/parts.ts';
 import { addRegistryFlags } from '../flags/registry.ts';
 
-export function addUp(program: Command): void {
-  const command = roleCommand(
+export function addUp(program: Command): Command {
+  const command = partCommand(
     program,
     'up',
     'start a mesh: broker, registry, bridge and dashboard',
@@ -18,5 +18,7 @@ export function addUp(program: Command): void {
     "the dashboard's port, on loopback (default: the last one, 7883, or a free one)",
     port,
   );
-  addRegistryFlags(command).action(async (flags) => (await import('../parts/up.ts')).runUp(flags));
+  return addRegistryFlags(command).action(async (flags) =>
+    (await import('../parts/up.ts')).runUp(flags),
+  );
 }

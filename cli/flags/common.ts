@@ -23,6 +23,10 @@ export const KEY_FLAG = [
   'with the same key it is done once, however often it is run',
 ] as const;
 
+export function choice(flags: string, help: string, values: readonly string[]): Option {
+  return new Option(flags, help).choices(values);
+}
+
 export function agentFlag(): Option {
   return new Option('--as <name>', "the agent's name").env('JOBWIRE_AGENT');
 }

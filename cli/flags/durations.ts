@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import parseDuration from 'parse-duration';
 import { formatDuration } from '../../protocol/durations.ts';
-import { DEFAULT_LIMITS, type LimitOptions, type Limits } from '../../protocol/limits.ts';
+import { DEFAULT_LIMITS, type Limits, optionNameOf } from '../../protocol/limits.ts';
+import { choice } from './common.ts';
 
 /** In milliseconds. The library would also take "5 bananas", so the form is checked first. */
 export function duration(text: string): number {
@@ -13,15 +14,10 @@ export function duration(text: string): number {
   );
 }
 
-export interface LimitFlags {
-  readonly timeout?: number;
-  readonly idleTimeout?: number;
-  readonly stallTimeout?: number;
-  readonly readyTimeout?: number;
-  readonly deliveryGrace?: number;
-  readonly reconcileWindow?: number;
-  readonly heartbeatTimeout?: number;
-  readonly onStall?: Limits['on_stall'];
+export function durationFlag(name: string, help: string, preset: string): Option {
+  return new Option(`${name} <duration>`, help)
+    .argParser(duration)
+    .default(duration(preset), preset);
 }
 
 const DURATIONS: readonly (readonly [Exclude<keyof Limits, 'on_stall'>, string])[] = [
@@ -38,21 +34,10 @@ export function addLimitFlags(command: Command, heading: string): Command {
   command.optionsGroup(heading);
   for (const [limit, help] of DURATIONS) {
     const flag = `--${limit.slice(0, -'_ms'.length).replaceAll('_', '-')} <duration>`;
-    command.option(flag, `${help} (${formatDuration(DEFAULT_LIMITS[limit])})`, duration);
+    const option = new Option(flag, `${help} (${formatDuration(DEFAULT_LIMITS[limit])})`);
+    option.attributeName = (): string => optionNameOf(limit);
+    command.addOption(option.argParser(duration));
   }
-  const onStall = new Option('--on-stall <action>', 'whether a stall ends the job');
-  return command.addOption(onStall.choices(['alert', 'fail'])).optionsGroup('Options:');
-}
-
-export function limitOptionsOf(flags: LimitFlags): LimitOptions {
-  return {
-    timeoutMs: flags.timeout,
-    idleTimeoutMs: flags.idleTimeout,
-    stallTimeoutMs: flags.stallTimeout,
-    readyTimeoutMs: flags.readyTimeout,
-    deliveryGraceMs: flags.deliveryGrace,
-    reconcileWindowMs: flags.reconcileWindow,
-    heartbeatTimeoutMs: flags.heartbeatTimeout,
-    onStall: flags.onStall,
-  };
+  const onStall = choice('--on-stall <action>', 'whether a stall ends the job', ['alert', 'fail']);
+  return command.addOption(onStall).optionsGroup('Options:');
 }

@@ -2,17 +2,18 @@ import { hostname } from 'node:os';
 import { delimiter } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { NAME_PATTERN, NAME_RULE } from '../../protocol/basics.ts';
+import { choice } from './common.ts';
 
-export interface RoleFlags {
+export interface PartFlags {
   readonly prefix?: string;
   readonly logLevel: string;
 }
 
-export interface StoreFlags extends RoleFlags {
+export interface StoreFlags extends PartFlags {
   readonly redis?: string;
 }
 
-export interface BridgeFlags extends RoleFlags, MultiplexerFlags {
+export interface BridgeFlags extends PartFlags, MultiplexerFlags {
   readonly name: string;
 }
 
@@ -28,7 +29,7 @@ function name(text: string): string {
 }
 
 /** Gives every flag its variable: `--tmux-socket` is `JOBWIRE_TMUX_SOCKET`. */
-class RoleCommand extends Command {
+class PartCommand extends Command {
   override addOption(option: Option): this {
     const variable = `JOBWIRE_${option.name().replaceAll('-', '_').toUpperCase()}`;
     // Commander takes any value of a switch's variable for "on".
@@ -38,18 +39,14 @@ class RoleCommand extends Command {
   }
 }
 
-export function roleCommand(program: Command, role: string, summary: string): Command {
+export function partCommand(program: Command, part: string, summary: string): Command {
   const levels = ['debug', 'info', 'warn', 'error', 'silent'];
-  const command = new RoleCommand(role).copyInheritedSettings(program);
+  const command = new PartCommand(part).copyInheritedSettings(program);
   program.addCommand(command);
   return command
     .description(summary)
     .option('--prefix <prefix>', 'the first level of every topic (default: jobwire)')
-    .addOption(
-      new Option('--log-level <level>', 'for the JSON log on stderr')
-        .choices(levels)
-        .default('info'),
-    );
+    .addOption(choice('--log-level <level>', 'for the JSON log on stderr', levels).default('info'));
 }
 
 export function addStoreFlags(command: Command): Command {

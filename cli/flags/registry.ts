@@ -1,9 +1,10 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
+import type { LimitOptions } from '../../protocol/limits.ts';
 import { wholeNumber } from './common.ts';
-import { addLimitFlags, duration, type LimitFlags } from './durations.ts';
+import { addLimitFlags, duration, durationFlag } from './durations.ts';
 import type { StoreFlags } from './parts.ts';
 
-export interface RegistryFlags extends StoreFlags, LimitFlags {
+export interface RegistryFlags extends StoreFlags, LimitOptions {
   readonly retention: number;
   readonly keep?: number;
   readonly quota: number;
@@ -12,17 +13,9 @@ export interface RegistryFlags extends StoreFlags, LimitFlags {
 }
 
 export function addRegistryFlags(command: Command): Command {
-  const retention = new Option(
-    '--retention <duration>',
-    'how long a final job stays on the retained topics',
-  );
   command
-    .addOption(retention.argParser(duration).default(duration('24h'), '24h'))
-    .addOption(
-      new Option('--stale-after <duration>', 'when a quiet agent is stale')
-        .argParser(duration)
-        .default(duration('15m'), '15m'),
-    )
+    .addOption(durationFlag('--retention', 'how long a final job stays retained', '24h'))
+    .addOption(durationFlag('--stale-after', 'when a quiet agent is stale', '15m'))
     .option('--evict-after <duration>', 'when it is evicted (default: twice that)', duration)
     .option('--keep <duration>', 'delete final jobs after this (default: never)', duration)
     .option(

@@ -25,7 +25,7 @@ export async function startDashboard(
   const tokenPath = process.env.JOBWIRE_TOKEN_FILE || operatorTokenPath(home);
   const server = new DashboardServer({
     mesh: { url, prefix: flags.prefix, token: readNamedFile('JOBWIRE_TOKEN_FILE', tokenPath) },
-    runSecret: secret,
+    secret: secret,
     requireAuth: flags.requireAuth ?? false,
     // Every bundle lies beside this folder.
     pageUrl: new URL('page/', import.meta.url),

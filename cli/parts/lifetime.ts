@@ -1,5 +1,5 @@
 import { type Logger, pino } from 'pino';
-import type { RoleFlags } from '../flags/parts.ts';
+import type { PartFlags } from '../flags/parts.ts';
 import { goOnWithoutOutput, STOP_SIGNALS } from '../terminal/streams.ts';
 
 /** With this much of the log unread, lines are left out. */
@@ -17,8 +17,8 @@ export class Lifetime {
   #end!: () => void;
   #fail!: (error: unknown) => void;
 
-  private constructor(flags: RoleFlags, role: string) {
-    this.log = pino({ level: flags.logLevel, base: { role } }, { write });
+  private constructor(flags: PartFlags, part: string) {
+    this.log = pino({ level: flags.logLevel, base: { role: part } }, { write });
     this.#ended = new Promise((resolve, reject) => {
       this.#end = resolve;
       this.#fail = reject;
@@ -28,12 +28,12 @@ export class Lifetime {
 
   /** Runs until a signal, the parent's death or a failure, and then closes in reverse order. */
   static async run(
-    flags: RoleFlags,
-    role: string,
+    flags: PartFlags,
+    part: string,
     start: (life: Lifetime) => Promise<void>,
   ): Promise<void> {
     goOnWithoutOutput();
-    const life = new Lifetime(flags, role);
+    const life = new Lifetime(flags, part);
     for (const event of [...STOP_SIGNALS, 'disconnect']) process.once(event, life.#end);
     try {
       await start(life);

@@ -12,13 +12,12 @@ import { Registry, type RegistryParts } from '../../registry/engine/registry.ts'
 import { RetainedAudit } from '../../registry/engine/retained-audit.ts';
 import { Subscriber } from '../../registry/engine/subscriber.ts';
 import type { Store } from '../../store/store.ts';
-import { limitOptionsOf } from '../flags/durations.ts';
 import type { RegistryFlags } from '../flags/registry.ts';
 import { print } from '../terminal/printing.ts';
 import { Lifetime } from './lifetime.ts';
 import { startStore, warnOf } from './store.ts';
 
-const MAX_HELD = 1000;
+const MAX_UNSENT = 1000;
 
 export async function startRegistry(
   flags: RegistryFlags,
@@ -28,7 +27,7 @@ export async function startRegistry(
   deployment: Pick<RegistryParts, 'standby' | 'audit' | 'shortcut'>,
 ): Promise<Registry> {
   const policy = {
-    defaults: { ...DEFAULT_LIMITS, ...toLimits(limitOptionsOf(flags)) },
+    defaults: { ...DEFAULT_LIMITS, ...toLimits(flags) },
     retentionMs: flags.retention,
     keepMs: flags.keep ?? null,
     quota: flags.quota,
@@ -71,15 +70,15 @@ async function connectAsWriter(
     }),
   });
   // The session's backlog arrives before the connection is ready.
-  const held: [string, string][] = [];
+  const unsent: [string, string][] = [];
   const tellWhenReady = (topic: string, payload: string): void => {
     if (connection.isReady) connection.publish(topic, payload).catch(() => undefined);
-    else if (held.length < MAX_HELD) held.push([topic, payload]);
+    else if (unsent.length < MAX_UNSENT) unsent.push([topic, payload]);
   };
   let lastFailure = '';
   connection.onReconnect(() => {
     lastFailure = '';
-    for (const message of held.splice(0)) tellWhenReady(...message);
+    for (const message of unsent.splice(0)) tellWhenReady(...message);
   });
   connection.onFailure(({ message }) => {
     if (message !== lastFailure && !connection.closed.aborted)

@@ -18,17 +18,17 @@ const recordSchema = z.object({
   argv: z.array(z.string()).readonly().optional(),
 });
 /** Where the `up` of this JOBWIRE_HOME is. One that was killed leaves its record behind. */
-export type RunRecord = z.infer<typeof recordSchema>;
+export type MeshRecord = z.infer<typeof recordSchema>;
 
 function recordPath(): string {
   return join(homeOf({}), 'running.json');
 }
 
-export function writeRecord(record: RunRecord): void {
+export function writeRecord(record: MeshRecord): void {
   writeFileAtomic.sync(recordPath(), `${JSON.stringify(record)}\n`, { mode: 0o600, fsync: false });
 }
 
-export function readRecord(): RunRecord | undefined {
+export function readRecord(): MeshRecord | undefined {
   try {
     return recordSchema.parse(JSON.parse(readFileSync(recordPath(), 'utf8')));
   } catch (error) {
@@ -46,7 +46,7 @@ export function removeRecord(secret: string): void {
  * Gives the record if its mesh still runs, and with `stop` also tells that mesh to end. A pid or
  * a port may have gone to another program, so only an answer to the record's secret counts.
  */
-export async function reachMesh({ stop }: { stop: boolean }): Promise<RunRecord | undefined> {
+export async function reachMesh({ stop }: { stop: boolean }): Promise<MeshRecord | undefined> {
   const record = readRecord();
   if (!record || !isAlive(record.pid)) return undefined;
   const signal = AbortSignal.timeout(ANSWER_MS);

@@ -58,5 +58,5 @@ export async function startStore(flags: StoreFlags, life: Lifetime): Promise<Sto
 
 /** Left until the start has succeeded, so that a failure stays one line. */
 export function warnOf(store: Store, life: Lifetime): void {
-  for (const warning of store.warnings) life.log.warn(warning);
+  for (const warning of store.warnings) life.log.warn(warning.message);
 }

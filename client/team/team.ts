@@ -39,17 +39,9 @@ export class Reservations {
     paths: readonly string[],
     options: PathOptions & { ttlMs?: number; takeoverStale?: boolean },
   ): Promise<Reservation[]> {
-    const {
-      as: agent,
-      cwd = process.cwd(),
-      ttlMs: ttl_ms,
-      takeoverStale: takeover_stale,
-    } = options;
-    return this.#requests.command(
-      'reserve',
-      { agent, scopes: scopesOf(paths, cwd), ttl_ms, takeover_stale },
-      options,
-    );
+    const { as: agent, cwd = process.cwd(), ttlMs: ttl_ms, takeoverStale } = options;
+    const body = { agent, scopes: scopesOf(paths, cwd), ttl_ms, takeover_stale: takeoverStale };
+    return this.#requests.command('reserve', body, options);
   }
 
   /** With no paths, all that the agent holds. */

@@ -158,10 +158,15 @@ export class Connection {
 
   forbidden(topic: string): JobwireError {
     const { username, password } = this.#dialled?.login ?? {};
-    const message = this.isForeign
-      ? `The broker at ${this.address.url} does not let ${username ?? 'anonymous clients'} publish on ${topic}. Set JOBWIRE_USERNAME and JOBWIRE_TOKEN_FILE to a login that its access list allows.`
-      : `This needs the operator token, and ${password ? 'the one given may not do it' : 'none was found'}. Use the JOBWIRE_HOME that the mesh runs with, or set JOBWIRE_TOKEN.`;
-    return new JobwireError('FORBIDDEN', message);
+    if (this.isForeign) {
+      const problem = `The broker at ${this.address.url} does not let ${username ?? 'anonymous clients'} publish on ${topic}.`;
+      const nextStep =
+        'Set JOBWIRE_USERNAME and JOBWIRE_TOKEN_FILE to a login that its access list allows.';
+      return new JobwireError('FORBIDDEN', problem, { nextStep });
+    }
+    const problem = `This needs the operator token, and ${password ? 'the one given may not do it' : 'none was found'}.`;
+    const nextStep = 'Use the JOBWIRE_HOME that the mesh runs with, or set JOBWIRE_TOKEN.';
+    return new JobwireError('FORBIDDEN', problem, { nextStep });
   }
 
   /**
@@ -269,14 +274,14 @@ export class Connection {
   #dial(): Promise<Dialled> {
     const { address, topics, clientId } = this;
     const { session, will, vet } = this.#options;
-    const isRole = this.#options.clientId !== undefined;
+    const isPart = this.#options.clientId !== undefined;
     const deliver: Handler = (...message) => this.#subscriptions.dispatch(...message);
     return dial({
       ...{ address, topics, clientId, mesh: this.#options, signal: this.#closing.signal },
       will: will?.(),
       persistent: session !== undefined,
-      asks: !isRole,
-      keepAliveS: isRole || !isLocal(address) ? KEEP_ALIVE_S : LOCAL_KEEP_ALIVE_S,
+      asks: !isPart,
+      keepAliveS: isPart || !isLocal(address) ? KEEP_ALIVE_S : LOCAL_KEEP_ALIVE_S,
       vet: vet && ((trial) => vet(trial).catch((error: unknown) => this.#unfit(error))),
       prepare: (client, ours) => {
         if (session && !ours) acknowledgeWhenKept(client, session, deliver);

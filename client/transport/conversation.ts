@@ -1,6 +1,6 @@
 import mqttPacket, { type IConnectPacket, type Packet } from 'mqtt-packet';
 import { JobwireError } from '../../protocol/errors.ts';
-import { type Address, unreachable } from '../settings.ts';
+import { type Address, HUNG_UP, unreachable } from '../settings.ts';
 import { openStream } from './streams.ts';
 
 const TIMEOUT_MS = 5000;
@@ -9,7 +9,7 @@ export const NOT_AUTHORIZED = 0x87;
 // Filling this cache of 65,536 buffers takes longer than the rest of `emit`.
 (mqttPacket.writeToStream as { cacheNumbers?: boolean }).cacheNumbers = false;
 
-export interface Turn<Result> {
+export interface Exchange<Result> {
   send(packet: Packet): void;
   finish(result: Result): void;
   fail(error: JobwireError): void;
@@ -31,7 +31,7 @@ export function refusesLogin(code: unknown): boolean {
 /** One short exchange of packets, without loading a whole client. */
 export async function converse<Result>(
   { address, signal, anonymous, ...login }: Opening,
-  hear: (packet: Packet, turn: Turn<Result>) => void,
+  hear: (packet: Packet, exchange: Exchange<Result>) => void,
 ): Promise<Result> {
   signal?.throwIfAborted();
   const version = { protocolVersion: login.protocolVersion ?? 4 };
@@ -64,7 +64,7 @@ export async function converse<Result>(
     stream.on('close', () => {
       clearTimeout(timer);
       signal?.removeEventListener('abort', abort);
-      reject(unreachable(address, 'it hung up before it acknowledged'));
+      reject(unreachable(address, HUNG_UP));
     });
     if (signal?.aborted) abort();
     send({ cmd: 'connect', keepalive: 30, ...login, ...version });
@@ -77,8 +77,6 @@ export function refusedLogin(
   token: boolean,
 ): JobwireError {
   const who = username ? `the user ${username}` : token ? 'this token' : 'a client without a token';
-  return new JobwireError(
-    'FORBIDDEN',
-    `The mesh at ${address.url} refused ${who}. Use the JOBWIRE_HOME that it runs with, or set JOBWIRE_TOKEN_FILE, and on someone else's broker JOBWIRE_USERNAME.`,
-  );
+  const nextStep = `Use the JOBWIRE_HOME that it runs with, or set JOBWIRE_TOKEN_FILE, and on someone else's broker JOBWIRE_USERNAME.`;
+  return new JobwireError('FORBIDDEN', `The mesh at ${address.url} refused ${who}.`, { nextStep });
 }

@@ -16,14 +16,14 @@ export interface Greeting {
  */
 export function greet(address: Address, signal: AbortSignal | undefined): Promise<Greeting> {
   const clientId = `proof${newId()}${newId()}`;
-  return converse({ address, signal, clientId, username: PROOF_USER }, (packet, turn) => {
+  return converse({ address, signal, clientId, username: PROOF_USER }, (packet, exchange) => {
     if (packet.cmd === 'connack' && packet.returnCode === 0) {
-      turn.send({ cmd: 'pingreq' });
+      exchange.send({ cmd: 'pingreq' });
     } else if (packet.cmd !== 'publish') {
-      turn.finish({ ours: false, has: () => false });
+      exchange.finish({ ours: false, has: () => false });
     } else if (packet.topic === PROOF_USER) {
       const proof = packet.payload.toString();
-      turn.finish({ ours: true, has: (token) => proof === proofOf(token, clientId) });
+      exchange.finish({ ours: true, has: (token) => proof === proofOf(token, clientId) });
     }
   });
 }

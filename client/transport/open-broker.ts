@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errnoOf, JobwireError } from '../../protocol/errors.ts';
 import { newId } from '../ids.ts';
+import { HUNG_UP } from '../settings.ts';
 import type { Dialled } from './dial.ts';
 import { publishOnce } from './publish-once.ts';
 
@@ -10,8 +11,9 @@ const ARRIVAL_MS = 300;
 /** Whether the broker itself ended the try, by a CONNACK, by hanging up or by asking for a certificate. */
 function isRebuff(error: unknown): boolean {
   if (!(error instanceof JobwireError)) return false;
-  const why = String(errnoOf(error.cause) ?? error.cause);
-  return error.code === 'FORBIDDEN' || /hung up|ECONNRESET|EPIPE|ALERT/.test(why);
+  const wasCut =
+    error.cause === HUNG_UP || /ECONNRESET|EPIPE|ALERT/.test(errnoOf(error.cause) ?? '');
+  return error.code === 'FORBIDDEN' || wasCut;
 }
 
 /**

@@ -4,7 +4,7 @@ import { connectFieldsOf } from '../logins.ts';
 import { noReceipt, RECEIPT_MS } from '../reports/receipts.ts';
 import { InvalidReport, notAllowed, type RefusalWatch } from '../reports/refusals.ts';
 import { type Address, unreachable } from '../settings.ts';
-import { converse, NOT_AUTHORIZED, refusedLogin, type Turn } from './conversation.ts';
+import { converse, type Exchange, NOT_AUTHORIZED, refusedLogin } from './conversation.ts';
 
 const FIRST_FAILURE = 0x80;
 const INVALID_PAYLOAD = 0x99;
@@ -49,24 +49,24 @@ export async function publishOnce(message: OneMessage): Promise<void> {
   );
   let isStored = false;
   let isWatched = false;
-  const stored = (turn: Turn<void>): void => {
+  const stored = (exchange: Exchange<void>): void => {
     isStored = true;
-    void Promise.resolve(isWatched && watch?.decided()).then(() => turn.finish());
+    void Promise.resolve(isWatched && watch?.decided()).then(() => exchange.finish());
   };
-  await converse<void>(opening, (packet, turn) => {
+  await converse<void>(opening, (packet, exchange) => {
     if (packet.cmd === 'connack' && packet.reasonCode) {
-      turn.fail(refusedLogin(address, username, !!token));
+      exchange.fail(refusedLogin(address, username, !!token));
     } else if (packet.cmd === 'connack' && subscriptions.length > 0) {
-      turn.send({ cmd: 'subscribe', messageId: 2, subscriptions });
+      exchange.send({ cmd: 'subscribe', messageId: 2, subscriptions });
     } else if (packet.cmd === 'connack' || packet.cmd === 'suback') {
       isWatched = packet.cmd === 'suback' && Number(packet.granted[0]) < FIRST_FAILURE;
-      turn.send({ cmd: 'publish', topic, payload, ...flags });
+      exchange.send({ cmd: 'publish', topic, payload, ...flags });
     } else if (packet.cmd === 'puback' && (packet.reasonCode ?? 0) >= FIRST_FAILURE) {
-      turn.fail(failureOf(packet, message));
+      exchange.fail(failureOf(packet, message));
     } else if (packet.cmd === 'puback' && receipt) {
-      setTimeout(() => isStored || turn.fail(noReceipt(address.url)), RECEIPT_MS).unref();
+      setTimeout(() => isStored || exchange.fail(noReceipt(address.url)), RECEIPT_MS).unref();
     } else if (packet.cmd === 'puback' || (packet.cmd === 'publish' && packet.topic === receipt)) {
-      stored(turn);
+      stored(exchange);
     } else if (packet.cmd === 'publish') {
       watch?.hear(packet.topic, packet.payload as Buffer, packet.retain);
     }

@@ -2,7 +2,7 @@ import { wordsOf } from '../../protocol/causes.ts';
 import type { JournalEntry } from '../../protocol/journal.ts';
 import type { Rejection } from '../../protocol/state.ts';
 import { adopt } from '../rules/create.ts';
-import { type Job, type Now, timestampOf } from '../rules/job.ts';
+import { type Job, timestampOf } from '../rules/job.ts';
 import { observe } from '../rules/observations.ts';
 import { applyReport, distrust, fingerprintOf, refuseReport } from '../rules/reports.ts';
 import { leapOf, restore } from '../rules/restore.ts';
@@ -28,44 +28,40 @@ function reject(
 }
 
 /** J14 */
-function adoptWithinQuota(context: Context, jobId: string, now: Now): Job | undefined {
+function adoptWithinQuota(context: Context, jobId: string): Job | undefined {
   const { quota, defaults } = context.settings.policy;
   if (context.jobs.adoptedCount < quota) {
     context.fingerprints.begin(jobId);
-    return adopt(jobId, ++context.counters.rank, defaults, now);
+    return adopt(jobId, ++context.counters.rank, defaults, context.now);
   }
   const detail = `Reports have already created ${quota} unfinished jobs. End some, submit this one first, or raise --quota.`;
   reject(context, jobId, 'QUOTA_EXCEEDED', detail);
   return undefined;
 }
 
-function takeReport(context: Context, { jobId, report, sender }: Entry<'report'>, now: Now): void {
-  const job = context.jobs.get(jobId) ?? adoptWithinQuota(context, jobId, now);
+function takeReport(context: Context, { jobId, report, sender }: Entry<'report'>): void {
+  const job = context.jobs.get(jobId) ?? adoptWithinQuota(context, jobId);
   if (!job) return;
   const why = distrust(job, sender);
   if (why) {
-    take(context, refuseReport(job, report, why, now), now);
+    take(context, refuseReport(job, report, why, context.now));
     reject(context, jobId, 'FORBIDDEN', wordsOf(why));
     return;
   }
-  seeReporter(context, job, now);
+  seeReporter(context, job);
   const fingerprint = fingerprintOf(report);
   const seen = fingerprint !== undefined && context.fingerprints.has(jobId, fingerprint);
-  take(context, applyReport(job, report, seen, now), now);
+  take(context, applyReport(job, report, seen, context.now));
 }
 
 /** A report that a rule failed on has been acknowledged, so the history must still have it. */
-function keepFailedReport(context: Context, { jobId, report }: Entry<'report'>, now: Now): void {
+function keepFailedReport(context: Context, { jobId, report }: Entry<'report'>): void {
   const job = context.jobs.get(jobId);
   if (job)
-    take(context, refuseReport(job, report, { kind: 'rule_failed', input: 'report' }, now), now);
+    take(context, refuseReport(job, report, { kind: 'rule_failed', input: 'report' }, context.now));
 }
 
-function takeObservations(
-  context: Context,
-  { bridge, run, items }: Entry<'observations'>,
-  now: Now,
-): void {
+function takeObservations(context: Context, { bridge, run, items }: Entry<'observations'>): void {
   // One message tells of many jobs, and a fault with one must not hold up the others.
   for (const seen of items) {
     const job = context.jobs.get(seen.job_id);
@@ -73,47 +69,48 @@ function takeObservations(
     if (seen.kind === 'look' && seen.screen) context.screens.set(job.id, seen.screen);
     const paneHeld = seen.kind === 'located' && context.holds.get(seen.pane) !== undefined;
     const witness = { run, paneHeld, screen: context.screens.get(job.id) };
-    guard(context, { input: 'observation', jobId: job.id }, now, () => {
-      if (seen.kind !== 'credential') take(context, observe(job, seen, witness, now), now);
-      else if (seen.attempt === job.attempt.number) issue(context, job, seen, now);
+    guard(context, { input: 'observation', jobId: job.id }, context.now, () => {
+      if (seen.kind !== 'credential') take(context, observe(job, seen, witness, context.now));
+      else if (seen.attempt === job.attempt.number) issue(context, job, seen);
     });
   }
 }
 
 /** The store has gone back to a backup, and the panes and clients have not. */
-function takeRestore(context: Context, { exportedAtMs }: Entry<'restored'>, now: Now): void {
-  context.counters.historySeq += leapOf(exportedAtMs, now);
-  context.counters.rank += leapOf(exportedAtMs, now);
+function takeRestore(context: Context, { exportedAtMs }: Entry<'restored'>): void {
+  context.counters.historySeq += leapOf(exportedAtMs, context.now);
+  context.counters.rank += leapOf(exportedAtMs, context.now);
   // The last of each queue first, or each would be given the pane as the one before it left.
   const jobs = context.jobs.live().sort((a, b) => b.attempt.queuePlace - a.attempt.queuePlace);
-  forEachJob(context, 'restore', jobs, now, (job) =>
-    take(context, restore(job, exportedAtMs, now), now),
+  forEachJob(context, 'restore', jobs, context.now, (job) =>
+    take(context, restore(job, exportedAtMs, context.now)),
   );
   const backup_at = timestampOf({ wallMs: exportedAtMs });
-  context.batch.alert('restored', { kind: 'mesh_restored', backup_at }, now);
+  context.batch.alert('restored', { kind: 'mesh_restored', backup_at }, context.now);
 }
 
 const HANDLERS: {
-  [Type in JournalEntry['type']]: (context: Context, entry: Entry<Type>, now: Now) => void;
+  [Type in JournalEntry['type']]: (context: Context, entry: Entry<Type>) => void;
 } = {
   report: takeReport,
-  beat: (context, { jobId, beat }, now) => {
+  beat: (context, { jobId, beat }) => {
     const job = context.jobs.get(jobId);
-    if (job?.work.kind === 'headless') take(context, applyBeat(job, beat, now), now);
+    if (job?.work.kind === 'headless') take(context, applyBeat(job, beat, context.now));
   },
-  command: (context, { command }, now) =>
-    context.batch.reply(command.client, command.request_id, applyCommand(context, command, now)),
+  command: (context, { command }) =>
+    context.batch.reply(command.client, command.request_id, applyCommand(context, command)),
   observations: takeObservations,
-  bridge: (context, { bridge, status }, now) => applyBridgeStatus(context, bridge, status, now),
-  liveness: (context, { agentId, liveness }, now) => applyLiveness(context, agentId, liveness, now),
+  bridge: (context, { bridge, status }) => applyBridgeStatus(context, bridge, status),
+  liveness: (context, { agentId, liveness }) => applyLiveness(context, agentId, liveness),
   restored: takeRestore,
 };
 
-export function applyEntry(context: Context, entry: JournalEntry, now: Now): void {
+export function applyEntry(context: Context, entry: JournalEntry): void {
   const about = { input: entry.type, jobId: 'jobId' in entry ? entry.jobId : undefined };
-  if (guard(context, about, now, () => HANDLERS[entry.type](context, entry as never, now))) return;
+  if (guard(context, about, context.now, () => HANDLERS[entry.type](context, entry as never)))
+    return;
   if (entry.type === 'report')
-    guard(context, about, now, () => keepFailedReport(context, entry, now));
+    guard(context, about, context.now, () => keepFailedReport(context, entry));
   if (entry.type !== 'command') return;
   const message = wordsOf({ kind: 'rule_failed', input: `${entry.command.name} command` });
   context.batch.reply(entry.command.client, entry.command.request_id, {

@@ -1,6 +1,6 @@
 import type { BridgeStatus, Liveness } from '../../protocol/bridge.ts';
 import { hasFallenSilent, isStaleWill } from '../rules/bridges.ts';
-import { assignmentOf, type Job, type Now, timestampOf } from '../rules/job.ts';
+import { assignmentOf, type Job, timestampOf } from '../rules/job.ts';
 import { setBridge } from '../rules/observations.ts';
 import type { Context } from './context.ts';
 import { forEachJob } from './guard.ts';
@@ -15,7 +15,7 @@ function isFor(context: Context, job: Job, bridge: string): boolean {
   return (job.bridge?.name ?? firstBridgeFor(context, job)) === bridge;
 }
 
-function markAgentsUnknown(context: Context, bridge: string, now: Now): void {
+function markAgentsUnknown(context: Context, bridge: string): void {
   for (const agent of context.agents.all()) {
     if (agent.liveness.bridge !== bridge) continue;
     const liveness: Liveness = {
@@ -23,7 +23,7 @@ function markAgentsUnknown(context: Context, bridge: string, now: Now): void {
       status: 'unknown',
       ready: false,
       evidence: 'bridge_offline',
-      observed_at: timestampOf(now),
+      observed_at: timestampOf(context.now),
     };
     context.agents.put({ ...agent, liveness });
     context.batch.announce(
@@ -34,36 +34,26 @@ function markAgentsUnknown(context: Context, bridge: string, now: Now): void {
   }
 }
 
-export function applyBridgeStatus(
-  context: Context,
-  name: string,
-  status: BridgeStatus,
-  now: Now,
-): void {
+export function applyBridgeStatus(context: Context, name: string, status: BridgeStatus): void {
   const known = context.bridges.get(name);
   if (known && isStaleWill(known, status)) {
     // The broker has retained that will over the truth.
     context.batch.announce(context.settings.topics.of('bridgeStatus', name), known.status, true);
     return;
   }
-  context.bridges.put({ name, status, heardAtMs: now.meshMs });
+  context.bridges.put({ name, status, heardAtMs: context.now.meshMs });
   const { online, connection_id } = status;
   if (known?.status.online === online && known.status.connection_id === connection_id) return;
-  if (!online) markAgentsUnknown(context, name, now);
+  if (!online) markAgentsUnknown(context, name);
   const own = context.jobs.live().filter((job) => isFor(context, job, name));
-  forEachJob(context, 'bridge', own, now, (job) =>
-    take(context, setBridge(job, name, online, now), now),
+  forEachJob(context, 'bridge', own, context.now, (job) =>
+    take(context, setBridge(job, name, online, context.now)),
   );
 }
 
-export function applyLiveness(
-  context: Context,
-  agentId: string,
-  liveness: Liveness | null,
-  now: Now,
-): void {
+export function applyLiveness(context: Context, agentId: string, liveness: Liveness | null): void {
   const marked = context.agents.get(agentId)?.liveness.evidence === 'bridge_offline';
-  if (liveness) context.agents.put({ liveness, heardAtMs: now.meshMs });
+  if (liveness) context.agents.put({ liveness, heardAtMs: context.now.meshMs });
   else context.agents.delete(agentId);
   // Our `unknown` may have reached the broker after this message did.
   if (marked)
@@ -71,23 +61,23 @@ export function applyLiveness(
 }
 
 /** Finds bridges that left no will, and forgets agents and bridges that are long gone. */
-export function sweepBridges(context: Context, now: Now): void {
+export function sweepBridges(context: Context): void {
   const { topics, policy } = context.settings;
   const longGoneMs = Math.max(policy.retentionMs, UNSEEN_AGENT_MS);
   for (const bridge of context.bridges.all()) {
     const topic = topics.of('bridgeStatus', bridge.name);
-    if (hasFallenSilent(bridge, now.meshMs)) {
+    if (hasFallenSilent(bridge, context.now.meshMs)) {
       const status = { ...bridge.status, online: false };
-      applyBridgeStatus(context, bridge.name, status, now);
+      applyBridgeStatus(context, bridge.name, status);
       context.batch.announce(topic, status, true);
-    } else if (now.meshMs - bridge.heardAtMs > longGoneMs) {
+    } else if (context.now.meshMs - bridge.heardAtMs > longGoneMs) {
       context.bridges.delete(bridge.name);
       context.batch.announce(topic, null, true);
     }
   }
   for (const { liveness, heardAtMs } of context.agents.all()) {
     const offline = context.bridges.get(liveness.bridge)?.status.online === false;
-    if (offline || now.meshMs - heardAtMs <= UNSEEN_AGENT_MS) continue;
+    if (offline || context.now.meshMs - heardAtMs <= UNSEEN_AGENT_MS) continue;
     context.agents.delete(liveness.agent_id);
     context.batch.announce(topics.of('liveness', liveness.agent_id), null, true);
   }

@@ -22,7 +22,6 @@ import { take } from './take.ts';
 type Handler<Name extends CommandName> = (
   context: Context,
   body: CommandBody<Name>,
-  now: Now,
   command: Command,
 ) => Done;
 
@@ -36,25 +35,26 @@ export function jobsNamedBy({ name, body, origin }: Command): string[] {
 function onJob<Name extends CommandName>(
   rule: (job: Job, body: CommandBody<Name>, now: Now, context: Context) => Decision,
 ): Handler<Name> {
-  return (context, body, now, command) => {
+  return (context, body, command) => {
     const [jobId = ''] = jobsNamedBy(command);
     const job = context.jobs.get(jobId);
-    return job ? rule(job, body, now, context) : { refusal: unknownJob(jobId) };
+    return job ? rule(job, body, context.now, context) : { refusal: unknownJob(jobId) };
   };
 }
 
-function hold(context: Context, { pane, target, held }: CommandBody<'hold'>, now: Now): Done {
+function hold(context: Context, { pane, target, held }: CommandBody<'hold'>): Done {
   if (held) context.holds.put({ pane, target });
   else context.holds.delete(pane);
   const there = context.jobs.live().filter((job) => assignmentOf(job)?.pane === pane);
-  for (const job of there) take(context, setHeld(context.jobs.get(job.id) ?? job, held, now), now);
+  for (const job of there)
+    take(context, setHeld(context.jobs.get(job.id) ?? job, held, context.now));
   return { result: { target, held } };
 }
 
 const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
-  submit: (context, body, now, { origin }) => createJob(context, { body, origin }, now),
+  submit: (context, body, { origin }) => createJob(context, { body, origin }),
   start: onJob(claimRun),
-  retry: onJob((job, { automatic }, now, context) => retryJob(context, job, { automatic }, now)),
+  retry: onJob((job, { automatic }, _now, context) => retryJob(context, job, { automatic })),
   cancel: onJob(cancel),
   resolve: onJob(resolve),
   approve: onJob((job, body, now) => decideRequest(job, body, 'allowed', now)),
@@ -71,17 +71,17 @@ const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   ack: acknowledge,
 };
 
-function answerWith(context: Context, jobId: string, { name, origin }: Command, now: Now): Answer {
+function answerWith(context: Context, jobId: string, { name, origin }: Command): Answer {
   const job = context.jobs.get(jobId);
   if (!job) return { error: unknownJob(jobId) };
   // A submitter that names the job's id writes its token anew each time.
   if (name === 'submit' && origin.credential && origin.job_id === jobId && job.phase !== 'final')
-    issue(context, job, origin.credential, now);
+    issue(context, job, origin.credential);
   return { result: sendableStateOf(job) };
 }
 
 /** J13: carries out a command once per key. A refusal decides nothing, so it uses up no key. */
-export function applyCommand(context: Context, command: Command, now: Now): Answer {
+export function applyCommand(context: Context, command: Command): Answer {
   const id = keyIdOf(command);
   const known = context.batch.keys.get(id);
   // A client sends again while it waits. A copy must not do what its sender was told was refused.
@@ -91,24 +91,24 @@ export function applyCommand(context: Context, command: Command, now: Now): Answ
     if (error) return { error };
     return known.jobId === null
       ? { result: known.result }
-      : answerWith(context, known.jobId, command, now);
+      : answerWith(context, known.jobId, command);
   }
-  const done = HANDLERS[command.name](context, command.body as never, now, command);
+  const done = HANDLERS[command.name](context, command.body as never, command);
   const digest = digestOfCommand(command.name, command.body);
   if ('refusal' in done) {
     const refused = { requestId: command.request_id, refusal: done.refusal };
-    context.batch.putKey({ id, digest, jobId: null, refused }, now);
+    context.batch.putKey({ id, digest, jobId: null, refused }, context.now);
     return { error: done.refusal };
   }
   if ('result' in done) {
     // Repeating a heartbeat does no harm, and a record of each would fill the store.
     if (command.name !== 'heartbeat')
-      context.batch.putKey({ id, digest, jobId: null, result: done.result }, now);
+      context.batch.putKey({ id, digest, jobId: null, result: done.result }, context.now);
     return done;
   }
   const jobId = done.job.id;
-  context.batch.putKey({ id, digest, jobId }, now);
-  take(context, { ...done, job: evolve(done.job, { type: 'key_used', key: id }, '') }, now);
-  followUpAll(context, now);
-  return answerWith(context, jobId, command, now);
+  context.batch.putKey({ id, digest, jobId }, context.now);
+  take(context, { ...done, job: evolve(done.job, { type: 'key_used', key: id }, '') });
+  followUpAll(context);
+  return answerWith(context, jobId, command);
 }

@@ -1,12 +1,11 @@
 import type { HistoryEntry } from '../../protocol/state.ts';
 import type { Commit } from '../../store/store.ts';
-import type { Now } from '../rules/job.ts';
 import type { Context } from './context.ts';
 import type { JobChange } from './job-table.ts';
 import type { Effects } from './records.ts';
 import { type Publication, retainedChanges } from './retained.ts';
 
-/** What one turn of the registry has to commit, and then to publish. */
+/** What one pass of the registry has to commit, and then to publish. */
 export interface Output {
   readonly commit: Omit<Commit, 'epoch' | 'cursor' | 'admits'>;
   readonly changes: readonly JobChange[];
@@ -36,7 +35,7 @@ export function groupByJob(entries: readonly HistoryEntry[]): HistoryEntry[] {
 }
 
 /** Takes all that has changed out of the context. */
-export function drain(context: Context, now: Now): Output {
+export function drain(context: Context): Output {
   const { batch, counters } = context;
   const jobs = context.jobs.drain();
   const retained: Publication[] = [];
@@ -53,7 +52,7 @@ export function drain(context: Context, now: Now): Output {
   const tables = context.tables.map((table) => table.drain());
   const history = groupByJob(batch.history.splice(0));
   for (const entry of history) entry.seq = ++counters.historySeq;
-  Object.assign(counters, now);
+  Object.assign(counters, context.now);
   batch.keys.clear();
   const commit = {
     purgedJobs: batch.purgedJobs.splice(0),

@@ -7,6 +7,7 @@ import type { Topics } from '../../protocol/topics.ts';
 import type { Store } from '../../store/store.ts';
 import type { Bridge } from '../rules/bridges.ts';
 import type { Decision } from '../rules/decide.ts';
+import type { Now } from '../rules/job.ts';
 import type { PresenceLimits } from '../rules/presence.ts';
 import type { StoredReservation } from '../rules/reservations.ts';
 import { Batch } from './batch.ts';
@@ -47,6 +48,8 @@ export class Context {
     rank: 0,
     effects: 0,
   };
+  /** The time of the pass under way. Rules get it as an argument. */
+  now: Now = { meshMs: 0, wallMs: 0 };
   readonly undo = new Undo();
   readonly batch: Batch;
   readonly jobs = new JobTable(this.undo);

@@ -2,25 +2,20 @@ import type { Command, CommandBody } from '../../protocol/commands.ts';
 import { type Credential, infoOf } from '../../protocol/credentials.ts';
 import { unknownJob } from '../../protocol/errors.ts';
 import { conflict, decide } from '../rules/decide.ts';
-import { type Job, type Now, timestampOf } from '../rules/job.ts';
+import { type Job, timestampOf } from '../rules/job.ts';
 import type { Context, Done } from './context.ts';
 import { take } from './take.ts';
 
 /** The name of the credentials that bridges and submitters make for their jobs. */
 export const ISSUED = '';
 
-export function grant(
-  context: Context,
-  body: CommandBody<'grant'>,
-  now: Now,
-  { origin }: Command,
-): Done {
+export function grant(context: Context, body: CommandBody<'grant'>, { origin }: Command): Done {
   const { id, digest, role, name = role, job_id = null, panes } = body;
   const job = job_id === null ? undefined : context.jobs.get(job_id);
   if (job_id !== null && !job) return { refusal: unknownJob(job_id) };
   if (context.credentials.get(id))
     return conflict(`A token ${id} exists already. Create it again.`);
-  const created_at = timestampOf(now);
+  const created_at = timestampOf(context.now);
   const credential: Credential = {
     id,
     digest,
@@ -48,10 +43,13 @@ export function issue(
   context: Context,
   job: Job,
   { id, digest }: { id: string; digest: string },
-  now: Now,
 ): void {
   if (context.credentials.get(id)) return;
-  const about = { job_id: job.id, attempt: job.attempt.number, created_at: timestampOf(now) };
+  const about = {
+    job_id: job.id,
+    attempt: job.attempt.number,
+    created_at: timestampOf(context.now),
+  };
   context.credentials.put({ id, digest, role: 'job', name: ISSUED, ...about });
-  take(context, decide(job, now, { type: 'credential_issued', id }), now);
+  take(context, decide(job, context.now, { type: 'credential_issued', id }));
 }

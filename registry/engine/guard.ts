@@ -5,7 +5,7 @@ import { followUpAll } from './follow-ups.ts';
 /** A fault that repeats is told of, and tried again by a sweep, this often. */
 const REPEAT_MS = 60_000;
 
-function failedLately({ failures }: Context, key: string, now: Now): boolean {
+function failedLately({ failures, now }: Context, key: string): boolean {
   for (const [old, atMs] of failures)
     if (Math.abs(now.wallMs - atMs) >= REPEAT_MS) failures.delete(old);
   return failures.has(key);
@@ -13,29 +13,29 @@ function failedLately({ failures }: Context, key: string, now: Now): boolean {
 
 /**
  * Does the work and all that follows from it for other jobs, or, if a rule throws, none of it.
- * Failing the turn instead would meet the same input again, and stop every other job for good.
+ * Failing the pass instead would meet the same input again, and stop every other job for good.
  */
 export function guard(
   context: Context,
   { input, jobId }: { input: string; jobId?: string },
-  now: Now,
+  _now: Now,
   work: () => void,
 ): boolean {
   try {
     context.undo.allOrNothing(() => {
       work();
-      followUpAll(context, now);
+      followUpAll(context);
     });
     return true;
   } catch (error) {
     context.settings.log.error({ err: error, input, job_id: jobId }, 'a rule failed');
     const key = `${input} ${jobId}`;
-    if (failedLately(context, key, now)) return false;
-    context.failures.set(key, now.wallMs);
+    if (failedLately(context, key)) return false;
+    context.failures.set(key, context.now.wallMs);
     context.batch.alert(
       'rule_failed',
       { kind: 'rule_failed', input },
-      now,
+      context.now,
       context.jobs.get(jobId ?? ''),
     );
     return false;
@@ -47,12 +47,12 @@ export function forEachJob(
   context: Context,
   input: string,
   jobs: readonly Job[],
-  now: Now,
+  _now: Now,
   work: (job: Job) => void,
 ): void {
   for (const { id: jobId } of jobs) {
     const job = context.jobs.get(jobId);
-    if (job && !failedLately(context, `${input} ${jobId}`, now))
-      guard(context, { input, jobId }, now, () => work(job));
+    if (job && !failedLately(context, `${input} ${jobId}`))
+      guard(context, { input, jobId }, context.now, () => work(job));
   }
 }

@@ -31,17 +31,17 @@ export function livePaneOf(context: Context, member: Member): Liveness | undefin
     ?.liveness;
 }
 
-export function presenceNow(context: Context, name: string, now: Now): Presence {
+export function presenceNow(context: Context, name: string): Presence {
   const member = context.members.get(name);
   if (!member) return 'evicted';
   return livePaneOf(context, member)
     ? 'active'
-    : presenceOf(member, context.settings.policy, now.meshMs);
+    : presenceOf(member, context.settings.policy, context.now.meshMs);
 }
 
-function infoOf(context: Context, member: Member, pane: Liveness | undefined, now: Now): AgentInfo {
+function infoOf(context: Context, member: Member, pane: Liveness | undefined): AgentInfo {
   const { name, role, last_seen_at } = member;
-  const presence = presenceOf(member, context.settings.policy, now.meshMs);
+  const presence = presenceOf(member, context.settings.policy, context.now.meshMs);
   const status = presence === 'evicted' ? 'gone' : 'unknown';
   const unseen = {
     target: member.target,
@@ -55,8 +55,8 @@ function infoOf(context: Context, member: Member, pane: Liveness | undefined, no
     status,
   } as const;
   const times = {
-    observed_at: timestampOf(now),
-    expires_at: timestampOf({ wallMs: now.wallMs + VALID_MS }),
+    observed_at: timestampOf(context.now),
+    expires_at: timestampOf({ wallMs: context.now.wallMs + VALID_MS }),
   };
   const held = pane !== undefined && context.holds.get(pane.pane) !== undefined;
   return {
@@ -72,19 +72,19 @@ function infoOf(context: Context, member: Member, pane: Liveness | undefined, no
 }
 
 /** Stores and publishes a member if that has changed or is due, and gives it as it is listed. */
-function show(context: Context, known: StoredMember, now: Now, force: boolean): AgentInfo {
+function show(context: Context, known: StoredMember, force: boolean): AgentInfo {
   const pane = livePaneOf(context, known);
-  const member = pane ? seenNow(known, now) : known;
-  const info = infoOf(context, member, pane, now);
+  const member = pane ? seenNow(known, context.now) : known;
+  const info = infoOf(context, member, pane);
   const same = (['presence', 'status', 'ready', 'job_id', 'held', 'pane'] as const).every(
     (field) => info[field] === known.shown?.[field],
   );
-  const due = info.presence !== 'evicted' && now.meshMs - known.shownAtMs >= REFRESH_MS;
+  const due = info.presence !== 'evicted' && context.now.meshMs - known.shownAtMs >= REFRESH_MS;
   if (same && !due && !force) {
     context.members.touch(member);
     return known.shown ?? info;
   }
-  context.members.put({ ...member, shown: info, shownAtMs: now.meshMs });
+  context.members.put({ ...member, shown: info, shownAtMs: context.now.meshMs });
   context.batch.announce(context.settings.topics.of('liveness', member.name), info, true);
   return info;
 }
@@ -103,18 +103,14 @@ function newcomer(context: Context, name: string): StoredMember | { refusal: Ref
 }
 
 /** Whoever acts under a name is alive, and is registered if need be. */
-export function seeMember(
-  context: Context,
-  name: string,
-  now: Now,
-): { refusal: Refusal } | undefined {
+export function seeMember(context: Context, name: string): { refusal: Refusal } | undefined {
   const member = context.members.get(name) ?? newcomer(context, name);
   if ('refusal' in member) return member;
-  show(context, seenNow(member, now), now, true);
+  show(context, seenNow(member, context.now), true);
   return undefined;
 }
 
-export function register(context: Context, body: CommandBody<'register'>, now: Now): Done {
+export function register(context: Context, body: CommandBody<'register'>): Done {
   const known = context.members.get(body.name) ?? newcomer(context, body.name);
   if ('refusal' in known) return known;
   const { bridge = null, local = null } = body.target ? splitTarget(body.target) : {};
@@ -125,12 +121,14 @@ export function register(context: Context, body: CommandBody<'register'>, now: N
     bridge,
     pane: body.pane ?? null,
   };
-  return { result: show(context, seenNow(member, now), now, true) };
+  return { result: show(context, seenNow(member, context.now), true) };
 }
 
-export function heartbeat(context: Context, { name }: CommandBody<'heartbeat'>, now: Now): Done {
+export function heartbeat(context: Context, { name }: CommandBody<'heartbeat'>): Done {
   const member = context.members.get(name);
-  return member ? { result: show(context, seenNow(member, now), now, true) } : unknownMember(name);
+  return member
+    ? { result: show(context, seenNow(member, context.now), true) }
+    : unknownMember(name);
 }
 
 export function unregister(context: Context, { name }: CommandBody<'unregister'>): Done {
@@ -141,18 +139,18 @@ export function unregister(context: Context, { name }: CommandBody<'unregister'>
 }
 
 /** A report counts as a heartbeat of the member in the job's pane, or the one that `--agent` named. */
-export function seeReporter(context: Context, job: Job, now: Now): void {
+export function seeReporter(context: Context, job: Job): void {
   const pane = assignmentOf(job)?.pane;
   const member =
     context.members.get(job.options.agent ?? '') ??
     (pane && context.members.all().find((one) => one.pane === pane));
-  if (member) context.members.put(seenNow(member, now));
+  if (member) context.members.put(seenNow(member, context.now));
 }
 
-/** At most ten times a second while no pane changes, as a busy registry turns far more often. */
-export function sweepMembers(context: Context, now: Now): void {
-  const stamp = `${context.agents.version} ${context.holds.version} ${Math.floor(now.wallMs / 100)}`;
+/** At most ten times a second while no pane changes, as a busy registry makes a pass far more often. */
+export function sweepMembers(context: Context): void {
+  const stamp = `${context.agents.version} ${context.holds.version} ${Math.floor(context.now.wallMs / 100)}`;
   if (stamp === context.sweptAt.members) return;
   context.sweptAt.members = stamp;
-  for (const member of context.members.all()) show(context, member, now, false);
+  for (const member of context.members.all()) show(context, member, false);
 }

@@ -1,6 +1,6 @@
 import type { Liveness } from '../../protocol/bridge.ts';
 import { assign, setPoolEmpty } from '../rules/gates.ts';
-import { assignmentOf, type Now, paneOf } from '../rules/job.ts';
+import { assignmentOf, paneOf } from '../rules/job.ts';
 import type { Context } from './context.ts';
 import { forEachJob } from './guard.ts';
 import { livePaneOf, presenceNow, type StoredMember } from './members.ts';
@@ -19,7 +19,7 @@ function isFree(context: Context, { pane, ready }: Liveness): boolean {
   return ready && isDone && context.holds.get(pane) === undefined;
 }
 
-function poolOf(context: Context, role: string | undefined, now: Now): Pool {
+function poolOf(context: Context, role: string | undefined): Pool {
   const members = context.members
     .all()
     .filter((member) => member.role === role && member.target !== null)
@@ -30,25 +30,25 @@ function poolOf(context: Context, role: string | undefined, now: Now): Pool {
   });
   return {
     free,
-    isEmpty: members.every(({ name }) => presenceNow(context, name, now) === 'evicted'),
+    isEmpty: members.every(({ name }) => presenceNow(context, name) === 'evicted'),
   };
 }
 
 /** Gives each waiting job, in order, to a ready agent of its role. */
-export function dispatchPools(context: Context, now: Now): void {
+export function dispatchPools(context: Context): void {
   const pools = new Map<string | undefined, Pool>();
-  forEachJob(context, 'pool', context.jobs.at('pool'), now, (job) => {
+  forEachJob(context, 'pool', context.jobs.at('pool'), context.now, (job) => {
     const { role } = job.options;
-    const pool = pools.get(role) ?? poolOf(context, role, now);
+    const pool = pools.get(role) ?? poolOf(context, role);
     pools.set(role, pool);
     // Each time anew, because two names may stand for one pane.
     pool.free = pool.free.filter(({ pane }) => isFree(context, pane));
     const [next] = pool.free;
     if (next) {
-      context.members.put({ ...next.member, assignedAtMs: now.meshMs });
-      take(context, assign(job, next.member.name, next.pane, now), now);
+      context.members.put({ ...next.member, assignedAtMs: context.now.meshMs });
+      take(context, assign(job, next.member.name, next.pane, context.now));
     } else if (pool.isEmpty !== paneOf(job)?.poolEmpty) {
-      take(context, setPoolEmpty(job, pool.isEmpty, now), now);
+      take(context, setPoolEmpty(job, pool.isEmpty, context.now));
     }
   });
 }

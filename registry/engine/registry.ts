@@ -4,12 +4,12 @@ import type { Link } from '../../protocol/link.ts';
 import { Wakeup } from '../../protocol/wakeup.ts';
 import { withAdvice } from '../../store/advice.ts';
 import { staleEpoch } from '../../store/store.ts';
-import { QueryDesk } from '../queries/desk.ts';
-import { TICK_MS } from './cadence.ts';
+import { WaitingQueries } from '../queries/waiting.ts';
+import { TICK_MS } from './commit-timing.ts';
 import type { Shortcut } from './shortcut.ts';
 import { Writer, type WriterParts } from './writer.ts';
 
-/** Apart from the turns, so that a long load or a large batch does not cost the lease. */
+/** Apart from the passes, so that a long load or a large batch does not cost the lease. */
 const LEASE_MS = 1000;
 
 export interface RegistryParts extends WriterParts {
@@ -19,10 +19,10 @@ export interface RegistryParts extends WriterParts {
   readonly shortcut?: Shortcut;
 }
 
-/** Keeps a writer turning, replaces it when the store has failed it, and stands by while another writes. */
+/** Keeps a writer going, replaces it when the store has failed it, and stands by while another writes. */
 export class Registry {
   readonly #parts: RegistryParts;
-  readonly #desk: QueryDesk;
+  readonly #queries: WaitingQueries;
   readonly #wakeup = new Wakeup();
   #finished: Promise<void> = Promise.resolve();
   #writer: Writer | undefined;
@@ -36,7 +36,7 @@ export class Registry {
     // A standby leaves queries to the writer.
     const subscribe: Link['subscribe'] = (filter, handle) =>
       link.subscribe(filter, (topic, payload) => this.isStandby || handle(topic, payload));
-    this.#desk = new QueryDesk(store, { ...link, subscribe }, topics);
+    this.#queries = new WaitingQueries(store, { ...link, subscribe }, topics);
     store.onAppend(() => this.#writer && this.#wakeup.ring());
     link.onReconnect(() => {
       this.#writer?.republish();
@@ -52,8 +52,8 @@ export class Registry {
       if (registry.#state !== 'failing') parts.store.holdLease().catch(() => undefined);
     }, LEASE_MS).unref();
     try {
-      await registry.#desk.open(() => registry.#wakeup.ring());
-      while (!(await registry.#turn()));
+      await registry.#queries.open(() => registry.#wakeup.ring());
+      while (!(await registry.#pass()));
     } catch (error) {
       if (!(parts.standby && hasCode(error, 'STORE_BUSY'))) {
         clearInterval(registry.#lease);
@@ -87,7 +87,7 @@ export class Registry {
     this.#wakeup.ring();
     while (await this.#rest()) {
       try {
-        if (await this.#turn()) shortcut?.open((entries) => this.#take(entries));
+        if (await this.#pass()) shortcut?.open((entries) => this.#take(entries));
         else this.#wakeup.ring();
         if (this.#state === 'failing') log.info('the store is back');
         if (this.#state === 'standby') log.info('took over as the writer');
@@ -101,7 +101,7 @@ export class Registry {
   /** Tells whether to go on. */
   async #rest(): Promise<boolean> {
     const { shortcut } = this.#parts;
-    const restMs = this.#writer?.cadence.restMs ?? TICK_MS;
+    const restMs = this.#writer?.timing.restMs ?? TICK_MS;
     // What another process appends is found only by polling.
     await this.#wakeup.sleep(shortcut ? restMs : Math.min(restMs, TICK_MS));
     await shortcut?.close();
@@ -122,7 +122,7 @@ export class Registry {
   async #take(entries: readonly JournalEntry[]): Promise<boolean> {
     const writer = this.#writer;
     // A store that refuses messages would cost us the writer with each of them.
-    if (!writer?.cadence.takesAtOnce(entries) || !this.#parts.link.isHealthy()) return false;
+    if (!writer?.timing.takesAtOnce(entries) || !this.#parts.link.isHealthy()) return false;
     try {
       await writer.take(entries);
       return true;
@@ -131,20 +131,20 @@ export class Registry {
       return false;
     } finally {
       // A clock may now be due before a long rest ends.
-      if (writer.cadence.restMs > TICK_MS) this.#wakeup.ring();
+      if (writer.timing.restMs > TICK_MS) this.#wakeup.ring();
     }
   }
 
   /** Tells whether it reached the end of the journal. */
-  async #turn(): Promise<boolean> {
+  async #pass(): Promise<boolean> {
     const { store } = this.#parts;
     // A new epoch also fences off a commit of the old writer that is still on its way.
     this.#writer ??= await Writer.begin(this.#parts);
-    const asked = this.#desk.waitingCount;
-    if (!(await this.#writer.turn(asked > 0))) return false;
+    const asked = this.#queries.waitingCount;
+    if (!(await this.#writer.pass(asked > 0))) return false;
     // To a deposed writer the journal only looks empty: its successor may be in the midst of it.
     if (asked > 0 && !(await store.holdLease())) throw staleEpoch(store.description);
-    this.#desk.answerFirst(asked);
+    this.#queries.answerFirst(asked);
     return true;
   }
 }

@@ -4,11 +4,11 @@ import type { CommandBody } from '../../protocol/commands.ts';
 import { overlapOf, pathOf } from '../../protocol/scopes.ts';
 import type { Reservation } from '../../protocol/team.ts';
 import { followPaths } from '../rules/gates.ts';
-import { type Job, type Now, timestampOf } from '../rules/job.ts';
+import { type Job, timestampOf } from '../rules/job.ts';
 import {
-  type Holder,
-  isHeldBy,
+  belongsTo,
   isInForce,
+  type Owner,
   type ReservationRequest,
   type Ruling,
   ruleOn,
@@ -24,15 +24,15 @@ export function publicPart({ dueAtMs: _due, ...reservation }: StoredReservation)
   return reservation;
 }
 
-function inForce(context: Context, now: Now): StoredReservation[] {
-  for (const held of context.reservations.all()) {
-    if (!isInForce(held, now.meshMs)) context.reservations.delete(held.reservation_id);
+function inForce(context: Context): StoredReservation[] {
+  for (const one of context.reservations.all()) {
+    if (!isInForce(one, context.now.meshMs)) context.reservations.delete(one.reservation_id);
   }
   return context.reservations.all();
 }
 
-function rule(context: Context, request: ReservationRequest, now: Now): Ruling {
-  return ruleOn(request, inForce(context, now), (owner) => presenceNow(context, owner, now));
+function rule(context: Context, request: ReservationRequest): Ruling {
+  return ruleOn(request, inForce(context), (owner) => presenceNow(context, owner));
 }
 
 function store(
@@ -40,113 +40,98 @@ function store(
   request: ReservationRequest,
   gone: readonly StoredReservation[],
   ttlMs: number | null,
-  now: Now,
 ): StoredReservation[] {
   for (const { reservation_id } of gone) context.reservations.delete(reservation_id);
   const distinct = request.scopes.filter(
     (scope, at) => request.scopes.findIndex((other) => overlapOf(scope, other) === 'exact') >= at,
   );
   return distinct.map((scope) => {
-    const held = {
+    const one = {
       reservation_id: `r${++context.counters.rank}`,
       scope,
       owner: request.owner,
       job_id: request.job_id,
-      created_at: timestampOf(now),
-      expires_at: ttlMs === null ? null : timestampOf({ wallMs: now.wallMs + ttlMs }),
-      dueAtMs: ttlMs === null ? null : now.meshMs + ttlMs,
+      created_at: timestampOf(context.now),
+      expires_at: ttlMs === null ? null : timestampOf({ wallMs: context.now.wallMs + ttlMs }),
+      dueAtMs: ttlMs === null ? null : context.now.meshMs + ttlMs,
     };
-    context.reservations.put(held);
-    return held;
+    context.reservations.put(one);
+    return one;
   });
 }
 
-export function reserve(context: Context, body: CommandBody<'reserve'>, now: Now): Done {
+export function reserve(context: Context, body: CommandBody<'reserve'>): Done {
   const { agent: owner, scopes, takeover_stale: takeover } = body;
   const request = { owner, job_id: null, scopes, takeover };
-  const ruling = rule(context, request, now);
+  const ruling = rule(context, request);
   if ('refusal' in ruling) return ruling;
-  const refused = seeMember(context, owner, now);
+  const refused = seeMember(context, owner);
   if (refused) return refused;
-  const granted = store(
-    context,
-    request,
-    [...ruling.renewed, ...ruling.displaced],
-    body.ttl_ms,
-    now,
-  );
+  const granted = store(context, request, [...ruling.renewed, ...ruling.displaced], body.ttl_ms);
   for (const { owner: to, scope } of ruling.displaced) {
     const why = { kind: 'displaced', path: pathOf(scope), by: owner, from: to } as const;
     const detail = wordsOf(why);
-    postSignal(
-      context,
-      { type: 'incursion', from: owner, to: to ?? '', detail, data: { scope } },
-      now,
-    );
-    context.batch.alert('displaced', why, now);
+    postSignal(context, { type: 'incursion', from: owner, to: to ?? '', detail, data: { scope } });
+    context.batch.alert('displaced', why, context.now);
   }
   return { result: granted.map(publicPart) };
 }
 
-export function releaseAll(context: Context, holder: Holder): StoredReservation[] {
-  const own = context.reservations.all().filter((held) => isHeldBy(held, holder));
+export function releaseAll(context: Context, who: Owner): StoredReservation[] {
+  const own = context.reservations.all().filter((one) => belongsTo(one, who));
   for (const { reservation_id } of own) context.reservations.delete(reservation_id);
   return own;
 }
 
 /** All or nothing, like reserving. With no paths it releases all that the agent holds. */
-export function release(
-  context: Context,
-  { agent, scopes }: CommandBody<'release'>,
-  now: Now,
-): Done {
-  const all = inForce(context, now);
+export function release(context: Context, { agent, scopes }: CommandBody<'release'>): Done {
+  const all = inForce(context);
   if (scopes.length === 0)
     return { result: releaseAll(context, { owner: agent, job_id: null }).map(publicPart) };
   const own = new Set<StoredReservation>();
   for (const scope of scopes) {
-    const held = all.find((other) => overlapOf(scope, other.scope) === 'exact');
-    if (!held) {
+    const one = all.find((other) => overlapOf(scope, other.scope) === 'exact');
+    if (!one) {
       const message = `${pathOf(scope)} is not reserved as such. "jobwire reservations" shows what is.`;
       return { refusal: { code: 'RESERVATION_NOT_FOUND', message } };
     }
-    if (held.owner !== agent) {
+    if (one.owner !== agent) {
       const message = `${pathOf(scope)} is not ${agent}'s to release. If its owner is stale, reserve it with --takeover-stale.`;
       return { refusal: { code: 'RELEASE_FORBIDDEN', message } };
     }
-    own.add(held);
+    own.add(one);
   }
   for (const { reservation_id } of own) context.reservations.delete(reservation_id);
   return { result: [...own].map(publicPart) };
 }
 
 /** Gives the job its paths, or says what stands in the way. `ahead` still wait for theirs. */
-function reserveFor(context: Context, job: Job, ahead: readonly Job[], now: Now): Cause | null {
+function reserveFor(context: Context, job: Job, ahead: readonly Job[]): Cause | null {
   const { reserve: scopes } = job.options;
   const request = { owner: null, job_id: job.id, scopes, takeover: false };
-  const ruling = rule(context, request, now);
+  const ruling = rule(context, request);
   if ('refusal' in ruling) return ruling.obstacle;
   // A retried job may still hold its paths, and then those ahead of it are waiting for it.
   const rival = (ruling.renewed.length > 0 ? [] : ahead).find(({ options }) =>
     options.reserve.some((one) => scopes.some((other) => overlapOf(one, other))),
   );
   if (rival) return { kind: 'wanted_first', job_id: rival.id };
-  store(context, request, ruling.renewed, null, now);
+  store(context, request, ruling.renewed, null);
   return null;
 }
 
 /** Ends what has expired, and gives waiting jobs their paths, in order. A job displaces nobody. */
-export function sweepReservations(context: Context, now: Now): void {
-  inForce(context, now);
+export function sweepReservations(context: Context): void {
+  inForce(context);
   const waiting = context.jobs.at('reserving');
   const stamp = `${context.reservations.version} ${waiting.map(({ attempt }) => attempt.queuePlace)}`;
   if (stamp === context.sweptAt.paths) return;
   context.sweptAt.paths = stamp;
   const ahead: Job[] = [];
-  forEachJob(context, 'reservation', waiting, now, (job) => {
-    const obstacle = reserveFor(context, job, ahead, now);
+  forEachJob(context, 'reservation', waiting, context.now, (job) => {
+    const obstacle = reserveFor(context, job, ahead);
     if (obstacle) ahead.push(job);
     if (!obstacle || !isDeepStrictEqual(obstacle, job.attempt.detail))
-      take(context, followPaths(job, obstacle, now), now);
+      take(context, followPaths(job, obstacle, context.now));
   });
 }

@@ -33,12 +33,12 @@ export class Shortcut {
     await this.#store.append(entries);
   }
 
-  /** For a registry whose last turn read the journal to its end. */
+  /** For a registry whose last pass read the journal to its end. */
   open(take: Take): void {
     this.#take = take;
   }
 
-  /** Before each turn, whose read finds all that was appended until then. */
+  /** Before each pass, whose read finds all that was appended until then. */
   async close(): Promise<void> {
     this.#take = undefined;
     await this.#taking;

@@ -2,15 +2,15 @@ import { SCHEMA_VERSION } from '../../protocol/basics.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
 import type { Signal } from '../../protocol/team.ts';
 import { conflict } from '../rules/decide.ts';
-import { type Now, timestampOf } from '../rules/job.ts';
+import { timestampOf } from '../rules/job.ts';
 import type { Context, Done } from './context.ts';
 import { seeMember, unknownMember } from './members.ts';
 
 const MAX_INBOX = 1000;
 
-export function postSignal(context: Context, body: CommandBody<'send'>, now: Now): Signal {
+export function postSignal(context: Context, body: CommandBody<'send'>): Signal {
   const { type, from, to, detail, job_id = null, data = null } = body;
-  const created_at = timestampOf(now);
+  const created_at = timestampOf(context.now);
   const signal_id = `s${++context.counters.rank}`;
   const signal: Signal = {
     schema_version: SCHEMA_VERSION,
@@ -28,7 +28,7 @@ export function postSignal(context: Context, body: CommandBody<'send'>, now: Now
   return signal;
 }
 
-export function send(context: Context, body: CommandBody<'send'>, now: Now): Done {
+export function send(context: Context, body: CommandBody<'send'>): Done {
   const { from, to } = body;
   if (!context.members.get(to)) return unknownMember(to);
   if (context.signals.all().filter((signal) => signal.to === to).length >= MAX_INBOX) {
@@ -36,22 +36,18 @@ export function send(context: Context, body: CommandBody<'send'>, now: Now): Don
       `${to} has ${MAX_INBOX} signals that it has not acknowledged. It must ack some first.`,
     );
   }
-  return seeMember(context, from, now) ?? { result: postSignal(context, body, now) };
+  return seeMember(context, from) ?? { result: postSignal(context, body) };
 }
 
-export function acknowledge(
-  context: Context,
-  { signal_id, agent }: CommandBody<'ack'>,
-  now: Now,
-): Done {
+export function acknowledge(context: Context, { signal_id, agent }: CommandBody<'ack'>): Done {
   const signal = context.signals.get(signal_id);
   if (signal?.to !== agent) {
     return conflict(
       `${agent} has no signal ${signal_id} to acknowledge. "jobwire inbox --as ${agent}" shows those that it has.`,
     );
   }
-  const acked = { ...signal, acked_at: timestampOf(now) };
-  context.signals.retire(acked, now.wallMs);
-  seeMember(context, agent, now);
+  const acked = { ...signal, acked_at: timestampOf(context.now) };
+  context.signals.retire(acked, context.now.wallMs);
+  seeMember(context, agent);
   return { result: acked };
 }

@@ -22,12 +22,12 @@ function submitAgain(known: Job, { body }: Wanted, now: Now): Decision {
 }
 
 /** Makes a job, with the bridge that it needs. */
-export function createJob(context: Context, wanted: Wanted, now: Now): Decision {
+export function createJob(context: Context, wanted: Wanted): Decision {
   const { body, origin } = wanted;
   if ((body.id ?? origin.job_id) !== origin.job_id)
     return conflict('The job has two ids. Give origin.job_id the same value as id.');
   const known = context.jobs.get(origin.job_id);
-  if (known) return submitAgain(known, wanted, now);
+  if (known) return submitAgain(known, wanted, context.now);
   const missing = body.after.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
   const bridges = context.bridges.all();
@@ -39,7 +39,7 @@ export function createJob(context: Context, wanted: Wanted, now: Now): Decision 
   const bridge = bridgeNamed(context, needsOne ? chosen.name : null);
   context.fingerprints.begin(origin.job_id);
   const { defaults } = context.settings.policy;
-  return submit({ ...wanted, rank: ++context.counters.rank, defaults, bridge }, now);
+  return submit({ ...wanted, rank: ++context.counters.rank, defaults, bridge }, context.now);
 }
 
 /** The bridge of a job that has had none so far, if there is one for it now. */
@@ -54,10 +54,9 @@ export function retryJob(
   context: Context,
   job: Job,
   why: Pick<Retrying, 'automatic' | 'predecessor'>,
-  now: Now,
 ): Decision {
   const missing = job.awaiting.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
   const bridge = bridgeNamed(context, job.bridge?.name ?? firstBridgeFor(context, job));
-  return retry(job, { ...why, bridge, queuePlace: ++context.counters.rank }, now);
+  return retry(job, { ...why, bridge, queuePlace: ++context.counters.rank }, context.now);
 }

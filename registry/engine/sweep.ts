@@ -1,5 +1,5 @@
 import { JOB, type Store } from '../../store/store.ts';
-import { assignmentOf, type Job, type Now } from '../rules/job.ts';
+import { assignmentOf, type Job } from '../rules/job.ts';
 import { leaveQueue } from '../rules/queue.ts';
 import { expire } from '../rules/verdicts.ts';
 import type { Context } from './context.ts';
@@ -15,33 +15,35 @@ import { take } from './take.ts';
 const MAX_FINAL_IN_MEMORY = 10_000;
 const PURGE_BATCH = 1000;
 
-export function sweepClocks(context: Context, now: Now): void {
-  forEachJob(context, 'clock', context.jobs.due(now.meshMs), now, (job) =>
-    take(context, expire(job, context.screens.get(job.id), now), now),
+export function sweepClocks(context: Context): void {
+  forEachJob(context, 'clock', context.jobs.due(context.now.meshMs), context.now, (job) =>
+    take(context, expire(job, context.screens.get(job.id), context.now)),
   );
 }
 
 /** Lets the jobs through that no longer need to wait for paths or an agent. */
-export function openGates(context: Context, now: Now): void {
-  sweepMembers(context, now);
-  sweepReservations(context, now);
-  dispatchPools(context, now);
+export function openGates(context: Context): void {
+  sweepMembers(context);
+  sweepReservations(context);
+  dispatchPools(context);
 }
 
-function letGo(context: Context, job: Job, now: Now): Job {
+function letGo(context: Context, job: Job): Job {
   for (const credential of job.credentials) context.credentials.delete(credential);
   const owners = assignmentOf(job)?.owned ? [job] : [];
-  forEachJob(context, 'clean-up', owners, now, () => take(context, leaveQueue(job, now), now));
+  forEachJob(context, 'clean-up', owners, context.now, () =>
+    take(context, leaveQueue(job, context.now)),
+  );
   return context.jobs.get(job.id) ?? job;
 }
 
-export function archiveOldJobs(context: Context, now: Now): void {
+export function archiveOldJobs(context: Context): void {
   const { jobs } = context;
   for (let job = jobs.oldestFinal(); job; job = jobs.oldestFinal()) {
-    const isOld = now.wallMs - (finalAtMs(job) ?? 0) >= context.settings.policy.retentionMs;
-    // A job that ended in this very turn has yet to be published.
+    const isOld = context.now.wallMs - (finalAtMs(job) ?? 0) >= context.settings.policy.retentionMs;
+    // A job that ended in this very pass has yet to be published.
     if (jobs.isChanged(job.id) || (!isOld && jobs.finalCount <= MAX_FINAL_IN_MEMORY)) return;
-    jobs.archive(letGo(context, job, now));
+    jobs.archive(letGo(context, job));
   }
 }
 
@@ -57,12 +59,7 @@ function neededJobs({ jobs }: Context): Set<string | null> {
   );
 }
 
-async function purgeJobs(
-  context: Context,
-  store: Store,
-  beforeMs: number,
-  now: Now,
-): Promise<number> {
+async function purgeJobs(context: Context, store: Store, beforeMs: number): Promise<number> {
   const { jobs, batch } = context;
   const needed = neededJobs(context);
   const ids = await store.endedBefore(JOB, beforeMs, PURGE_BATCH + 2 * needed.size);
@@ -80,7 +77,7 @@ async function purgeJobs(
     return !stays(job) && !(isAnswer && stays(loop));
   });
   for (const job of old) {
-    jobs.forget(letGo(context, job, now));
+    jobs.forget(letGo(context, job));
     batch.purgedJobs.push(job.id);
     batch.deletions.push({ kind: JOB, id: job.id, tag: job.options.group ?? null });
     batch.deletions.push(...job.keys.map((id) => ({ kind: KINDS.key, id })));
@@ -89,12 +86,12 @@ async function purgeJobs(
 }
 
 /** The only deletion there is, and only under `--keep`. Tells whether more is waiting. */
-export async function purgeOldRecords(context: Context, store: Store, now: Now): Promise<boolean> {
+export async function purgeOldRecords(context: Context, store: Store): Promise<boolean> {
   const { keepMs } = context.settings.policy;
   if (keepMs === null) return false;
-  let more = (await purgeJobs(context, store, now.wallMs - keepMs, now)) >= PURGE_BATCH;
+  let more = (await purgeJobs(context, store, context.now.wallMs - keepMs)) >= PURGE_BATCH;
   for (const kind of [KINDS.key, KINDS.signal, KINDS.alert]) {
-    const old = await store.endedBefore(kind, now.wallMs - keepMs, PURGE_BATCH);
+    const old = await store.endedBefore(kind, context.now.wallMs - keepMs, PURGE_BATCH);
     context.batch.deletions.push(...old.map((id) => ({ kind, id })));
     more ||= old.length === PURGE_BATCH;
   }

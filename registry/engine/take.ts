@@ -1,9 +1,9 @@
 import type { Step } from '../rules/decide.ts';
-import { assignmentOf, type Job, type Now } from '../rules/job.ts';
+import { assignmentOf, type Job } from '../rules/job.ts';
 import { advanceQueue } from '../rules/queue.ts';
 import type { Context } from './context.ts';
 
-function takeOne(context: Context, step: Step, now: Now): void {
+function takeOne(context: Context, step: Step): void {
   const { job, history } = step;
   const { jobs, batch, approvals } = context;
   const before = jobs.get(job.id);
@@ -14,23 +14,23 @@ function takeOne(context: Context, step: Step, now: Now): void {
     for (const request of job.approvals) if (request.status === 'open') approvals.put(request);
   }
   jobs.put(job);
-  batch.addEffects(step, now);
+  batch.addEffects(step, context.now);
   if (!assignmentOf(job)?.owned) context.screens.delete(job.id);
   if (history?.fingerprint) context.fingerprints.add(job.id, history.fingerprint);
 }
 
 /** Takes in what a rule decided, and lets the queue of the job's pane move on. */
-export function take(context: Context, step: Step, now: Now): Job {
+export function take(context: Context, step: Step): Job {
   const { jobs } = context;
   const before = jobs.get(step.job.id);
-  takeOne(context, step, now);
+  takeOne(context, step);
   // A job that is retried, or follows its target to a new pane, leaves a queue behind.
   for (const pane of new Set([
     before && assignmentOf(before)?.pane,
     assignmentOf(step.job)?.pane,
   ])) {
     if (pane === undefined) continue;
-    for (const next of advanceQueue(jobs.queueOf(pane), now)) takeOne(context, next, now);
+    for (const next of advanceQueue(jobs.queueOf(pane), context.now)) takeOne(context, next);
   }
   return jobs.get(step.job.id) ?? step.job;
 }

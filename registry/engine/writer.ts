@@ -1,15 +1,14 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { JobwireError } from '../../protocol/errors.ts';
 import type { JournalEntry } from '../../protocol/journal.ts';
 import type { Link } from '../../protocol/link.ts';
 import { refuseUnfinishedImport } from '../../store/import-mark.ts';
 import type { Cursor, Store } from '../../store/store.ts';
-import type { Now } from '../rules/job.ts';
 import { stateOf } from '../rules/state.ts';
 import { applyEntry } from './apply.ts';
 import { sweepBridges } from './bridges.ts';
-import { BUSY_ENTRIES, Cadence } from './cadence.ts';
 import { drain, type Output } from './commit.ts';
+import { BUSY_ENTRIES, CommitTiming } from './commit-timing.ts';
 import { Context, type Settings } from './context.ts';
 import { hasMoved } from './job-table.ts';
 import { MeshClock, type SystemTime } from './mesh-clock.ts';
@@ -38,7 +37,7 @@ export interface WriterParts extends Settings {
  * its memory may be ahead of the store, and the next one starts from what the store holds.
  */
 export class Writer {
-  readonly cadence: Cadence = new Cadence();
+  readonly timing: CommitTiming = new CommitTiming();
   readonly #parts: WriterParts;
   readonly #context: Context;
   readonly #clock: MeshClock;
@@ -83,55 +82,53 @@ export class Writer {
   }
 
   /** Tells whether it reached the end of the journal. Unless it `mustCommit`, that may wait. */
-  async turn(mustCommit: boolean): Promise<boolean> {
+  async pass(mustCommit: boolean): Promise<boolean> {
+    const context = this.#context;
     // Before the read, so that what is published again holds all that was journalled by then.
     const republishing = this.#mustRepublish;
-    // Before the read, so that every report acknowledged by `now` is applied before a verdict.
-    const now = this.#tick();
+    // Before the read, so that every report acknowledged by now is applied before a verdict.
+    this.#tick();
     const batches = await this.#parts.store.read(this.#cursor, READ_BATCHES);
     const entries = batches.flatMap((batch) => batch.entries);
     // A broker in this process sends their acknowledgements first, or its clients would sit idle.
-    if (entries.length >= BUSY_ENTRIES) await nextTurn();
-    await this.#apply(entries, now);
+    if (entries.length >= BUSY_ENTRIES) await setImmediate();
+    await this.#apply(entries);
     this.#cursor = batches.at(-1)?.cursor ?? this.#cursor;
     const caughtUp = batches.length < READ_BATCHES;
-    const gathers = this.cadence.gathers(entries, this.#parts.time.monotonicMs());
+    const gathers = this.timing.gathers(entries, this.#parts.time.monotonicMs());
     if (gathers && !mustCommit && !republishing) return caughtUp;
-    if (caughtUp && !this.#clock.settling) sweepClocks(this.#context, now);
-    openGates(this.#context, now);
-    this.#noteGap(now);
-    await this.#doChores(now, caughtUp);
-    await this.#conclude(now, { admits: false, everything: republishing && caughtUp });
-    this.cadence.rest(this.#clock.settling ? 0 : this.#context.jobs.nextDueAtMs - now.meshMs);
+    if (caughtUp && !this.#clock.settling) sweepClocks(context);
+    openGates(context);
+    this.#noteGap();
+    await this.#doChores(caughtUp);
+    await this.#conclude({ admits: false, everything: republishing && caughtUp });
+    this.timing.rest(this.#clock.settling ? 0 : context.jobs.nextDueAtMs - context.now.meshMs);
     return caughtUp;
   }
 
   /** Commits entries that are not in the journal. That is not read, so no clock gives a verdict. */
   async take(entries: readonly JournalEntry[]): Promise<void> {
-    const now = this.#tick();
-    await this.#apply(entries, now);
-    openGates(this.#context, now);
-    this.#noteGap(now);
-    await this.#conclude(now, { admits: true, everything: false });
+    this.#tick();
+    await this.#apply(entries);
+    openGates(this.#context);
+    this.#noteGap();
+    await this.#conclude({ admits: true, everything: false });
   }
 
-  #tick(): Now {
-    const { link } = this.#parts;
-    return this.#clock.tick(link.isHealthy() || this.#context.jobs.unfinishedCount === 0);
+  #tick(): void {
+    const isHeard = this.#parts.link.isHealthy() || this.#context.jobs.unfinishedCount === 0;
+    this.#context.now = this.#clock.tick(isHeard);
   }
 
-  async #apply(entries: readonly JournalEntry[], now: Now): Promise<void> {
+  async #apply(entries: readonly JournalEntry[]): Promise<void> {
     if (entries.length > 0) await prefetch(this.#context, this.#parts.store, entries);
-    for (const entry of entries) applyEntry(this.#context, entry, now);
+    for (const entry of entries) applyEntry(this.#context, entry);
   }
 
-  async #conclude(
-    now: Now,
-    { admits, everything }: { admits: boolean; everything: boolean },
-  ): Promise<void> {
-    const output = drain(this.#context, now);
-    await this.#commit(output, admits, now);
-    this.cadence.committed(output.changes.length);
+  async #conclude({ admits, everything }: Record<'admits' | 'everything', boolean>): Promise<void> {
+    const output = drain(this.#context);
+    await this.#commit(output, admits);
+    this.timing.committed(output.changes.length);
     this.#publish(output, everything);
     for (const { after } of output.changes.filter(hasMoved)) {
       if (!after) continue;
@@ -142,31 +139,31 @@ export class Writer {
   }
 
   /** J9: a person who reads the night's verdicts should know when nobody was watching. */
-  #noteGap(now: Now): void {
-    const gapMs = now.wallMs - this.#witnessedAtMs;
+  #noteGap(): void {
+    const { now, batch, jobs } = this.#context;
+    const duration_ms = now.wallMs - this.#witnessedAtMs;
     if (!this.#parts.link.isHealthy() && this.#hadJobs) return;
-    if (gapMs > NOTABLE_GAP_MS && this.#hadJobs) {
-      this.#context.batch.alert('gap', { kind: 'gap', duration_ms: gapMs }, now);
-    }
+    if (duration_ms > NOTABLE_GAP_MS && this.#hadJobs)
+      batch.alert('gap', { kind: 'gap', duration_ms }, now);
     this.#witnessedAtMs = now.wallMs;
-    this.#hadJobs = this.#context.jobs.unfinishedCount > 0;
+    this.#hadJobs = jobs.unfinishedCount > 0;
   }
 
-  async #doChores(now: Now, caughtUp: boolean): Promise<void> {
+  async #doChores(caughtUp: boolean): Promise<void> {
     const { store, time } = this.#parts;
-    archiveOldJobs(this.#context, now);
+    archiveOldJobs(this.#context);
     if (time.monotonicMs() - this.#choresAtMs < CHORES_MS) return;
     await store.renew(this.#epoch);
-    if (caughtUp) sweepBridges(this.#context, now);
-    if (!(await purgeOldRecords(this.#context, store, now))) this.#choresAtMs = time.monotonicMs();
+    if (caughtUp) sweepBridges(this.#context);
+    if (!(await purgeOldRecords(this.#context, store))) this.#choresAtMs = time.monotonicMs();
   }
 
-  async #commit({ commit }: Output, admits: boolean, now: Now): Promise<void> {
+  async #commit({ commit }: Output, admits: boolean): Promise<void> {
+    const { jobs, members, reservations, counters, now } = this.#context;
     const cursor = this.#cursor;
     const hasTaken = admits || cursor !== this.#savedCursor;
     const changed = hasTaken || commit.records.length + commit.deletions.length > 0;
     const clocksRan = now.meshMs - this.#savedMeshMs >= SAVE_CLOCK_MS;
-    const { jobs, members, reservations, counters } = this.#context;
     const hasClocks = jobs.unfinishedCount + members.size + reservations.size > 0;
     if (!changed && !(clocksRan && hasClocks)) return;
     const kind = KINDS.counters;

@@ -104,7 +104,7 @@ export const QUERIES: {
 
   reservations: async (store, { after }) => {
     const all = (await store.live<StoredReservation>(KINDS.reservation)).map(publicPart);
-    return pageByNumber(all, (held) => held.reservation_id, after);
+    return pageByNumber(all, (one) => one.reservation_id, after);
   },
 
   inbox: async (store, { agent, after }) => {

@@ -48,7 +48,7 @@ function nextInput(job: Job, work: PaneWork, look: ObservationOf<'look'>): Typin
   return pending.nudge && stopped ? 'nudge' : null;
 }
 
-/** D1: the claim is stored before the bridge hears of it, and names the run that may use it. */
+/** D1: the claim is stored before the bridge hears of it, and names the start of the bridge that may use it. */
 export function grantClaim(job: Job, look: ObservationOf<'look'>, run: string): Events {
   const work = paneOf(job);
   const kind = work?.assignment?.owned && !work.claim && nextInput(job, work, look);

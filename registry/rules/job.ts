@@ -8,7 +8,7 @@ import type { Usage } from '../../protocol/usage.ts';
 import { type ClockName, isOpen, type Phase } from './phases.ts';
 
 export interface Now {
-  /** Time that the registry has witnessed, over all its runs. Every clock counts this (J9). */
+  /** Time that the registry has witnessed, over all its starts. Every clock counts this (J9). */
   readonly meshMs: number;
   /** Only for what people read. */
   readonly wallMs: number;
@@ -156,7 +156,7 @@ export type PaneAssignment = Readonly<{
   free: boolean;
   /** A shell was seen in place of the agent, which may only be suspended, and no work since. */
   agentAway: boolean;
-  /** The run of the bridge that last looked. */
+  /** The start of the bridge that last looked. */
   seenBy: string | null;
 }>;
 

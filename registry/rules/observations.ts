@@ -80,7 +80,7 @@ function takeCondition(job: Job, look: Look, before: PaneAssignment, now: Now): 
   ];
 }
 
-function looked(job: Job, look: Look, { run, screen }: Witness, now: Now): Events {
+function looked(job: Job, look: Look, { run, screen }: LookFacts, now: Now): Events {
   const before = assignmentOf(job);
   if (!before?.owned) return null;
   const { condition, why, agent } = look;
@@ -92,7 +92,7 @@ function looked(job: Job, look: Look, { run, screen }: Witness, now: Now): Event
   // A hook tells of a dialog, and of nothing more until the tool that it allowed has finished.
   const isAnswered = before.condition === 'dialog' && condition !== 'dialog';
   return [
-    // J6: a run's first look has nothing to compare with, so it cannot tell that the pane was silent.
+    // J6: a bridge's first look after a start has nothing to compare with, so it cannot tell that the pane was silent.
     before.seenBy !== run && RESET_IDLE,
     { type: 'pane_changed', now: { condition, why, free, agentAway, seenBy: run } },
     isAnswered && job.attempt.permission === 'hook' && { type: 'permission_answered' },
@@ -105,8 +105,8 @@ function looked(job: Job, look: Look, { run, screen }: Witness, now: Now): Event
   ];
 }
 
-export interface Witness {
-  /** The run of the bridge that saw it. */
+export interface LookFacts {
+  /** The start of the bridge that saw it. */
   readonly run: string;
   /** Whether a person holds the pane that a `located` names. */
   readonly paneHeld: boolean;
@@ -114,7 +114,7 @@ export interface Witness {
   readonly screen: string | undefined;
 }
 
-export function observe(job: Job, seen: Observation, witness: Witness, now: Now): Step {
+export function observe(job: Job, seen: Observation, witness: LookFacts, now: Now): Step {
   if (seen.attempt !== job.attempt.number) return decide(job, now);
   const isAnswer = ['look', 'collected', 'not_found'].includes(seen.kind);
   const answersProbe = isAnswer && job.probe === 'asked' && seen.revision === job.orderRevision;

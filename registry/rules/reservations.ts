@@ -10,9 +10,9 @@ export interface StoredReservation extends Reservation {
   readonly dueAtMs: number | null;
 }
 
-export type Holder = Pick<Reservation, 'owner' | 'job_id'>;
+export type Owner = Pick<Reservation, 'owner' | 'job_id'>;
 
-export interface ReservationRequest extends Holder {
+export interface ReservationRequest extends Owner {
   readonly scopes: readonly Scope[];
   readonly takeover: boolean;
 }
@@ -22,12 +22,12 @@ export type Ruling =
   /** All of the request is granted, once these have gone. */
   | { readonly renewed: StoredReservation[]; readonly displaced: StoredReservation[] };
 
-export function isHeldBy(held: Holder, holder: Holder): boolean {
-  return held.owner === holder.owner && held.job_id === holder.job_id;
+export function belongsTo(one: Owner, who: Owner): boolean {
+  return one.owner === who.owner && one.job_id === who.job_id;
 }
 
-export function isInForce(held: StoredReservation, meshMs: number): boolean {
-  return held.dueAtMs === null || held.dueAtMs > meshMs;
+export function isInForce(one: StoredReservation, meshMs: number): boolean {
+  return one.dueAtMs === null || one.dueAtMs > meshMs;
 }
 
 function causeOf({ scope, owner, job_id, expires_at }: Reservation): Cause & { kind: 'reserved' } {
@@ -44,11 +44,11 @@ export function ruleOn(
   inForce: readonly StoredReservation[],
   presence: (owner: string) => Presence,
 ): Ruling {
-  const overlaps = (held: StoredReservation, kind?: 'exact'): boolean =>
+  const overlaps = (one: StoredReservation, kind?: 'exact'): boolean =>
     request.scopes.some((scope) =>
-      kind ? overlapOf(scope, held.scope) === kind : overlapOf(scope, held.scope) !== null,
+      kind ? overlapOf(scope, one.scope) === kind : overlapOf(scope, one.scope) !== null,
     );
-  const inTheWay = inForce.filter((held) => !isHeldBy(held, request) && overlaps(held));
+  const inTheWay = inForce.filter((one) => !belongsTo(one, request) && overlaps(one));
   const active = inTheWay.find(({ owner }) => owner === null || presence(owner) === 'active');
   if (active)
     return refuse(
@@ -61,7 +61,7 @@ export function ruleOn(
     const obstacle = { ...causeOf(stale), presence: presence(stale.owner) };
     return refuse('RESERVATION_STALE_FOUND', obstacle, 'Take it with --takeover-stale.');
   }
-  const renewed = inForce.filter((held) => isHeldBy(held, request) && overlaps(held, 'exact'));
+  const renewed = inForce.filter((one) => belongsTo(one, request) && overlaps(one, 'exact'));
   if (inForce.length - renewed.length + request.scopes.length > MAX_RESERVATIONS) {
     return refuse(
       'CONFLICT',

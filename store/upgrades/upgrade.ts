@@ -25,10 +25,9 @@ export function formatAfter(steps: readonly Step[]): number {
 export function needsUpgrade({ description, from, steps }: Upgrade): boolean {
   const newest = formatAfter(steps);
   if (from <= newest) return from < newest;
-  throw new JobwireError(
-    'STORE_TOO_NEW',
-    `${description} has format version ${from}, and this jobwire reads up to ${newest}. Upgrade jobwire; the data was not touched.`,
-  );
+  const problem = `${description} has format version ${from}, and this jobwire reads up to ${newest}.`;
+  const nextStep = 'Upgrade jobwire; the data was not touched.';
+  throw new JobwireError('STORE_TOO_NEW', problem, { nextStep });
 }
 
 /** Each step gets parsed JSON, so that several in one go give what they would one at a time. */

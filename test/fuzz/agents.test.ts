@@ -2,14 +2,14 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { createDecoder, MAX_ANSWER_BYTES } from '../../agents-bridge/headless/decoders/index.ts';
+import { createDecoder } from '../../agents-bridge/headless/decoders/index.ts';
 import { HOOK_AGENTS } from '../../agents-bridge/hooks/agents.ts';
 import { MAX_DESCRIPTION_BYTES, parseHookInput } from '../../agents-bridge/hooks/events.ts';
 import { geminiTurnEnding } from '../../agents-bridge/hooks/transcript.ts';
 import { GENERIC } from '../../agents-bridge/panes/generic.ts';
 import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
 import { findResetMs } from '../../agents-bridge/panes/profiles/reset-time.ts';
-import { FORMATS } from '../../protocol/basics.ts';
+import { FORMATS, MAX_ANSWER_BYTES } from '../../protocol/basics.ts';
 import { api, capture, jsonl, STREAMS, sse } from '../headless/streams.ts';
 import { bundled, NOW_MS, recorded, SCREENS, viewOf } from '../profiles/screens.ts';
 import {

@@ -215,7 +215,7 @@ test('damaged JSON settings are left untouched, or lose nothing', () => {
 test.each([300, 2000, 4000])('settings that nest %i deep are refused by name', async (depth) => {
   const path = join(scratchHome(), '.qwen/settings.json');
   startWith(path, `{"mine":${'['.repeat(depth)}${']'.repeat(depth)}}`);
-  await expect(install('qwen', {}, [])).rejects.toThrow(`${path} was left untouched`);
+  await expect(install('qwen', {}, [])).rejects.toThrow(`Cannot use ${path}`);
 });
 
 const TOML_LINES = [

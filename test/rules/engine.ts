@@ -17,17 +17,17 @@ export class Engine {
     policy: { defaults: DEFAULT_LIMITS, quota: 10, staleMs: 1e9, evictMs: 1e9 } as any,
     log: { error: (fields) => this.errors.push(fields) } as any,
   });
-  readonly now = { meshMs: 0, wallMs: EPOCH };
+  readonly now = Object.assign(this.context.now, { wallMs: EPOCH }) as any;
   #keys = 0;
 
   job = (id: string) => this.context.jobs.get(id) as any;
   state = (id: string): any => this.job(id) && stateOf(this.job(id));
   standing = (id: string) => `${this.state(id).status}/${this.state(id).reason ?? ''}`;
-  commit = () => drain(this.context, this.now);
+  commit = () => drain(this.context);
 
   apply = (entry) => {
-    applyEntry(this.context, entry, this.now);
-    openGates(this.context, this.now);
+    applyEntry(this.context, entry);
+    openGates(this.context);
   };
 
   /** Gives the reply. */
@@ -46,8 +46,8 @@ export class Engine {
   pass = (ms: number) => {
     this.now.meshMs += ms;
     this.now.wallMs += ms;
-    sweepClocks(this.context, this.now);
-    openGates(this.context, this.now);
+    sweepClocks(this.context);
+    openGates(this.context);
   };
 
   bridge(name: string, online = true) {

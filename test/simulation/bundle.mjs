@@ -23,7 +23,7 @@ const PURE = /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex
 
 /** A few jobs never make a registry busy, so what counts as busy is scaled down with them. */
 const SCALED = [
-  { file: 'registry/engine/cadence.ts', find: 'BUSY_ENTRIES = 16', put: 'BUSY_ENTRIES = 2' },
+  { file: 'registry/engine/commit-timing.ts', find: 'BUSY_ENTRIES = 16', put: 'BUSY_ENTRIES = 2' },
 ];
 
 function replaceEdge({ path, importer }) {

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep, setImmediate as yieldToOthers } from 'node:timers/promises';
 import { pino } from 'pino';
 import { describe, expect } from 'vitest';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
@@ -67,7 +67,7 @@ describe.for(STORES)('the shortcut on %s', (kind) => {
 
   test('journals what it fails to commit, ahead of what came meanwhile', async ({ world }) => {
     const { shortcut, writes, applied } = await resting(world, kind);
-    writes.beforeAdmitting = () => nextTurn().then(() => Promise.reject(new Error('no room')));
+    writes.beforeAdmitting = () => yieldToOthers().then(() => Promise.reject(new Error('no room')));
     await Promise.all(['a', 'b'].map((id) => shortcut.append([report('progress', id)])));
     expect(writes.journalled).toEqual(['a', 'b']);
     await until(async () => (await applied()).length === 2);

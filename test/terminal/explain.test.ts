@@ -6,7 +6,7 @@ import { followPaths, followPredecessor, setPoolEmpty } from '../../registry/rul
 import { beginLoop, followLeg } from '../../registry/rules/loop.ts';
 import { applyBeat, claimRun } from '../../registry/rules/runs.ts';
 import { explain } from '../../views/explanation.ts';
-import { Happenings } from '../../views/history.ts';
+import { HistorySummary } from '../../views/history.ts';
 import { summarise } from '../../views/summary.ts';
 import { summaryLines } from '../../views/summary-text.ts';
 import { EPOCH, HOUR, MINUTE, SECOND, Story } from '../rules/given.ts';
@@ -17,7 +17,7 @@ function fleetOf(stories: Story[], agents: any[] = []) {
 }
 
 function told(story: Story, others: Story[] = [], agents: any[] = []) {
-  const history = new Happenings();
+  const history = new HistorySummary();
   for (const entry of story.history) history.add(entry);
   const said = explain(
     story.state,

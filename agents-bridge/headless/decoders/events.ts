@@ -10,7 +10,7 @@ export interface Usage {
 }
 
 /** A tool call that was not allowed to run. */
-export interface Refusal {
+export interface RefusedTool {
   readonly tool: string;
   readonly detail: string;
 }
@@ -27,7 +27,7 @@ export interface StreamResult {
   readonly error: string | null;
   /** The same request may succeed later: a rate limit, an overload, a lost connection. */
   readonly transient: boolean;
-  readonly refusals: readonly Refusal[];
+  readonly refusals: readonly RefusedTool[];
 }
 
 export type StreamEvent =

@@ -8,16 +8,7 @@ import type { Decoder } from './events.ts';
 import { jsonLinesDecoder } from './json-lines.ts';
 import { textDecoder } from './text.ts';
 
-export type { Decoder, Refusal, StreamEvent, StreamResult, Usage } from './events.ts';
-export { formatOf } from './format.ts';
-export {
-  MAX_ANSWER_BYTES,
-  MAX_DETAIL_BYTES,
-  MAX_LINE_BYTES,
-  MAX_REFUSALS,
-  MAX_STRING_BYTES,
-  MAX_TRACKED_IDS,
-} from './limits.ts';
+export type { Decoder, RefusedTool, StreamEvent, StreamResult, Usage } from './events.ts';
 
 const DECODERS: Record<Format, () => Decoder> = {
   claude: () => jsonLinesDecoder(claudeDialect),

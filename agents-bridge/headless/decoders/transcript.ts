@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CappedText } from './capped-text.ts';
-import type { Refusal, StreamEvent, StreamResult } from './events.ts';
+import type { RefusedTool, StreamEvent, StreamResult } from './events.ts';
 import type { Failure } from './failure.ts';
 import type { Fields } from './fields.ts';
 import { MAX_REFUSALS, track } from './limits.ts';
@@ -24,7 +24,7 @@ export class Transcript {
   /** The agent has news for its model, and is likely to begin another turn with it. */
   turnDue = false;
   readonly #openTools = new Map<string, string>();
-  readonly #refusals = new Map<string, Refusal>();
+  readonly #refusals = new Map<string, RefusedTool>();
   #events: StreamEvent[] = [];
   #announcedUsage = this.meter.total;
   readonly #reply = new CappedText();
@@ -105,7 +105,7 @@ export class Transcript {
     if (this.#openTools.delete(id)) this.#advance({ type: 'tool_end', id });
   }
 
-  refuse(id: string, refusal: Refusal): void {
+  refuse(id: string, refusal: RefusedTool): void {
     if (this.#refusals.has(id) || this.#refusals.size < MAX_REFUSALS) {
       this.#refusals.set(id, refusal);
     }

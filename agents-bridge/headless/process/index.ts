@@ -5,8 +5,8 @@ import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { JobwireError } from '../../../protocol/errors.ts';
-import { type Guardian, startGuardian } from './guardian.ts';
 import { openRealPipe, outputOf } from './output-pipe.ts';
+import { startWatchdog, type Watchdog } from './start-watchdog.ts';
 import { signalIfThere } from './sweep.ts';
 
 export const DEFAULT_GRACE_MS = 5000;
@@ -72,7 +72,7 @@ async function passStderr(stderr: Readable, options: CommandOptions): Promise<vo
 function supervise(
   child: ChildProcess,
   readers: { stdout: Socket; stderr: Socket },
-  guardian: Guardian,
+  watchdog: Watchdog,
   options: CommandOptions,
 ): RunningCommand {
   const pid = child.pid as number;
@@ -81,7 +81,7 @@ function supervise(
       const limit = { signal: AbortSignal.timeout(LINGER_MS) };
       await once(readers.stdout, 'close', limit).catch(() => {});
     }
-    return { code, signal, survivors: await guardian.release() };
+    return { code, signal, survivors: await watchdog.release() };
   });
   const stderrPassed = passStderr(outputOf(readers.stderr, over), options);
   const exited = Promise.all([over, stderrPassed]).then(([exit]) => exit);
@@ -94,7 +94,7 @@ function supervise(
       if (child.exitCode === null && child.signalCode === null) signalIfThere(-pid, name);
     },
     async stop(): Promise<Exit> {
-      const survivors = await guardian.release();
+      const survivors = await watchdog.release();
       return survivors.includes(pid) ? { code: null, signal: null, survivors } : over;
     },
   };
@@ -111,25 +111,25 @@ export async function startCommand(
 ): Promise<RunningCommand> {
   const [program = '', ...args] = argv;
   if (program === '') throw new JobwireError('CANNOT_RUN', 'Name a command to run.');
-  const guardian = await startGuardian(options.watchdogArgv, options.graceMs ?? DEFAULT_GRACE_MS);
+  const watchdog = await startWatchdog(options.watchdogArgv, options.graceMs ?? DEFAULT_GRACE_MS);
   const [out, err] = await Promise.all([openRealPipe(), openRealPipe()]);
   try {
     const child = spawn(program, args, {
       cwd: options.cwd,
-      env: { ...(options.env ?? process.env), ...guardian.mark },
+      env: { ...(options.env ?? process.env), ...watchdog.mark },
       detached: true,
       stdio: [options.input ? 'pipe' : 'inherit', out?.writerFd ?? 'pipe', err?.writerFd ?? 'pipe'],
     });
     if (child.pid === undefined) throw (await once(child, 'error'))[0];
-    guardian.adopt(child.pid);
+    watchdog.adopt(child.pid);
     // A command need not read its input.
     if (options.input && child.stdin) pipeline(options.input, child.stdin).catch(() => undefined);
     const stdout = out?.reader ?? (child.stdout as Socket);
     const stderr = err?.reader ?? (child.stderr as Socket);
-    return supervise(child, { stdout, stderr }, guardian, options);
+    return supervise(child, { stdout, stderr }, watchdog, options);
   } catch (cause) {
     for (const pipe of [out, err]) pipe?.reader.destroy();
-    await guardian.release();
+    await watchdog.release();
     throw explain(cause, program, options.cwd);
   } finally {
     for (const pipe of [out, err]) if (pipe) closeSync(pipe.writerFd);

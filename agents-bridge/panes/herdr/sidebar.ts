@@ -7,10 +7,10 @@ const RETRY_AFTER_MS = 1000;
 const RENEWALS_PER_TTL = 3;
 
 interface Shown {
-  /** The report that was last sent, as JSON. */
-  readonly report: string;
+  /** The label that was last sent, as JSON. */
+  readonly sent: string;
   renewAtMs: number;
-  /** Reports travel on separate connections, so only one at a time keeps them in order. */
+  /** Labels travel on separate connections, so only one at a time keeps them in order. */
   sending: Promise<void> | null;
 }
 
@@ -37,12 +37,12 @@ export class Sidebar {
       label === null
         ? CLEAR
         : { tokens: { job: label }, display_agent: display, ttl_ms: timing.labelTtlMs };
-    const report = JSON.stringify(fields);
+    const sent = JSON.stringify(fields);
     const nowMs = performance.now();
-    if (last?.report === report && nowMs < last.renewAtMs) return;
+    if (last?.sent === sent && nowMs < last.renewAtMs) return;
     const params = { pane_id, source: 'jobwire', ...fields };
     const request = { method: 'pane.report_metadata', params, result: okResult };
-    const shown: Shown = { report, renewAtMs: nowMs + RETRY_AFTER_MS, sending: null };
+    const shown: Shown = { sent, renewAtMs: nowMs + RETRY_AFTER_MS, sending: null };
     this.shown.set(terminal, shown);
     shown.sending = call(socketPath, request, timing.callMs).then((answer) => {
       shown.sending = null;

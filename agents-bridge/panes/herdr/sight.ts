@@ -36,7 +36,7 @@ export function sightOf(survey: Survey, ended: EndedProcesses, listed: boolean):
       const lookup = resolve(scene, target);
       if (lookup.result !== 'absent' || listed) return lookup;
       // An agent may have been named a moment ago, and `not_found` is final.
-      survey.cues.raise();
+      survey.changes.raise();
       return unsure(`${target} was not in herdr's last list of panes`);
     },
   };

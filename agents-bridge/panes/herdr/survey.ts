@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { Cues } from './cues.ts';
+import { Changes } from './changes.ts';
 import { isHerdrIdentity } from './identity.ts';
 import { snapshotResult } from './records.ts';
 import { Terminal } from './terminal.ts';
@@ -35,7 +35,7 @@ export class Survey {
   /** When herdr last went away, came back or was replaced. */
   changedAtMs = Number.NEGATIVE_INFINITY;
   readonly startedAtMs = performance.now();
-  readonly cues = new Cues();
+  readonly changes = new Changes();
   readonly socketPath: string;
   readonly timing: Timing;
   private readonly log: Logger;
@@ -58,7 +58,7 @@ export class Survey {
     const nowMs = performance.now();
     const hasJob = (terminal: Terminal): boolean => freshIds.has(terminal.id ?? '');
     const due =
-      this.cues.take() ||
+      this.changes.take() ||
       this.failure !== null ||
       nowMs - this.listedAtMs >= this.timing.pollMs ||
       [...freshIds].some(isHerdrIdentity);
@@ -68,7 +68,7 @@ export class Survey {
     // herdr polls each status subscription ten times a second, and panes with a job need none.
     const agents = [...this.terminals.values()].filter((one) => one.record.agent && !hasJob(one));
     const paneIds = agents.map((one) => one.record.pane_id);
-    if (!this.closed) this.cues.follow(this.socketPath, paneIds);
+    if (!this.closed) this.changes.follow(this.socketPath, paneIds);
     return due;
   }
 
@@ -79,7 +79,7 @@ export class Survey {
 
   close(): void {
     this.closed = true;
-    this.cues.close();
+    this.changes.close();
   }
 
   /** A frozen herdr is waited for on the side, so that it delays one look and not all of them. */
@@ -88,7 +88,7 @@ export class Survey {
     this.probing = true;
     void this.list().then(() => {
       this.probing = false;
-      this.cues.raise();
+      this.changes.raise();
     });
   }
 

@@ -52,7 +52,7 @@ export async function paste(
   const params = { target: before.pane_id, text, wait };
   const request = { method: 'agent.prompt', params, result: agentResult };
   const answer = await call(socketPath, request, timing.promptWaitMs + timing.callMs);
-  survey.cues.raise();
+  survey.changes.raise();
   if (answer.kind !== 'ok') return sortFailure(answer, version ?? '');
   // An agent that was working already satisfies the wait at once, which shows nothing.
   const sawWorking = before.agent_status !== 'working' && answer.value.agent_status === 'working';

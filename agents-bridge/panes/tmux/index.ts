@@ -64,8 +64,8 @@ class Tmux implements Multiplexer {
   }
 
   async look(
-    heldIds: ReadonlySet<string>,
-    askedIds: ReadonlySet<string> | null = heldIds,
+    ownedIds: ReadonlySet<string>,
+    askedIds: ReadonlySet<string> | null = ownedIds,
   ): Promise<Sight> {
     const freshIds = this.#withJustTyped(askedIds);
     const views = await Promise.all(
@@ -76,8 +76,8 @@ class Tmux implements Multiplexer {
     );
     const known = this.#remember(views);
     const listed = new Set(views.flatMap(({ rows }) => rows.map(idOf)));
-    const missing = [...heldIds].some((id) => id.startsWith('tmux/') && !listed.has(id));
-    await this.#refreshCommandLines(heldIds, freshIds, missing);
+    const missing = [...ownedIds].some((id) => id.startsWith('tmux/') && !listed.has(id));
+    await this.#refreshCommandLines(ownedIds, freshIds, missing);
 
     const panes = new Map<string, Pane>();
     const placed = views.flatMap(({ server, rows }) => this.#place(server, rows, panes));
@@ -94,7 +94,7 @@ class Tmux implements Multiplexer {
       find: (id): Lookup => {
         const pane = panes.get(id);
         if (pane) return { result: 'found', pane };
-        const gone = !listed.has(id) && this.#isGone(id, listed, heldIds.has(id));
+        const gone = !listed.has(id) && this.#isGone(id, listed, ownedIds.has(id));
         return gone
           ? { result: 'absent', why: 'The pane has closed.' }
           : { result: 'unsure', why: `tmux cannot be read (${failure ?? absence}).` };
@@ -139,17 +139,17 @@ class Tmux implements Multiplexer {
   }
 
   async #refreshCommandLines(
-    heldIds: ReadonlySet<string>,
+    ownedIds: ReadonlySet<string>,
     freshIds: ReadonlySet<string> | null,
     missing: boolean,
   ): Promise<void> {
     const ageMs = performance.now() - this.#processesAtMs;
-    const heldMs = Math.max(WATCHED_PS_MS, this.#known.size * PS_MS_PER_PANE);
+    const ownedMs = Math.max(WATCHED_PS_MS, this.#known.size * PS_MS_PER_PANE);
     const isDue = ([id, { doubt, shown }]: [string, Known]): boolean => {
       if (doubt !== 'screen') return doubt === 'command';
       if (freshIds?.has(id)) return ageMs > WATCHED_PS_MS;
-      const isWatched = heldIds.has(id) && isWrapper(shown.row.pane_current_command);
-      return ageMs > OTHER_PS_MS || (isWatched && ageMs > heldMs);
+      const isWatched = ownedIds.has(id) && isWrapper(shown.row.pane_current_command);
+      return ageMs > OTHER_PS_MS || (isWatched && ageMs > ownedMs);
     };
     if (!(missing && ageMs > WATCHED_PS_MS) && ![...this.#known].some(isDue)) return;
     this.#processesAtMs = performance.now();

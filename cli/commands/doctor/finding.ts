@@ -1,3 +1,5 @@
+import { JobwireError, messageOf } from '../../../protocol/errors.ts';
+
 export interface Finding {
   /** `unused` is not set up, which is no fault. Only `broken` fails the doctor. */
   readonly status: 'ok' | 'unused' | 'warning' | 'broken';
@@ -9,8 +11,7 @@ export function finding(status: Finding['status'], detail: string, fix?: string)
   return { status, detail, fix: fix ?? null };
 }
 
-/** jobwire's own messages give the cause in their first sentence, and the next step after it. */
-export function findingFrom(status: Finding['status'], message: string): Finding {
-  const [, cause = message, fix] = /^(.*?\.) ([A-Z].*)$/s.exec(message) ?? [];
-  return finding(status, cause, fix);
+export function findingFrom(status: Finding['status'], error: unknown): Finding {
+  if (error instanceof JobwireError) return finding(status, error.problem, error.nextStep);
+  return finding(status, messageOf(error));
 }

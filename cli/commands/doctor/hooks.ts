@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { split } from 'shlex';
 import { listOf, textOf } from '../../../agents-bridge/headless/decoders/fields.ts';
-import { AGENT_SETTINGS, HOOK_AGENTS } from '../../../agents-bridge/hooks/agents.ts';
+import { AGENT_HOOKS, HOOK_AGENTS } from '../../../agents-bridge/hooks/agents.ts';
 import { isOurs } from '../../../agents-bridge/hooks/entries.ts';
 import { type HookTarget, settingsPath } from '../../../agents-bridge/hooks/settings.ts';
 import { SettingsFile } from '../../../agents-bridge/hooks/settings-file.ts';
@@ -17,7 +17,7 @@ function ourCommands({ document }: SettingsFile, event: string): string[] {
 }
 
 function allowsEmit({ path, document }: SettingsFile, { agent }: HookTarget): boolean {
-  const list = AGENT_SETTINGS[agent].allowList;
+  const list = AGENT_HOOKS[agent].allowList;
   if (typeof list === 'string') return false;
   if ('policyFile' in list) return existsSync(resolve(dirname(path), list.policyFile));
   const rules = [document.get(list.path)].flat().map(textOf);
@@ -37,7 +37,7 @@ function reinstall(file: SettingsFile, target: HookTarget, words: readonly strin
 
 function judge(file: SettingsFile, target: HookTarget): Finding | undefined {
   const { path, document } = file;
-  const perEvent = AGENT_SETTINGS[target.agent].events.map((event) => ourCommands(file, event));
+  const perEvent = AGENT_HOOKS[target.agent].events.map((event) => ourCommands(file, event));
   const commands = perEvent.flat().map((command) => split(command));
   if (!commands[0]) return undefined;
   const fix = reinstall(file, target, commands[0]);

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { quote } from 'shlex';
 import { openSession, type Session } from '../../../client/session.ts';
 import { homeOf, operatorTokenPath } from '../../../client/settings.ts';
-import { JobwireError, messageOf } from '../../../protocol/errors.ts';
+import { errnoOf, JobwireError, messageOf } from '../../../protocol/errors.ts';
 import { counted } from '../../../views/layout.ts';
 import type { ClientFlags } from '../../flags/common.ts';
 import { Lifetime } from '../../parts/lifetime.ts';
@@ -19,19 +19,12 @@ async function askMesh({ connection, requests }: Session): Promise<Finding[]> {
   try {
     const agents = await requests.query('agents', {}, { signal });
     const found = finding('ok', `${url} answers, and knows of ${counted(agents.length, 'agent')}.`);
-    return await requests
-      .query('bridge', { target: 'tmux:any', host: hostname() }, { signal })
-      .then(
-        ({ bridge }) => [found, finding('ok', `The bridge ${bridge} is online.`)],
-        () => [
-          found,
-          finding(
-            'warning',
-            'No bridge is online on this host, so nothing is typed into its panes.',
-            'Run "jobwire bridge", or "jobwire up" without --no-bridge.',
-          ),
-        ],
-      );
+    const asked = { target: 'tmux:any', host: hostname() };
+    const online = await requests.query('bridge', asked, { signal }).catch(() => undefined);
+    if (online) return [found, finding('ok', `The bridge ${online.bridge} is online.`)];
+    const problem = 'No bridge is online on this host, so nothing is typed into its panes.';
+    const fix = 'Run "jobwire bridge", or "jobwire up" without --no-bridge.';
+    return [found, finding('warning', problem, fix)];
   } catch (error) {
     if (!signal.aborted) throw error;
     const fix = 'Start "jobwire registry", or see in its log whether it can reach its store.';
@@ -45,8 +38,8 @@ export async function checkMesh(flags: ClientFlags): Promise<Finding[]> {
     session = await openSession(flags);
   } catch (error) {
     // A mesh that has not been started is the state of every new machine.
-    const absent = error instanceof JobwireError && error.message.includes('(ECONNREFUSED)');
-    return [findingFrom(absent ? 'warning' : 'broken', messageOf(error))];
+    const absent = error instanceof JobwireError && errnoOf(error.cause) === 'ECONNREFUSED';
+    return [findingFrom(absent ? 'warning' : 'broken', error)];
   }
   return askMesh(session).finally(() => session.connection.close());
 }
@@ -91,7 +84,7 @@ export async function checkStore(flags: ClientFlags & { redis?: string }): Promi
   const settings = { prefix: flags.prefix, redis, logLevel: 'silent' };
   await Lifetime.run(settings, 'doctor', async (life) => {
     const { description, warnings } = await startStore(settings, life);
-    found.push(finding('ok', description), ...warnings.map((text) => findingFrom('warning', text)));
+    found.push(finding('ok', description), ...warnings.map((one) => findingFrom('warning', one)));
     life.end();
   });
   const damage = redis ? undefined : await damageIn(path);

@@ -10,7 +10,7 @@ import { homeOf } from '../../../client/settings.ts';
 import { errnoOf } from '../../../protocol/errors.ts';
 import { counted } from '../../../views/layout.ts';
 import type { MultiplexerFlags } from '../../flags/parts.ts';
-import { type Finding, finding, findingFrom } from './finding.ts';
+import { type Finding, finding } from './finding.ts';
 
 const ANSWER_MS = 3000;
 
@@ -61,5 +61,5 @@ export async function checkHerdr(flags: MultiplexerFlags): Promise<Finding[]> {
 export function checkProfiles(): Finding[] {
   const { kinds, problems } = loadProfiles(join(homeOf({}), 'profiles'));
   if (problems.length === 0) return [finding('ok', kinds.join(', '))];
-  return problems.map((problem) => findingFrom('broken', problem));
+  return problems.map((problem) => finding('broken', problem));
 }

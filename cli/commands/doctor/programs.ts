@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { join as shellLine } from 'shlex';
 import { isAlive } from '../../../agents-bridge/headless/process/process-table.ts';
 import { HOOK_AGENTS } from '../../../agents-bridge/hooks/agents.ts';
-import { messageOf } from '../../../protocol/errors.ts';
 import { readRecord } from '../../parts/running-mesh.ts';
 import { SELF } from '../../self.ts';
 import { installedServer } from '../mcp/install.ts';
@@ -28,7 +27,7 @@ export function judgePrograms(
 }
 
 export function unreadable(error: unknown): Finding {
-  return findingFrom('warning', messageOf(error).replace(' was left untouched', ''));
+  return findingFrom('warning', error);
 }
 
 export async function checkMcp(): Promise<Finding[]> {

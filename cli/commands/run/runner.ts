@@ -3,12 +3,12 @@ import { fstatSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { Readable } from 'node:stream';
 import { join as quote } from 'shlex';
-import { formatOf } from '../../../agents-bridge/headless/decoders/index.ts';
+import { formatOf } from '../../../agents-bridge/headless/decoders/format.ts';
 import { RecordedInput } from '../../../agents-bridge/headless/recorded-input.ts';
 import { Runner } from '../../../agents-bridge/headless/runner.ts';
 import { Mesh } from '../../../client/mesh.ts';
 import { openSession, type Session } from '../../../client/session.ts';
-import { submitJob } from '../../../client/submit.ts';
+import { type SubmitOptions, submitJob } from '../../../client/submit.ts';
 import { type Format, MAX_PROMPT_BYTES } from '../../../protocol/basics.ts';
 import { EXIT_STATUS, JobwireError } from '../../../protocol/errors.ts';
 import type { Task } from '../../../protocol/queries.ts';
@@ -17,24 +17,19 @@ import type { JobState } from '../../../protocol/state.ts';
 import { exitStatusOf } from '../../../protocol/statuses.ts';
 import { gistOf, statusText } from '../../../views/job-text.ts';
 import type { ClientFlags } from '../../flags/common.ts';
-import { type LimitFlags, limitOptionsOf } from '../../flags/durations.ts';
 import { WATCHDOG } from '../../self.ts';
 import { printJson, tell } from '../../terminal/printing.ts';
 import { goOnWithoutOutput, STOP_SIGNALS } from '../../terminal/streams.ts';
 
 const SIGNALS = [...STOP_SIGNALS, 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGWINCH'] as const;
 
-export interface RunFlags extends ClientFlags, LimitFlags {
+export interface RunFlags extends ClientFlags, Omit<SubmitOptions, 'prompt'> {
   readonly format?: Format;
   readonly retries: number;
   readonly acceptPartial?: boolean;
   readonly firstOutputTimeout?: number;
   readonly maxTokens?: number;
   readonly maxCost?: number;
-  readonly workdir?: string;
-  readonly title?: string;
-  readonly group?: string;
-  readonly key?: string;
 }
 
 /** Runs the attempt that `state` names, and exits with the job's outcome. */
@@ -104,16 +99,11 @@ export async function runCommand(argv: string[], flags: RunFlags): Promise<void>
     };
     // The run holds all of it. This is for people to read.
     const prompt = `${quote(argv)}\n${run.input ?? ''}`.slice(0, MAX_PROMPT_BYTES / 4);
-    const limits = limitOptionsOf({ onStall: 'fail', ...flags });
     const agent = format === 'text' ? undefined : format;
-    const state = await submitJob(session.requests, { ...flags, ...limits, prompt, agent }, run);
-    await carryOut(
-      session,
-      state,
-      await session.requests.query('task', { job_id: state.job_id }),
-      input,
-      flags.json,
-    );
+    const options = { onStall: 'fail', ...flags, prompt, agent } as const;
+    const state = await submitJob(session.requests, options, run);
+    const task = await session.requests.query('task', { job_id: state.job_id });
+    await carryOut(session, state, task, input, flags.json);
   } finally {
     if (input) process.stdin.destroy();
     await session.connection.close();

@@ -71,12 +71,7 @@ async function start({ start: steps, path }: Supervisor): Promise<void> {
   }
 }
 
-export async function install(
-  program: Command,
-  words: string[],
-  flags: ServiceFlags,
-): Promise<void> {
-  const up = program.commands.find((command) => command.name() === 'up') as Command;
+export async function install(up: Command, words: string[], flags: ServiceFlags): Promise<void> {
   const launch = launchOf(up, words);
   const supervisor = supervisorOf(flags);
   const { path, logs, advice } = supervisor;

@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import type { Mesh } from '../../../client/mesh.ts';
 import { formatDuration } from '../../../protocol/durations.ts';
 import { JobwireError } from '../../../protocol/errors.ts';
 import type { JobState } from '../../../protocol/state.ts';
 import { exitStatusOf } from '../../../protocol/statuses.ts';
+import { choice } from '../../flags/common.ts';
 import { duration } from '../../flags/durations.ts';
 import { printState, tell } from '../../terminal/printing.ts';
 import { goOnWithoutOutput } from '../../terminal/streams.ts';
@@ -32,9 +33,7 @@ Exit status:
 export function addWaitFlags(command: Command): Command {
   return command
     .option('--final', 'sit out timeouts and other statuses that a late result can replace')
-    .addOption(
-      new Option('--until <status>', 'also stop when the job is blocked').choices(['blocked']),
-    )
+    .addOption(choice('--until <status>', 'also stop when the job is blocked', ['blocked']))
     .option('--max-wait <duration>', 'stop waiting after this, and leave the job alone', duration)
     .option(
       '--validate <script>',

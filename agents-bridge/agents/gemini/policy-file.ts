@@ -1,4 +1,4 @@
-import { invalidSettings, readText, saveText } from './settings-file.ts';
+import { invalidSettings, readText, saveText } from '../../hooks/settings-file.ts';
 
 const MARK = '# Written by "jobwire hooks install", which replaces or removes this whole file.';
 /** Above the 290 at which a person's `tools.allowed` denies all else, and below `tools.exclude`. */

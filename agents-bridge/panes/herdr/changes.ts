@@ -24,7 +24,7 @@ class Stream {
   private line = '';
   private openedAtMs = Number.NEGATIVE_INFINITY;
 
-  follow(socketPath: string, subscriptions: readonly object[], onCue: () => void): void {
+  follow(socketPath: string, subscriptions: readonly object[], onChange: () => void): void {
     const line = requestLine('events.subscribe', { subscriptions });
     const tooSoon = performance.now() - this.openedAtMs < RESUBSCRIBE_AFTER_MS;
     if (line === this.line && (this.socket || tooSoon)) return;
@@ -34,11 +34,11 @@ class Stream {
     this.openedAtMs = performance.now();
     const socket = send(socketPath, line);
     this.socket = socket;
-    socket.on('data', onCue).on('error', onCue);
+    socket.on('data', onChange).on('error', onChange);
     socket.on('close', () => {
       if (this.socket !== socket) return;
       this.socket = null;
-      onCue();
+      onChange();
     });
   }
 
@@ -49,7 +49,7 @@ class Stream {
 }
 
 /** Tells whether herdr has announced a change. */
-export class Cues {
+export class Changes {
   // Two streams, since the status set changes often and 0.8.2 replays layout events to a new one.
   private readonly layout = new Stream();
   private readonly statuses = new Stream();

@@ -8,7 +8,7 @@ import { sweep } from './sweep.ts';
 const READY_TIMEOUT_MS = 30_000;
 
 /** The runner's side of a watchdog. */
-export interface Guardian {
+export interface Watchdog {
   /** To be added to the command's environment. */
   readonly mark: Readonly<Record<string, string>>;
   /** Call in the same tick as `spawn`: until the child is reaped, its pid cannot be another's. */
@@ -18,7 +18,7 @@ export interface Guardian {
 }
 
 /** Resolves once the watchdog is ready, so that the command is never without one. */
-export async function startGuardian(argv: readonly string[], graceMs: number): Promise<Guardian> {
+export async function startWatchdog(argv: readonly string[], graceMs: number): Promise<Watchdog> {
   const runId = randomBytes(12).toString('hex').toUpperCase();
   const [program = '', ...args] = argv;
   // In a session of its own, a signal to the runner's process group misses it.

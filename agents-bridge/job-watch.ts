@@ -1,14 +1,14 @@
-import { issueToken } from '../../client/spool/job-files.ts';
-import type { Observation, ObservationOf, Order, Typing } from '../../protocol/bridge.ts';
-import { messageOf, orUndefined } from '../../protocol/errors.ts';
-import { isOpen } from '../../protocol/statuses.ts';
-import { StopWatch } from '../hooks/stop-watch.ts';
-import { GENERIC } from './generic.ts';
-import { type PaneWatch, readerOf } from './pane-watch.ts';
-import type { Finding, Found, Panes } from './panes.ts';
-import type { Readers } from './reading.ts';
-import type { Submission } from './submission.ts';
-import { type Attempted, isLimitOver, type Typist } from './typist.ts';
+import { issueToken } from '../client/spool/job-files.ts';
+import type { Observation, ObservationOf, Order, Typing } from '../protocol/bridge.ts';
+import { messageOf, orUndefined } from '../protocol/errors.ts';
+import { isOpen } from '../protocol/statuses.ts';
+import { StopWatch } from './hooks/stop-watch.ts';
+import { GENERIC } from './panes/generic.ts';
+import { type PaneWatch, readerOf } from './panes/pane-watch.ts';
+import type { Finding, Found, Panes } from './panes/panes.ts';
+import type { Readers } from './panes/reading.ts';
+import type { Submission } from './panes/submission.ts';
+import { type Attempted, isLimitOver, type Typist } from './panes/typist.ts';
 
 const MAX_SCREEN_LENGTH = 32 * 1024;
 /** A pane that keeps refusing text must not fill the history. */
@@ -33,11 +33,11 @@ export interface Surroundings {
 }
 
 /** The bridge's work on one job. It tells what it sees and decides no outcome. */
-export class Assignment {
+export class JobWatch {
   order: Order;
   /** Typing that is under way. */
   task: Promise<void> | undefined;
-  /** Every claim that this run has carried out for the job. */
+  /** Every claim that this start has carried out for the job. */
   readonly used: Typing[] = [];
   readonly stops: StopWatch = new StopWatch();
   #done: { typing: number; attempted: Attempted } | undefined;

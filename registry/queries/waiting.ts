@@ -41,7 +41,7 @@ async function answer(store: Store, { name, body, client }: Asked): Promise<Answ
 }
 
 /** Holds queries until the journal before them is committed. A dropped one is asked again. */
-export class QueryDesk {
+export class WaitingQueries {
   readonly #store: Store;
   readonly #link: Link;
   readonly #topics: Topics;

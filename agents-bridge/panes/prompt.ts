@@ -7,7 +7,7 @@ import type { QueryInput } from '../../protocol/queries.ts';
  * The prompt of a claim, with fixed lines about the job's files and paths. What another agent
  * wrote is put in a file and never typed.
  */
-export async function fetchBriefing(
+export async function fetchPrompt(
   requests: Pick<Requests, 'query'>,
   claim: QueryInput<'claim'>,
   order: Order,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Cadence } from '../../registry/engine/cadence.ts';
+import { CommitTiming } from '../../registry/engine/commit-timing.ts';
 
 const report = (event: string, more = {}): any => ({
   type: 'report',
@@ -8,13 +8,13 @@ const report = (event: string, more = {}): any => ({
 const flood = Array.from({ length: 16 }, () => report('progress'));
 
 test('under load news waits for its commit, for 50 ms from the first of it', () => {
-  const cadence = new Cadence();
-  expect(cadence.gathers(flood.slice(1), 0)).toBe(false);
-  expect(cadence.gathers(flood, 1000)).toBe(true);
-  expect([cadence.gathers([report('started')], 1030), cadence.restMs]).toEqual([true, 20]);
-  expect(cadence.gathers(flood, 1050)).toBe(false);
-  cadence.committed(1);
-  expect(cadence.gathers([report('progress')], 1051)).toBe(false);
+  const timing = new CommitTiming();
+  expect(timing.gathers(flood.slice(1), 0)).toBe(false);
+  expect(timing.gathers(flood, 1000)).toBe(true);
+  expect([timing.gathers([report('started')], 1030), timing.restMs]).toEqual([true, 20]);
+  expect(timing.gathers(flood, 1050)).toBe(false);
+  timing.committed(1);
+  expect(timing.gathers([report('progress')], 1051)).toBe(false);
 });
 
 test.for([
@@ -25,15 +25,15 @@ test.for([
   { type: 'command' },
   { type: 'observations' },
 ])('%j never waits', (entry: any) => {
-  expect(new Cadence().gathers([...flood, entry], 0)).toBe(false);
+  expect(new CommitTiming().gathers([...flood, entry], 0)).toBe(false);
 });
 
 test('a rest is long only when nothing has changed and nothing is due', () => {
   const restAfter = (changedJobs: number, nextDueInMs: number) => {
-    const cadence = new Cadence();
-    cadence.committed(changedJobs);
-    cadence.rest(nextDueInMs);
-    return cadence.restMs;
+    const timing = new CommitTiming();
+    timing.committed(changedJobs);
+    timing.rest(nextDueInMs);
+    return timing.restMs;
   };
   const rests = [restAfter(0, Infinity), restAfter(0, 300), restAfter(0, -5), restAfter(1, 9000)];
   expect(rests).toEqual([500, 300, 100, 100]);
@@ -42,6 +42,6 @@ test('a rest is long only when nothing has changed and nothing is due', () => {
 test('commands and results skip the journal, and what bridges say or a flood does not', () => {
   const batches: any[] = [[{ type: 'command' }], flood.map(() => report('completed'))];
   batches.push([{ type: 'liveness' }], flood, []);
-  const taken = batches.map((entries) => new Cadence().takesAtOnce(entries));
+  const taken = batches.map((entries) => new CommitTiming().takesAtOnce(entries));
   expect(taken).toEqual([true, true, false, false, false]);
 });

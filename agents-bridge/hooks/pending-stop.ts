@@ -22,7 +22,7 @@ export const TURN_ENDED = {
  * J11: an agent's stop that may not stand. Its hooks run side by side, so ours cannot know whether
  * another will refuse it. The stop waits among the job's files, which the hook and the bridge share.
  */
-export class HeldStop {
+export class PendingStop {
   readonly #workdir: string;
   readonly #jobId: string;
 
@@ -38,11 +38,11 @@ export class HeldStop {
 
   set isWatched(watched: boolean) {
     if (!watched) this.#remove('watched');
-    else if (!this.isWatched) this.#write('watched', '');
+    else if (!this.isWatched) this.#put('watched', '');
   }
 
-  hold(stop: Stop): void {
-    this.#write('stop', JSON.stringify(stop));
+  write(stop: Stop): void {
+    this.#put('stop', JSON.stringify(stop));
   }
 
   read(): Stop | undefined {
@@ -66,7 +66,7 @@ export class HeldStop {
     return join(this.#workdir, '.jobwire', 'jobs', jobFileName(this.#jobId, what));
   }
 
-  #write(what: string, text: string): void {
+  #put(what: string, text: string): void {
     writeJobFile(this.#workdir, jobFileName(this.#jobId, what), text);
   }
 

@@ -23,8 +23,8 @@ function isRepeatable(entry: JournalEntry): boolean {
 }
 
 /** When a writer commits, and how long it rests. */
-export class Cadence {
-  /** Until the next turn, unless a message comes first. */
+export class CommitTiming {
+  /** Until the next pass, unless a message comes first. */
   restMs = TICK_MS;
   #isBusy = false;
   #gatheredUntilMs: number | undefined;
@@ -53,7 +53,7 @@ export class Cadence {
     this.#hasChanged ||= changedJobs > 0;
   }
 
-  /** After a whole turn. Waking up is most of what an idle registry costs. */
+  /** After a whole pass. Waking up is most of what an idle registry costs. */
   rest(nextDueInMs: number): void {
     const quietMs = Math.min(QUIET_TICK_MS, Math.max(TICK_MS, nextDueInMs));
     this.restMs = this.#hasChanged ? TICK_MS : quietMs;

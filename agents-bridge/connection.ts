@@ -9,7 +9,7 @@ import { hasCode, JobwireError } from '../protocol/errors.ts';
 import { decode } from '../protocol/messages.ts';
 import { BRIDGE_CLIENT_PREFIX } from '../protocol/topics.ts';
 
-export interface Presence {
+export interface BridgeConnection {
   readonly connection: Connection;
   /** Aborts when a later bridge of the same name has started, or the broker is no longer safe. */
   readonly replaced: AbortSignal;
@@ -17,11 +17,11 @@ export interface Presence {
 }
 
 /** Connects a bridge, and keeps its status true: by heartbeat while it lives, by will after. */
-export async function openPresence(
+export async function connectBridge(
   options: MeshOptions,
   name: string,
   run: string,
-): Promise<Presence> {
+): Promise<BridgeConnection> {
   const topic = topicsOf(options).of('bridgeStatus', name);
   const started_at = new Date().toISOString();
   let connection_id = '';
@@ -40,14 +40,14 @@ export async function openPresence(
   // Two bridges of one name would take the connection from each other for ever.
   const replaced = new AbortController();
   connection.onUnfit((error) => replaced.abort(error));
-  // A run that has ended may seem later, if the clock was set back, and word of it may come late.
+  // A bridge that has ended may seem later, if the clock was set back, and word of it may come late.
   // Only a live one keeps taking our connection, and shows a new one of its own each time.
   const heardOf = new Set<string>();
   let announcedOn: string | undefined;
   let suspectedOn: string | undefined;
   await connection.subscribe(topic, (_topic, payload) => {
     const other = decode(bridgeStatusSchema, payload);
-    // The run's id settles a tie.
+    // This start's id settles a tie.
     if (!('value' in other) || other.value.started_at + other.value.run <= started_at + run) return;
     if (heardOf.has(other.value.connection_id)) return;
     heardOf.add(other.value.connection_id);
