@@ -43,50 +43,44 @@ export interface BridgeOptions {
 export class Bridge {
   /** Resolves after `stop`. Rejects if another bridge takes its name. */
   readonly finished: Promise<void>;
-  readonly #options: BridgeOptions;
-  readonly #link: BridgeConnection;
-  readonly #connection: Connection;
-  readonly #run: string;
-  readonly #panes: Panes;
-  readonly #collector: Collector;
-  readonly #orders: Orders;
-  readonly #typist: Typist;
-  readonly #board: LivenessBoard;
-  readonly #wakeup = new Wakeup();
+  private readonly connection: Connection;
+  private readonly panes: Panes;
+  private readonly collector: Collector;
+  private readonly orders: Orders;
+  private readonly typist: Typist;
+  private readonly board: LivenessBoard;
+  private readonly wakeup = new Wakeup();
   /** Without a pane, it is for all of them. */
-  #awaitingLook: { paneId?: string; resume(): void }[] = [];
-  readonly #lookedFor = new WeakSet<Order>();
-  #telling: Promise<void> | undefined;
-  #stopping = false;
+  private awaitingLook: { paneId?: string; resume(): void }[] = [];
+  private readonly lookedFor = new WeakSet<Order>();
+  private telling: Promise<void> | undefined;
+  private stopping = false;
 
   private constructor(
-    options: BridgeOptions,
-    run: string,
+    private readonly options: BridgeOptions,
+    private readonly run: string,
     markers: Markers,
-    link: BridgeConnection,
+    private readonly link: BridgeConnection,
   ) {
     const { connection } = link;
-    this.#options = options;
-    this.#link = link;
-    this.#connection = connection;
-    this.#run = run;
-    this.#panes = new Panes(options.multiplexers);
-    this.#collector = new Collector(connection);
-    this.#orders = new Orders(this.#collector, markers, options.log);
-    this.#board = new LivenessBoard(options.name);
-    this.#typist = new Typist({
+    this.connection = connection;
+    this.panes = new Panes(options.multiplexers);
+    this.collector = new Collector(connection);
+    this.orders = new Orders(this.collector, markers, options.log);
+    this.board = new LivenessBoard(options.name);
+    this.typist = new Typist({
       run,
       markers,
       requests: new Requests(connection),
       mesh: { argv: options.argv, url: connection.address.url, prefix: connection.topics.prefix },
       lookAgain: async (paneId) => {
-        await this.#nextLook(paneId);
-        const finding = this.#panes.find(paneId);
+        await this.nextLook(paneId);
+        const finding = this.panes.find(paneId);
         return 'watch' in finding ? finding : undefined;
       },
     });
-    connection.onReconnect(() => this.#repeatAll());
-    this.finished = this.#loop();
+    connection.onReconnect(() => this.repeatAll());
+    this.finished = this.loop();
   }
 
   static async start(options: BridgeOptions): Promise<Bridge> {
@@ -99,101 +93,104 @@ export class Bridge {
     const { topics } = connection;
     const secondName = (topic: string): string => topics.parse(topic)?.names[1] ?? '';
     await connection.subscribe(topics.of('order', name), (topic, payload) =>
-      bridge.#takeOrder(secondName(topic), payload),
+      bridge.takeOrder(secondName(topic), payload),
     );
     await connection.subscribe(
       topics.of('inspect', name),
-      (topic, payload) => void bridge.#inspect(secondName(topic), payload),
+      (topic, payload) => void bridge.inspect(secondName(topic), payload),
     );
     return bridge;
   }
 
   /** Finishes what it is typing first. */
   async stop(): Promise<void> {
-    this.#stopping = true;
-    this.#wakeup.ring();
+    this.stopping = true;
+    this.wakeup.ring();
     await this.finished.catch(() => undefined);
   }
 
-  async #loop(): Promise<void> {
-    const { replaced } = this.#link;
+  private async loop(): Promise<void> {
+    const { replaced } = this.link;
     const isTyping = (): boolean =>
-      this.#connection.isReady && this.#orders.active().some((one) => one.task);
-    while (!(this.#stopping || replaced.aborted) || isTyping()) {
-      await this.#tick().catch((error: unknown) =>
-        this.#options.log.error({ err: error }, 'a look failed'),
+      this.connection.isReady && this.orders.active().some((one) => one.task);
+    while (!(this.stopping || replaced.aborted) || isTyping()) {
+      await this.tick().catch((error: unknown) =>
+        this.options.log.error({ err: error }, 'a look failed'),
       );
-      const leastMs = this.#orders.active().length > 0 ? BUSY_TICK_MS : QUIET_TICK_MS;
-      const scaledMs = Math.min(LONGEST_TICK_MS, this.#panes.size * TICK_MS_PER_PANE);
-      await this.#wakeup.sleep(Math.max(leastMs, scaledMs));
+      const leastMs = this.orders.active().length > 0 ? BUSY_TICK_MS : QUIET_TICK_MS;
+      const scaledMs = Math.min(LONGEST_TICK_MS, this.panes.size * TICK_MS_PER_PANE);
+      await this.wakeup.sleep(Math.max(leastMs, scaledMs));
     }
-    await this.#panes.close();
-    await this.#link.close();
+    await this.panes.close();
+    await this.link.close();
     replaced.throwIfAborted();
   }
 
-  async #tick(): Promise<void> {
-    const work = this.#orders.active().map((job) => ({ job, order: job.order, idle: !job.task }));
+  private async tick(): Promise<void> {
+    const work = this.orders.active().map((job) => ({ job, order: job.order, idle: !job.task }));
     const owners = new Map<string, Order>();
     for (const { order } of work)
       if (order.task === 'watch' && order.pane) owners.set(order.pane, order);
-    const awaiting = this.#awaitingLook.splice(0);
-    const readers = this.#options.readers();
-    const pressing = work.flatMap(({ order }) => (this.#needsFreshLook(order) ? order : []));
+    const awaiting = this.awaitingLook.splice(0);
+    const readers = this.options.readers();
+    const pressing = work.flatMap(({ order }) => (this.needsFreshLook(order) ? order : []));
     const freshIds = [
       ...awaiting.flatMap(({ paneId }) => paneId ?? [...owners.keys()]),
       ...pressing.flatMap(({ pane }) => pane ?? []),
     ];
     const routine = awaiting.length === 0 && pressing.length === 0;
     try {
-      await this.#panes.look(owners, readers, routine ? null : new Set(freshIds));
+      await this.panes.look(owners, readers, routine ? null : new Set(freshIds));
     } catch (error) {
-      this.#awaitingLook.push(...awaiting);
+      this.awaitingLook.push(...awaiting);
       throw error;
     }
     for (const { resume } of awaiting) resume();
-    if (!this.#connection.isReady || this.#telling || this.#stopping) return;
+    if (!this.connection.isReady || this.telling || this.stopping) return;
 
-    for (const { order } of work) this.#lookedFor.add(order);
+    for (const { order } of work) this.lookedFor.add(order);
     const around = {
-      panes: this.#panes,
+      panes: this.panes,
       readers,
-      typist: this.#typist,
-      wake: () => this.#wakeup.ring(),
+      typist: this.typist,
+      wake: () => this.wakeup.ring(),
     };
     // A look that began while a job was being typed may show the pane from before the keys.
     const seen = work.flatMap(({ job, order, idle }) => (idle ? job.observe(order, around) : []));
     // Not awaited: a slow broker must not hold up the looks that typing waits for.
-    this.#telling = this.#tell(seen, owners)
+    this.telling = this.tell(seen, owners)
       .catch((error: unknown) => {
-        this.#options.log.warn({ cause: messageOf(error) }, 'could not reach the mesh');
-        this.#repeatAll();
+        this.options.log.warn({ cause: messageOf(error) }, 'could not reach the mesh');
+        this.repeatAll();
       })
       .finally(() => {
-        this.#telling = undefined;
+        this.telling = undefined;
       });
   }
 
   /** J6, D3, D5: all but a job that is simply under way, in a pane where its agent was last seen. */
-  #needsFreshLook(order: Order): boolean {
+  private needsFreshLook(order: Order): boolean {
     if (order.task === 'collect') return false;
     if (order.pane === null || order.probe || order.typing || order.unconfirmed) return true;
     if (order.status !== 'running' && order.status !== 'blocked') return true;
-    const finding = this.#panes.find(order.pane);
+    const finding = this.panes.find(order.pane);
     const hasAgent = 'watch' in finding && finding.watch.pane.foreground === 'program';
-    return !hasAgent || !this.#lookedFor.has(order);
+    return !hasAgent || !this.lookedFor.has(order);
   }
 
-  async #tell(seen: readonly Observation[], owners: ReadonlyMap<string, Order>): Promise<void> {
-    const connection = this.#connection;
+  private async tell(
+    seen: readonly Observation[],
+    owners: ReadonlyMap<string, Order>,
+  ): Promise<void> {
+    const connection = this.connection;
     const { topics } = connection;
-    const due = this.#board.due(this.#panes, owners, Date.now());
+    const due = this.board.due(this.panes, owners, Date.now());
     // J6: whatever an agent wrote before this look is in the journal before the look is.
-    await this.#collector.collect();
-    const topic = topics.of('observations', this.#options.name);
+    await this.collector.collect();
+    const topic = topics.of('observations', this.options.name);
     await Promise.all([
       ...batchesOf(seen).map((items) =>
-        connection.publish(topic, encode({ run: this.#run, items })),
+        connection.publish(topic, encode({ run: this.run, items })),
       ),
       ...[...due].map(([id, liveness]) =>
         connection.publish(topics.of('liveness', id), liveness ? encode(liveness) : '', true),
@@ -201,38 +198,38 @@ export class Bridge {
     ]);
   }
 
-  #repeatAll(): void {
-    for (const job of this.#orders.active()) job.repeatAll();
-    this.#board.repeatAll();
+  private repeatAll(): void {
+    for (const job of this.orders.active()) job.repeatAll();
+    this.board.repeatAll();
   }
 
-  #nextLook(paneId?: string): Promise<void> {
-    this.#wakeup.ring();
-    return new Promise((resume) => this.#awaitingLook.push({ paneId, resume }));
+  private nextLook(paneId?: string): Promise<void> {
+    this.wakeup.ring();
+    return new Promise((resume) => this.awaitingLook.push({ paneId, resume }));
   }
 
-  #takeOrder(jobId: string, payload: Buffer): void {
+  private takeOrder(jobId: string, payload: Buffer): void {
     if (payload.length === 0) {
-      this.#orders.drop(jobId);
+      this.orders.drop(jobId);
       return;
     }
     const order = decode(orderSchema, payload);
     if ('problem' in order)
-      this.#options.log.error({ job_id: jobId, ...order.problem }, 'unreadable order');
-    else if (this.#orders.take(order.value)) this.#wakeup.ring();
+      this.options.log.error({ job_id: jobId, ...order.problem }, 'unreadable order');
+    else if (this.orders.take(order.value)) this.wakeup.ring();
   }
 
-  async #inspect(client: string, payload: Buffer): Promise<void> {
+  private async inspect(client: string, payload: Buffer): Promise<void> {
     const request = decode(queryEnvelopeSchema.extend({ body: inspectSchema }), payload);
     if ('problem' in request) return;
     const { request_id, body } = request.value;
-    await this.#nextLook();
-    const finding = this.#panes.resolve(body.target);
+    await this.nextLook();
+    const finding = this.panes.resolve(body.target);
     // The client asks again in a second.
     if ('result' in finding && finding.result === 'unsure') return;
-    const answer = inspect(finding, body.agent, this.#options.readers());
-    const topic = this.#connection.topics.of('reply', client);
-    await this.#connection.publish(topic, encode({ request_id, ...answer })).catch(() => undefined);
+    const answer = inspect(finding, body.agent, this.options.readers());
+    const topic = this.connection.topics.of('reply', client);
+    await this.connection.publish(topic, encode({ request_id, ...answer })).catch(() => undefined);
   }
 }
 

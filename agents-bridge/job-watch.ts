@@ -34,96 +34,91 @@ export interface Surroundings {
 
 /** The bridge's work on one job. It tells what it sees and decides no outcome. */
 export class JobWatch {
-  order: Order;
   /** Typing that is under way. */
   task: Promise<void> | undefined;
   /** Every claim that this start has carried out for the job. */
   readonly used: Typing[] = [];
   readonly stops: StopWatch = new StopWatch();
-  #done: { typing: number; attempted: Attempted } | undefined;
-  #submission: Submission | undefined;
-  #restUntilMs = 0;
-  #issuedFor = '';
-  #goneLooks = 0;
+  private done: { typing: number; attempted: Attempted } | undefined;
+  private submission: Submission | undefined;
+  private restUntilMs = 0;
+  private issuedFor = '';
+  private goneLooks = 0;
   /** The agent has been away, and has not been seen at work since. */
-  #away: { busySinceMs: number | null } | undefined;
-  #counts: { watch: PaneWatch; life: number; progress: number } | undefined;
-  #told = { gist: '', screen: '', atMs: -Infinity };
+  private away: { busySinceMs: number | null } | undefined;
+  private counts: { watch: PaneWatch; life: number; progress: number } | undefined;
+  private told = { gist: '', screen: '', atMs: -Infinity };
 
-  constructor(order: Order) {
-    this.order = order;
-  }
+  constructor(public order: Order) {}
 
   forgetAttempt(): void {
-    this.#submission = undefined;
-    this.#counts = undefined;
-    this.#goneLooks = 0;
-    this.#away = undefined;
+    this.submission = undefined;
+    this.counts = undefined;
+    this.goneLooks = 0;
+    this.away = undefined;
   }
 
   /** The registry may have missed what was said before. */
   repeatAll(): void {
-    this.#issuedFor = '';
-    this.#told = { gist: '', screen: '', atMs: -Infinity };
+    this.issuedFor = '';
+    this.told = { gist: '', screen: '', atMs: -Infinity };
   }
 
   /** `order` is the one that stood before the look began, so that the look is an answer to it. */
   observe(order: Order, around: Surroundings): Observation[] {
     const { job_id, attempt, revision } = order;
-    return [...this.#credential(order), ...this.#see(order, around)].map((seen) => ({
-      job_id,
-      attempt,
-      revision,
-      ...seen,
-    }));
+    const all = [...this.credential(order), ...this.see(order, around)];
+    return all.map((seen) => ({ job_id, attempt, revision, ...seen }));
   }
 
   /** Before the look that earns the claim, so that the mesh knows the token before the agent does. */
-  #credential({ needs_credential, workdir, job_id, attempt }: Order): Seen[] {
+  private credential({ needs_credential, workdir, job_id, attempt }: Order): Seen[] {
     const place = `${attempt} ${workdir}`;
-    if (!needs_credential || workdir === null || this.#issuedFor === place) return [];
-    this.#issuedFor = place;
+    if (!needs_credential || workdir === null || this.issuedFor === place) return [];
+    this.issuedFor = place;
     // If it fails the job has no spool either, which has been logged. It can report without a name.
     const issued = orUndefined(() => issueToken(workdir, job_id, attempt));
     return issued ? [{ kind: 'credential', ...issued }] : [];
   }
 
-  #see(order: Order, around: Surroundings): Seen[] {
-    if (order.task === 'collect')
-      return order.probe ? this.#once(order, { kind: 'collected' }) : [];
-    if (order.task === 'locate') return this.#once(order, locate(order, around));
+  private see(order: Order, around: Surroundings): Seen[] {
+    if (order.task === 'collect') return order.probe ? this.once(order, { kind: 'collected' }) : [];
+    if (order.task === 'locate') return this.once(order, locate(order, around));
     if (this.task || order.pane === null) return [];
     const finding = around.panes.find(order.pane);
     if ('result' in finding && finding.result === 'unsure') return [];
     const found = 'watch' in finding ? finding : undefined;
     // An order that has come since the look began may have ended the watch.
     if (this.order.task === 'watch') this.stops.update(order, found?.watch);
-    if (order.typing) return this.#carryOut(order, order.typing, found, around);
-    const seen: Seen[] = [];
-    if (found) seen.push(...this.#followUp(order, found, around));
-    return [...seen, ...this.#look(order, finding)];
+    if (order.typing) return this.carryOut(order, order.typing, found, around);
+    return [...(found ? this.followUp(order, found, around) : []), ...this.look(order, finding)];
   }
 
-  #once(order: Order, seen: Seen | undefined): Seen[] {
+  private once(order: Order, seen: Seen | undefined): Seen[] {
     const gist = `${order.revision} ${seen?.kind}`;
-    if (!seen || this.#told.gist === gist) return [];
-    this.#told.gist = gist;
+    if (!seen || this.told.gist === gist) return [];
+    this.told.gist = gist;
     return [seen];
   }
 
-  #carryOut(order: Order, typing: Typing, found: Found | undefined, around: Surroundings): Seen[] {
-    if (this.#done?.typing === typing.id) {
-      const { outcome, why } = this.#done.attempted;
-      return this.#once(order, { kind: 'typed', typing: typing.id, outcome, why });
+  private carryOut(
+    order: Order,
+    typing: Typing,
+    found: Found | undefined,
+    around: Surroundings,
+  ): Seen[] {
+    if (this.done?.typing === typing.id) {
+      const { outcome, why } = this.done.attempted;
+      return this.once(order, { kind: 'typed', typing: typing.id, outcome, why });
     }
     this.used.push(typing);
     this.task = around.typist
       .type(typing, found, () => this.order)
       .catch((error: unknown): Attempted => ({ outcome: 'unknown', why: messageOf(error) }))
       .then((attempted) => {
-        this.#done = { typing: typing.id, attempted };
-        this.#submission = attempted.submission;
-        if (attempted.outcome === 'not_sent') this.#restUntilMs = performance.now() + RETRY_MS;
+        this.done = { typing: typing.id, attempted };
+        this.submission = attempted.submission;
+        if (attempted.outcome === 'not_sent') this.restUntilMs = performance.now() + RETRY_MS;
         this.task = undefined;
         around.wake();
       });
@@ -131,9 +126,9 @@ export class JobWatch {
   }
 
   /** D4, D5: sees a pasted text out of the composer. */
-  #followUp(order: Order, found: Found, { typist }: Surroundings): Seen[] {
-    if (order.unconfirmed) this.#submission ??= typist.resume(order, order.unconfirmed);
-    const submission = this.#submission;
+  private followUp(order: Order, found: Found, { typist }: Surroundings): Seen[] {
+    if (order.unconfirmed) this.submission ??= typist.resume(order, order.unconfirmed);
+    const submission = this.submission;
     if (!submission) return [];
     if (submission.needsKey(found.watch) && isOpen(order.status) && !order.held) {
       this.task = submission.submit(found).finally(() => {
@@ -144,56 +139,53 @@ export class JobWatch {
     if (by && order.unconfirmed) return [{ kind: 'confirmed', by }];
     // Whatever sits in the composer later is a person's.
     if (by || found.watch.isTypeable(false))
-      this.#submission = order.unconfirmed ? submission : undefined;
+      this.submission = order.unconfirmed ? submission : undefined;
     return [];
   }
 
-  #look(order: Order, finding: Finding): Seen[] {
-    const look = 'watch' in finding ? this.#lookAt(order, finding.watch) : goneLook(finding.why);
+  private look(order: Order, finding: Finding): Seen[] {
+    const look = 'watch' in finding ? this.lookAt(order, finding.watch) : goneLook(finding.why);
     // A script that starts its agent passes for a shell for a moment.
-    this.#goneLooks =
-      look.condition === 'gone' || look.condition === 'shell' ? this.#goneLooks + 1 : 0;
-    if (this.#goneLooks > 0 && this.#goneLooks < 4) return [];
-    if (this.#goneLooks > 0) this.#away = { busySinceMs: null };
-    if (!isOpen(order.status) && !this.#isBackAtWork(look)) look.progress = false;
+    this.goneLooks =
+      look.condition === 'gone' || look.condition === 'shell' ? this.goneLooks + 1 : 0;
+    if (this.goneLooks > 0 && this.goneLooks < 4) return [];
+    if (this.goneLooks > 0) this.away = { busySinceMs: null };
+    if (!isOpen(order.status) && !this.isBackAtWork(look)) look.progress = false;
     const { condition, typeable, at_prompt, agent, why } = look;
     const gist = [order.revision, condition, typeable, at_prompt, agent, why].join(' ');
     const nowMs = performance.now();
-    const paced = look.life !== null && nowMs - this.#told.atMs >= order.pace_ms;
-    if (gist === this.#told.gist && !paced) return [];
+    const paced = look.life !== null && nowMs - this.told.atMs >= order.pace_ms;
+    if (gist === this.told.gist && !paced) return [];
     const watch = 'watch' in finding ? finding.watch : undefined;
-    const screen = watch?.pane.screen.trimEnd().slice(-MAX_SCREEN_LENGTH) ?? this.#told.screen;
-    const news = screen !== this.#told.screen || order.probe;
-    this.#told = { gist, screen, atMs: nowMs };
-    if (watch) this.#counts = { watch, life: watch.lifeCount, progress: watch.progressCount };
+    const screen = watch?.pane.screen.trimEnd().slice(-MAX_SCREEN_LENGTH) ?? this.told.screen;
+    const news = screen !== this.told.screen || order.probe;
+    this.told = { gist, screen, atMs: nowMs };
+    if (watch) this.counts = { watch, life: watch.lifeCount, progress: watch.progressCount };
     return [news ? { ...look, screen } : look];
   }
 
   /** J3: tells an agent that carries on from a new one that starts in its place. */
-  #isBackAtWork({ condition, life, progress }: Look): boolean {
-    if (!this.#away) return true;
+  private isBackAtWork({ condition, life, progress }: Look): boolean {
+    if (!this.away) return true;
     const nowMs = performance.now();
-    const busySinceMs = condition === 'busy' ? (this.#away.busySinceMs ?? nowMs) : null;
+    const busySinceMs = condition === 'busy' ? (this.away.busySinceMs ?? nowMs) : null;
     const marked = life === 'busy_marker' || life === 'working';
     const isBack =
       busySinceMs !== null && (marked || (progress && nowMs - busySinceMs >= BANNER_MS));
-    this.#away = isBack ? undefined : { busySinceMs };
+    this.away = isBack ? undefined : { busySinceMs };
     return isBack;
   }
 
-  #lookAt(order: Order, watch: PaneWatch): Look {
-    if (this.#counts?.watch !== watch) {
+  private lookAt(order: Order, watch: PaneWatch): Look {
+    if (this.counts?.watch !== watch) {
       const alive = watch.reading.state === 'busy' || watch.pane.hint?.status === 'working';
-      this.#counts = {
-        watch,
-        life: watch.lifeCount - Number(alive),
-        progress: watch.progressCount,
-      };
+      const life = watch.lifeCount - Number(alive);
+      this.counts = { watch, life, progress: watch.progressCount };
     }
     const lacksFresh =
       order.fresh && watch.reader.freshCommand === null && watch.condition === 'ready';
-    const resting = performance.now() < this.#restUntilMs;
-    const why = (resting && watch.condition === 'ready' && this.#done?.attempted.why) || watch.why;
+    const resting = performance.now() < this.restUntilMs;
+    const why = (resting && watch.condition === 'ready' && this.done?.attempted.why) || watch.why;
     return {
       kind: 'look',
       agent: watch.pane.foreground === 'program' ? watch.reader.kind : null,
@@ -201,8 +193,8 @@ export class JobWatch {
       why: lacksFresh ? `A ${watch.reader.kind} agent has no command for --fresh.` : why,
       typeable: watch.isTypeable(isLimitOver(order)) && !lacksFresh && !resting,
       at_prompt: watch.isAtPrompt,
-      life: watch.lifeCount > this.#counts.life ? watch.life : null,
-      progress: watch.progressCount > this.#counts.progress,
+      life: watch.lifeCount > this.counts.life ? watch.life : null,
+      progress: watch.progressCount > this.counts.progress,
       reset_at_ms: watch.resetAtMs,
     };
   }

@@ -10,91 +10,91 @@ import type { Markers } from './panes/markers.ts';
 
 /** The orders that a bridge has, and the spools and markers that go with them. */
 export class Orders {
-  readonly #collector: Collector;
-  readonly #markers: Markers;
-  readonly #log: Logger;
-  readonly #all = new Map<string, JobWatch>();
+  private readonly all = new Map<string, JobWatch>();
   /** Those that need more than their spool collected, which of thousands may be few. */
-  readonly #active = new Set<JobWatch>();
+  private readonly busy = new Set<JobWatch>();
   /** For each job, how to stop collecting from each of its workdirs. */
-  readonly #spools = new Map<string, Map<string, () => void>>();
+  private readonly spools = new Map<string, Map<string, () => void>>();
 
-  constructor(collector: Collector, markers: Markers, log: Logger) {
-    this.#collector = collector;
-    this.#markers = markers;
-    this.#log = log;
-  }
+  constructor(
+    private readonly collector: Collector,
+    private readonly markers: Markers,
+    private readonly log: Logger,
+  ) {}
 
   /** In the order of submission, which is the order of each pane's queue (D2). */
   active(): JobWatch[] {
-    return [...this.#active].sort((a, b) => a.order.rank - b.order.rank);
+    return [...this.busy].sort((a, b) => a.order.rank - b.order.rank);
   }
 
   /** Tells whether the order needs a look. */
   take(order: Order): boolean {
     const jobId = order.job_id;
-    const old = this.#all.get(jobId)?.order;
+    const old = this.all.get(jobId)?.order;
     // A pool may give the job to another pane, in another folder.
     const moved =
       old?.workdir != null && old.workdir !== order.workdir && old.revision < order.revision;
     if (old?.rank !== order.rank) this.drop(jobId);
-    else if (moved) this.#forget(jobId);
-    const job = this.#all.get(jobId) ?? new JobWatch(order);
+    else if (moved) this.forget(jobId);
+    const job = this.all.get(jobId) ?? new JobWatch(order);
     // A retained order can arrive after a newer one.
     if (order.revision < job.order.revision) return false;
     if (order.attempt !== job.order.attempt) job.forgetAttempt();
     job.order = order;
-    this.#all.set(jobId, job);
+    this.all.set(jobId, job);
     const active = order.task !== 'collect' || order.probe || order.needs_credential;
-    this.#active[active ? 'add' : 'delete'](job);
-    this.#watchSpools(order, [order.workdir ?? [], order.earlier_workdirs ?? []].flat());
+    this.busy[active ? 'add' : 'delete'](job);
+    this.watchSpools(order, [order.workdir ?? [], order.earlier_workdirs ?? []].flat());
     if (order.task !== 'watch' && (old?.task ?? 'watch') === 'watch') job.stops.update(order);
     const answered = order.approvals.length > 0 || (order.final && old?.final === false);
     if (order.workdir !== null && answered) postAnswers(order.workdir, jobId, order);
-    if (order.final && !active) this.#removeMarkers(job);
+    if (order.final && !active) this.removeMarkers(job);
     return active;
   }
 
   drop(jobId: string): void {
-    this.#forget(jobId);
-    this.#watchSpools({ job_id: jobId, final: true }, []);
+    this.forget(jobId);
+    this.watchSpools({ job_id: jobId, final: true }, []);
   }
 
-  #forget(jobId: string): void {
-    const job = this.#all.get(jobId);
+  private forget(jobId: string): void {
+    const job = this.all.get(jobId);
     if (!job) return;
-    this.#active.delete(job);
-    this.#all.delete(jobId);
-    this.#removeMarkers(job);
+    this.busy.delete(job);
+    this.all.delete(jobId);
+    this.removeMarkers(job);
   }
 
-  #watchSpools({ job_id, final }: Pick<Order, 'job_id' | 'final'>, workdirs: string[]): void {
-    const spools = this.#spools.get(job_id) ?? new Map<string, () => void>();
+  private watchSpools(
+    { job_id, final }: Pick<Order, 'job_id' | 'final'>,
+    workdirs: string[],
+  ): void {
+    const spools = this.spools.get(job_id) ?? new Map<string, () => void>();
     for (const [workdir, unwatch] of spools) {
       if (workdirs.includes(workdir)) continue;
       spools.delete(workdir);
       unwatch();
-      this.#tryTo('close the spool', job_id, () => removeJobFiles(workdir, job_id));
+      this.tryTo('close the spool', job_id, () => removeJobFiles(workdir, job_id));
     }
     for (const workdir of workdirs.filter((wanted) => !spools.has(wanted))) {
-      spools.set(workdir, this.#collector.watch(workdir, job_id));
-      if (!final) this.#tryTo('make the spool', job_id, () => openSpool(workdir, job_id));
+      spools.set(workdir, this.collector.watch(workdir, job_id));
+      if (!final) this.tryTo('make the spool', job_id, () => openSpool(workdir, job_id));
     }
-    if (spools.size > 0) this.#spools.set(job_id, spools);
-    else this.#spools.delete(job_id);
+    if (spools.size > 0) this.spools.set(job_id, spools);
+    else this.spools.delete(job_id);
   }
 
-  #removeMarkers({ order, used }: JobWatch): void {
+  private removeMarkers({ order, used }: JobWatch): void {
     for (const typing of used.splice(0)) {
-      this.#tryTo('remove a marker', order.job_id, () => this.#markers.remove(order, typing));
+      this.tryTo('remove a marker', order.job_id, () => this.markers.remove(order, typing));
     }
   }
 
-  #tryTo(what: string, jobId: string, work: () => void): void {
+  private tryTo(what: string, jobId: string, work: () => void): void {
     try {
       work();
     } catch (error) {
-      this.#log.warn({ job_id: jobId, cause: messageOf(error) }, `could not ${what}`);
+      this.log.warn({ job_id: jobId, cause: messageOf(error) }, `could not ${what}`);
     }
   }
 }

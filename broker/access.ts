@@ -31,13 +31,8 @@ const ANY: Grant = [[]];
 const OWN_CLIENT: Grant = [[CLIENT]];
 const OWN_BRIDGE: Grant = [[{ own: 'bridge' }]];
 const OWN_JOB: Grant = [[{ own: 'job' }]];
-const PUBLIC: Grants = {
-  anonymous: ANY,
-  watcher: ANY,
-  bridge: ANY,
-  operator: ANY,
-  orchestrator: ANY,
-};
+const REPORTERS: Grants = { anonymous: ANY, bridge: ANY, operator: ANY, orchestrator: ANY };
+const PUBLIC: Grants = { ...REPORTERS, watcher: ANY };
 const PUBLIC_OF_JOB: Grants = { ...PUBLIC, job: OWN_JOB };
 
 function requests(...names: string[]): Grant {
@@ -46,10 +41,7 @@ function requests(...names: string[]): Grant {
 
 /** Who may do what (P4). The registry may do all of it; anything else is denied. */
 export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read: Grants }> = {
-  events: {
-    publish: { anonymous: ANY, operator: ANY, bridge: ANY, orchestrator: ANY, job: OWN_JOB },
-    read: PUBLIC_OF_JOB,
-  },
+  events: { publish: { ...REPORTERS, job: OWN_JOB }, read: PUBLIC_OF_JOB },
   stream: { publish: { operator: ANY }, read: { operator: ANY } },
   state: { publish: {}, read: PUBLIC_OF_JOB },
   result: { publish: {}, read: PUBLIC_OF_JOB },

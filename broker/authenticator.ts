@@ -18,34 +18,31 @@ const RETURN_CODES: Partial<Record<DisconnectCause, number>> = {
 
 /** Logs clients in, and disconnects them when their credential is revoked. */
 export class Authenticator {
-  readonly #context: Context;
-  readonly #rules: LoginRules;
-  #timer: NodeJS.Timeout | undefined;
+  private timer: NodeJS.Timeout | undefined;
 
-  constructor(context: Context, rules: LoginRules) {
-    this.#context = context;
-    this.#rules = rules;
-    this.#checkLater();
+  constructor(
+    private readonly context: Context,
+    private readonly rules: LoginRules,
+  ) {
+    this.checkLater();
   }
 
   /** Sees the CONNECT before Aedes acts on it. */
   onConnect(peer: Peer, packet: ConnectPacket): void {
     if (packet.username !== PROOF_USER || packet.password?.length) return;
-    peer.proof = proofOf(peer.loopback ? this.#rules.operatorToken : '', packet.clientId);
+    peer.proof = proofOf(peer.loopback ? this.rules.operatorToken : '', packet.clientId);
     // Under its own id it could disconnect another client.
     Object.assign(packet, { clientId: randomUUID(), clean: true, will: undefined });
   }
 
   /** Gives the refusal, if any, as Aedes wants it. */
   async logIn(peer: Peer, password: Buffer | undefined): Promise<AuthenticateError | null> {
-    const cause = peer.proof ? undefined : await this.#open(peer, password);
+    const cause = peer.proof ? undefined : await this.open(peer, password);
     if (!cause) return null;
     peer.cause = cause;
     const client = peer.client.id.slice(0, MAX_CLIENT_ID_LENGTH);
-    this.#context.log[cause === 'not_authorized' ? 'debug' : 'warn'](
-      { client, cause },
-      'refused a client',
-    );
+    const level = cause === 'not_authorized' ? 'debug' : 'warn';
+    this.context.log[level]({ client, cause }, 'refused a client');
     return Object.assign(new Error(cause), { returnCode: RETURN_CODES[cause] as number });
   }
 
@@ -63,15 +60,18 @@ export class Authenticator {
   }
 
   close(): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
+    clearTimeout(this.timer);
+    this.timer = undefined;
   }
 
-  async #open(peer: Peer, password: Buffer | undefined): Promise<DisconnectCause | undefined> {
-    const { sessions, limits, outage } = this.#context;
+  private async open(
+    peer: Peer,
+    password: Buffer | undefined,
+  ): Promise<DisconnectCause | undefined> {
+    const { sessions, limits, outage } = this.context;
     const { client, loopback } = peer;
     if (client.id.length > MAX_CLIENT_ID_LENGTH) return 'bad_client_id';
-    const who = await identify({ clientId: client.id, password, loopback }, this.#rules).catch(
+    const who = await identify({ clientId: client.id, password, loopback }, this.rules).catch(
       (error: unknown) => {
         outage.record(error);
         return null;
@@ -88,19 +88,19 @@ export class Authenticator {
     return cause;
   }
 
-  #checkLater(): void {
-    this.#timer = setTimeout(async () => {
+  private checkLater(): void {
+    this.timer = setTimeout(async () => {
       // An outage of the store revokes nothing.
-      await this.#dropRevoked().catch(() => undefined);
-      if (this.#timer) this.#checkLater();
+      await this.dropRevoked().catch(() => undefined);
+      if (this.timer) this.checkLater();
     }, REVOCATION_CHECK_MS).unref();
   }
 
-  async #dropRevoked(): Promise<void> {
-    const { sessions, log } = this.#context;
+  private async dropRevoked(): Promise<void> {
+    const { sessions, log } = this.context;
     const ids = [...new Set(sessions.all().flatMap(({ who }) => who.credentialId ?? []))];
     if (ids.length === 0) return;
-    const found = await this.#rules.store.get(CREDENTIAL, ids);
+    const found = await this.rules.store.get(CREDENTIAL, ids);
     const revoked = new Set<string | undefined>(ids.filter((_id, at) => !found[at]));
     for (const session of sessions.all()) {
       const { credentialId: credential, clientId: client } = session.who;

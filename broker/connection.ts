@@ -18,19 +18,19 @@ export type DropCause = 'oversized' | 'not_reading';
 export class Connection extends Duplex {
   /** Takes what Aedes writes, and passes its own version of that to `send`. */
   translator: Mqtt5Adapter | undefined;
-  readonly #socket: Duplex;
-  readonly #limiter = new PacketLimiter();
-  readonly #onDrop: (cause: DropCause) => void;
-  #backlog: Buffer[] = [];
-  #backlogBytes = 0;
-  #sending = false;
-  #stuckTimer: NodeJS.Timeout | undefined;
+  private readonly socket: Duplex;
+  private readonly limiter = new PacketLimiter();
+  private readonly onDrop: (cause: DropCause) => void;
+  private backlog: Buffer[] = [];
+  private backlogBytes = 0;
+  private sending = false;
+  private stuckTimer: NodeJS.Timeout | undefined;
 
   constructor(socket: Duplex, onDrop: (cause: DropCause) => void) {
     super();
-    this.#socket = socket;
-    this.#onDrop = onDrop;
-    socket.on('data', (chunk: Buffer) => this.#receive(chunk));
+    this.socket = socket;
+    this.onDrop = onDrop;
+    socket.on('data', (chunk: Buffer) => this.receive(chunk));
     // What a client sent before it hung up is still read, so only the read side ends here.
     socket.on('error', () => undefined);
     socket.on('end', () => this.push(null));
@@ -38,7 +38,7 @@ export class Connection extends Duplex {
   }
 
   override _read(): void {
-    this.#socket.resume();
+    this.socket.resume();
   }
 
   /** Aedes writes a packet in several pieces, and a stream's own buffering would cost more than all else. */
@@ -51,63 +51,63 @@ export class Connection extends Duplex {
   }
 
   send(chunk: Buffer): void {
-    this.#backlog.push(chunk);
-    this.#backlogBytes += chunk.length;
-    if (this.#backlogBytes > MAX_BACKLOG_BYTES) this.evict('not_reading');
-    else if (this.#backlogBytes > LAGGING_BYTES) this.#watchProgress();
+    this.backlog.push(chunk);
+    this.backlogBytes += chunk.length;
+    if (this.backlogBytes > MAX_BACKLOG_BYTES) this.evict('not_reading');
+    else if (this.backlogBytes > LAGGING_BYTES) this.watchProgress();
     // Aedes gives each packet a callback of its own, and this joins them in one system call.
-    if (!this.#sending) setImmediate(() => this.#flush());
-    this.#sending = true;
+    if (!this.sending) setImmediate(() => this.flush());
+    this.sending = true;
   }
 
   override _destroy(error: Error | null, done: () => void): void {
     this.translator?.beforeClose(error);
-    clearTimeout(this.#stuckTimer);
+    clearTimeout(this.stuckTimer);
     // A refusing CONNACK may still be on its way out.
-    if (this.#backlogBytes <= SLICE_BYTES && this.#socket.writable) {
-      this.#socket.end(Buffer.concat(this.#backlog), () => this.#socket.destroy());
-      setTimeout(() => this.#socket.destroy(), STUCK_MS).unref();
+    if (this.backlogBytes <= SLICE_BYTES && this.socket.writable) {
+      this.socket.end(Buffer.concat(this.backlog), () => this.socket.destroy());
+      setTimeout(() => this.socket.destroy(), STUCK_MS).unref();
     } else {
-      this.#socket.destroy();
+      this.socket.destroy();
     }
-    this.#backlog = [];
+    this.backlog = [];
     done();
   }
 
-  #receive(chunk: Buffer): void {
+  private receive(chunk: Buffer): void {
     if (this.destroyed) return;
-    const passed = this.#limiter.filter(chunk);
+    const passed = this.limiter.filter(chunk);
     if (!passed) this.evict('oversized');
-    else if (passed.length > 0 && !this.push(passed)) this.#socket.pause();
+    else if (passed.length > 0 && !this.push(passed)) this.socket.pause();
   }
 
-  #flush(): void {
-    this.#sending = this.#backlog.length > 0 && !this.destroyed;
-    if (!this.#sending) return;
+  private flush(): void {
+    this.sending = this.backlog.length > 0 && !this.destroyed;
+    if (!this.sending) return;
     let count = 0;
-    for (let bytes = 0; bytes < SLICE_BYTES && count < this.#backlog.length; count++) {
-      bytes += this.#backlog[count]?.length ?? 0;
+    for (let bytes = 0; bytes < SLICE_BYTES && count < this.backlog.length; count++) {
+      bytes += this.backlog[count]?.length ?? 0;
     }
-    const taken = Buffer.concat(this.#backlog.splice(0, count));
+    const taken = Buffer.concat(this.backlog.splice(0, count));
     const slice = taken.subarray(0, SLICE_BYTES);
-    if (taken.length > slice.length) this.#backlog.unshift(taken.subarray(slice.length));
-    this.#backlogBytes -= slice.length;
-    this.#socket.write(slice, () => {
-      clearTimeout(this.#stuckTimer);
-      this.#stuckTimer = undefined;
-      if (this.#backlogBytes > LAGGING_BYTES) this.#watchProgress();
-      this.#flush();
+    if (taken.length > slice.length) this.backlog.unshift(taken.subarray(slice.length));
+    this.backlogBytes -= slice.length;
+    this.socket.write(slice, () => {
+      clearTimeout(this.stuckTimer);
+      this.stuckTimer = undefined;
+      if (this.backlogBytes > LAGGING_BYTES) this.watchProgress();
+      this.flush();
     });
   }
 
-  #watchProgress(): void {
+  private watchProgress(): void {
     if (this.destroyed) return;
-    this.#stuckTimer ??= setTimeout(() => this.evict('not_reading'), STUCK_MS);
+    this.stuckTimer ??= setTimeout(() => this.evict('not_reading'), STUCK_MS);
   }
 
   evict(cause: DropCause): void {
     if (this.destroyed) return;
-    this.#onDrop(cause);
+    this.onDrop(cause);
     this.destroy();
   }
 }

@@ -27,25 +27,22 @@ export function accountOf(who: Principal): string {
 
 /** How much of one thing each account uses, up to a limit. */
 export class Quota {
-  readonly #limit: number;
-  readonly #used = new Map<string, number>();
+  private readonly used = new Map<string, number>();
 
-  constructor(limit: number) {
-    this.#limit = limit;
-  }
+  constructor(private readonly limit: number) {}
 
   get isInUse(): boolean {
-    return this.#used.size > 0;
+    return this.used.size > 0;
   }
 
   fits(account: string, amount: number = 1): boolean {
-    return (this.#used.get(account) ?? 0) + amount <= this.#limit;
+    return (this.used.get(account) ?? 0) + amount <= this.limit;
   }
 
   /** A negative amount gives back. */
   add(account: string, amount: number): void {
-    const used = (this.#used.get(account) ?? 0) + amount;
-    if (used > 0) this.#used.set(account, used);
-    else this.#used.delete(account);
+    const used = (this.used.get(account) ?? 0) + amount;
+    if (used > 0) this.used.set(account, used);
+    else this.used.delete(account);
   }
 }

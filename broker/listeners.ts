@@ -1,14 +1,8 @@
 import { once } from 'node:events';
 import { createServer as createHttpServer, type IncomingMessage } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
-import {
-  type AddressInfo,
-  BlockList,
-  createServer,
-  isIP,
-  type Server,
-  type Socket,
-} from 'node:net';
+import type { AddressInfo, Server, Socket } from 'node:net';
+import { BlockList, createServer, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { createServer as createTlsServer } from 'node:tls';
 import { createWebSocketStream, WebSocketServer } from 'ws';
@@ -45,54 +39,50 @@ function keyOf(socket: Socket): string {
 
 /** The broker's ports. They hand over streams of MQTT, and bound those that have not logged in. */
 export class Listeners {
-  readonly #limits: BrokerLimits;
-  readonly #accept: Accept;
-  readonly #servers: Server[] = [];
-  readonly #sockets = new Set<Socket>();
-  readonly #pending = new Map<string, { socket: Socket; timer: NodeJS.Timeout }>();
+  private readonly servers: Server[] = [];
+  private readonly sockets = new Set<Socket>();
+  private readonly pending = new Map<string, { socket: Socket; timer: NodeJS.Timeout }>();
 
-  constructor(limits: BrokerLimits, accept: Accept) {
-    this.#limits = limits;
-    this.#accept = accept;
-  }
+  constructor(
+    private readonly limits: BrokerLimits,
+    private readonly accept: Accept,
+  ) {}
 
   get isListening(): boolean {
-    return this.#servers.length > 0;
+    return this.servers.length > 0;
   }
 
   /** Gives the port. */
   async open(endpoint: Endpoint): Promise<number> {
     const { host, port, flag } = endpoint;
-    const server = this.#serverFor(endpoint);
-    server.prependListener('connection', (socket) => this.#track(socket));
+    const server = this.serverFor(endpoint);
+    server.prependListener('connection', (socket) => this.track(socket));
     try {
       await once(server.listen({ host, port, backlog: 4096 }), 'listening');
     } catch (cause) {
-      throw errnoOf(cause) === 'EADDRINUSE'
-        ? new JobwireError(
-            'PORT_BUSY',
-            `Port ${port} on ${host} is in use. Stop what listens there, or choose another with ${flag}.`,
-          )
-        : badUsage(
-            `Cannot listen on ${host}:${port}: ${messageOf(cause)}. Check --bind and ${flag}.`,
-          );
+      if (errnoOf(cause) !== 'EADDRINUSE')
+        throw badUsage(
+          `Cannot listen on ${host}:${port}: ${messageOf(cause)}. Check --bind and ${flag}.`,
+        );
+      const message = `Port ${port} on ${host} is in use. Stop what listens there, or choose another with ${flag}.`;
+      throw new JobwireError('PORT_BUSY', message);
     }
     // A connection that cannot be accepted, for want of file descriptors, is no reason to stop.
-    this.#servers.push(server.on('error', () => undefined));
+    this.servers.push(server.on('error', () => undefined));
     return (server.address() as AddressInfo).port;
   }
 
   stopAccepting(): void {
-    for (const server of this.#servers.splice(0)) server.close();
+    for (const server of this.servers.splice(0)) server.close();
   }
 
   destroySockets(): void {
-    for (const socket of this.#sockets) socket.destroy();
+    for (const socket of this.sockets) socket.destroy();
   }
 
-  #serverFor({ tls, origins }: Endpoint): Server {
+  private serverFor({ tls, origins }: Endpoint): Server {
     if (!origins) {
-      const handOver = (socket: Socket): void => this.#handOver(socket, socket);
+      const handOver = (socket: Socket): void => this.handOver(socket, socket);
       return tls ? createTlsServer(tls, handOver) : createServer(handOver);
     }
     const upgrades = new WebSocketServer({
@@ -111,34 +101,34 @@ export class Listeners {
     );
     server.on('upgrade', (request: IncomingMessage, socket: Duplex, head: Buffer) =>
       upgrades.handleUpgrade(request, socket, head, (webSocket) =>
-        this.#handOver(createWebSocketStream(webSocket), request.socket),
+        this.handOver(createWebSocketStream(webSocket), request.socket),
       ),
     );
     return server;
   }
 
-  #track(socket: Socket): void {
+  private track(socket: Socket): void {
     const key = keyOf(socket);
-    const timer = setTimeout(() => socket.destroy(), this.#limits.loginMs);
-    this.#sockets.add(socket.setNoDelay());
-    this.#pending.set(key, { socket, timer });
+    const timer = setTimeout(() => socket.destroy(), this.limits.loginMs);
+    this.sockets.add(socket.setNoDelay());
+    this.pending.set(key, { socket, timer });
     socket.on('close', () => {
-      this.#sockets.delete(socket);
+      this.sockets.delete(socket);
       clearTimeout(timer);
-      if (this.#pending.get(key)?.socket === socket) this.#pending.delete(key);
+      if (this.pending.get(key)?.socket === socket) this.pending.delete(key);
     });
-    for (const [oldest, waiting] of this.#pending) {
-      if (this.#pending.size <= this.#limits.pendingConnections) break;
-      this.#pending.delete(oldest);
+    for (const [oldest, waiting] of this.pending) {
+      if (this.pending.size <= this.limits.pendingConnections) break;
+      this.pending.delete(oldest);
       waiting.socket.destroy();
     }
   }
 
-  #handOver(stream: Duplex, socket: Socket): void {
+  private handOver(stream: Duplex, socket: Socket): void {
     const key = keyOf(socket);
-    this.#accept(stream, isLoopback(socket.remoteAddress ?? ''), () => {
-      clearTimeout(this.#pending.get(key)?.timer);
-      this.#pending.delete(key);
+    this.accept(stream, isLoopback(socket.remoteAddress ?? ''), () => {
+      clearTimeout(this.pending.get(key)?.timer);
+      this.pending.delete(key);
     });
   }
 }

@@ -2,10 +2,9 @@ import type { Command, CommandBody } from '../protocol/commands.ts';
 import type { PaneLimit } from '../protocol/credentials.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import { splitTarget } from '../protocol/targets.ts';
-import type { Store } from '../store/store.ts';
+import { JOB, type Store } from '../store/store.ts';
 
 /** The registry's record of a job, as far as it is read here. */
-const JOB = 'job';
 interface StoredJob {
   readonly options: Pick<CommandBody<'submit'>, 'target' | 'role' | 'loop'>;
   readonly origin: { readonly host: string | null; readonly parent: string | null };

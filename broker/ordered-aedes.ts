@@ -42,6 +42,11 @@ export async function createOrderedAedes(
         continue;
       }
       const { topic, payload, qos, retain } = packet;
+      const origin = {
+        clientId: sender?.id,
+        brokerId: aedes.id,
+        brokerCounter: ++internals.counter,
+      };
       const numbered = {
         cmd: 'publish' as const,
         dup: false,
@@ -49,9 +54,7 @@ export async function createOrderedAedes(
         payload,
         qos,
         retain,
-        clientId: sender?.id,
-        brokerId: aedes.id,
-        brokerCounter: ++internals.counter,
+        ...origin,
       };
       const enqueuing = qos > 0 && hooks.enqueue(numbered);
       if (enqueuing) await enqueuing;

@@ -11,42 +11,40 @@ const QUIET_MS = 1000;
  * not notice by itself, as its own writes are smaller or go by another connection.
  */
 export class Outage {
-  readonly #store: Pick<Store, 'append'>;
-  readonly #log: Logger;
-  #probeAtMs: number | undefined;
-  #lastCause = '';
+  private probeAtMs: number | undefined;
+  private lastCause = '';
 
-  constructor(store: Pick<Store, 'append'>, log: Logger) {
-    this.#store = store;
-    this.#log = log;
-  }
+  constructor(
+    private readonly store: Pick<Store, 'append'>,
+    private readonly log: Logger,
+  ) {}
 
   record(error: unknown): void {
-    this.#probeAtMs = performance.now() + QUIET_MS;
+    this.probeAtMs = performance.now() + QUIET_MS;
     const cause = messageOf(withAdvice(error));
-    if (cause === this.#lastCause) return;
-    this.#lastCause = cause;
-    this.#log.error({ cause }, 'the store refuses messages; not acknowledging them');
+    if (cause === this.lastCause) return;
+    this.lastCause = cause;
+    this.log.error({ cause }, 'the store refuses messages; not acknowledging them');
   }
 
   /** Asking also tries the store again, since no client may. */
   isOngoing(): boolean {
-    if (this.#probeAtMs === undefined) return false;
-    if (performance.now() >= this.#probeAtMs) void this.#probe();
+    if (this.probeAtMs === undefined) return false;
+    if (performance.now() >= this.probeAtMs) void this.probe();
     return true;
   }
 
-  async #probe(): Promise<void> {
-    this.#probeAtMs = Infinity;
+  private async probe(): Promise<void> {
+    this.probeAtMs = Infinity;
     try {
-      await this.#store.append([]);
+      await this.store.append([]);
     } catch (error) {
       return this.record(error);
     }
     // A message may have been refused meanwhile.
-    if (this.#probeAtMs !== Infinity) return;
-    this.#probeAtMs = undefined;
-    this.#lastCause = '';
-    this.#log.info('the store takes messages again');
+    if (this.probeAtMs !== Infinity) return;
+    this.probeAtMs = undefined;
+    this.lastCause = '';
+    this.log.info('the store takes messages again');
   }
 }

@@ -18,50 +18,50 @@ export function sizeOf({ topic, payload }: IPublishPacket): number {
 
 /** What a persistent session has not acknowledged, in order. */
 export class Outbox {
-  readonly #byId = new Map<number, Queued>();
-  readonly #bySerial = new Map<number, Queued>();
-  #lastId = 0;
+  private readonly byId = new Map<number, Queued>();
+  private readonly bySerial = new Map<number, Queued>();
+  private lastId = 0;
   bytes = 0;
 
   get count(): number {
-    return this.#byId.size;
+    return this.byId.size;
   }
 
   nextId(): number {
-    do this.#lastId = (this.#lastId % MAX_MESSAGE_ID) + 1;
-    while (this.#byId.has(this.#lastId));
-    return this.#lastId;
+    do this.lastId = (this.lastId % MAX_MESSAGE_ID) + 1;
+    while (this.byId.has(this.lastId));
+    return this.lastId;
   }
 
   add(serial: number, packet: IPublishPacket): void {
     const queued = { serial, packet: { ...packet, messageId: this.nextId() } };
-    this.#byId.set(queued.packet.messageId, queued);
-    this.#bySerial.set(serial, queued);
+    this.byId.set(queued.packet.messageId, queued);
+    this.bySerial.set(serial, queued);
     this.bytes += sizeOf(packet);
   }
 
   find(serial: number): Queued | undefined {
-    return this.#bySerial.get(serial);
+    return this.bySerial.get(serial);
   }
 
   markReceived(messageId: number): void {
-    const queued = this.#byId.get(messageId);
+    const queued = this.byId.get(messageId);
     if (queued) queued.received = true;
   }
 
   /** Gives the bytes that it freed. */
   remove(messageId: number): number {
-    const queued = this.#byId.get(messageId);
+    const queued = this.byId.get(messageId);
     if (!queued) return 0;
-    this.#byId.delete(messageId);
-    this.#bySerial.delete(queued.serial);
+    this.byId.delete(messageId);
+    this.bySerial.delete(queued.serial);
     this.bytes -= sizeOf(queued.packet);
     return sizeOf(queued.packet);
   }
 
   /** All that a new connection must be sent. */
   *replay(connection: object): Iterable<Packet> {
-    for (const queued of this.#byId.values()) {
+    for (const queued of this.byId.values()) {
       const { packet, received, sentOn } = queued;
       queued.sentOn = connection;
       yield received

@@ -25,43 +25,43 @@ function isWhole(header: readonly number[]): boolean {
  */
 export class PacketLimiter {
   /** The bytes of a header that is not yet whole. None is passed on until it is judged. */
-  readonly #header: number[] = [];
-  #isFirst = true;
-  #passBytes = 0;
-  #skipBytes = 0;
+  private readonly header: number[] = [];
+  private isFirst = true;
+  private passBytes = 0;
+  private skipBytes = 0;
 
   /** Gives the bytes to pass on, or undefined if the connection must be closed. */
   filter(chunk: Buffer): Buffer | undefined {
     const passed: Uint8Array[] = [];
     for (let at = 0; at < chunk.length; ) {
-      if (this.#passBytes > 0) {
-        const body = chunk.subarray(at, at + this.#passBytes);
+      if (this.passBytes > 0) {
+        const body = chunk.subarray(at, at + this.passBytes);
         passed.push(body);
-        this.#passBytes -= body.length;
+        this.passBytes -= body.length;
         at += body.length;
-      } else if (this.#skipBytes > 0) {
-        const skipped = Math.min(chunk.length - at, this.#skipBytes);
-        this.#skipBytes -= skipped;
+      } else if (this.skipBytes > 0) {
+        const skipped = Math.min(chunk.length - at, this.skipBytes);
+        this.skipBytes -= skipped;
         at += skipped;
       } else {
-        this.#header.push(chunk[at++] ?? 0);
-        if (!isWhole(this.#header)) continue;
-        const [type = 0, ...digits] = this.#header.splice(0);
-        if (!this.#admit(type, digits)) return undefined;
-        passed.push(Uint8Array.of(type, ...encodeLength(this.#passBytes)));
+        this.header.push(chunk[at++] ?? 0);
+        if (!isWhole(this.header)) continue;
+        const [type = 0, ...digits] = this.header.splice(0);
+        if (!this.admit(type, digits)) return undefined;
+        passed.push(Uint8Array.of(type, ...encodeLength(this.passBytes)));
       }
     }
     return Buffer.concat(passed);
   }
 
-  #admit(type: number, digits: readonly number[]): boolean {
+  private admit(type: number, digits: readonly number[]): boolean {
     if ((digits.at(-1) ?? 0) >= 128) return false;
     const length = digits.reduceRight((sum, digit) => sum * 128 + (digit & 127), 0);
     if (length > (type >> 4 === PUBLISH ? MAX_SKIPPED_BYTES : MAX_PACKET_BYTES)) return false;
-    if (this.#isFirst && length > MAX_CONNECT_BYTES) return false;
-    this.#isFirst = false;
-    this.#passBytes = Math.min(length, MAX_PACKET_BYTES);
-    this.#skipBytes = length - this.#passBytes;
+    if (this.isFirst && length > MAX_CONNECT_BYTES) return false;
+    this.isFirst = false;
+    this.passBytes = Math.min(length, MAX_PACKET_BYTES);
+    this.skipBytes = length - this.passBytes;
     return true;
   }
 }

@@ -23,11 +23,6 @@ export interface SessionOptions {
 
 /** One connection, and what the broker has learnt of it. */
 export class Peer {
-  readonly client: Client;
-  readonly connection: Connection;
-  readonly loopback: boolean;
-  /** Lifts the limits on connections that have not logged in. */
-  readonly markLoggedIn: () => void;
   /** Set from login on, and taken away with a revoked credential. */
   session: Session | undefined;
   resumed = false;
@@ -36,11 +31,13 @@ export class Peer {
   mqtt5: Mqtt5Adapter | undefined;
   cause: DisconnectCause | undefined;
 
-  constructor(client: Client, connection: Connection, loopback: boolean, markLoggedIn: () => void) {
-    this.client = client;
-    this.connection = connection;
-    this.loopback = loopback;
-    this.markLoggedIn = markLoggedIn;
+  constructor(
+    readonly client: Client,
+    readonly connection: Connection,
+    readonly loopback: boolean,
+    /** Lifts the limits on connections that have not logged in. */
+    readonly markLoggedIn: () => void,
+  ) {
     PEERS.set(client, this);
   }
 

@@ -18,21 +18,18 @@ export function rejectionPayload(rejection: Rejection): string {
 
 /** Judges what clients publish, and journals it. */
 export class Publishing {
-  readonly #context: Context;
-  readonly #intake: Intake;
-  readonly #store: Pick<Store, 'get'>;
   /** Each orchestrator's latest message that is being judged. */
-  readonly #judging = new WeakMap<Peer, Promise<unknown>>();
+  private readonly judging = new WeakMap<Peer, Promise<unknown>>();
 
-  constructor(context: Context, intake: Intake, store: Pick<Store, 'get'>) {
-    this.#store = store;
-    this.#context = context;
-    this.#intake = intake;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly intake: Intake,
+    private readonly store: Pick<Store, 'get'>,
+  ) {}
 
   /** Aedes acknowledges as soon as this resolves, so the journal is written here (P1). */
   async admit(peer: Peer, packet: PublishPacket): Promise<void> {
-    const { topics, outage } = this.#context;
+    const { topics, outage } = this.context;
     const { session } = peer;
     if (!session) {
       peer.cause ??= 'not_authorized';
@@ -41,18 +38,18 @@ export class Publishing {
     const { who } = session;
     const topic = topics.parse(packet.topic);
     const payload = packet.payload as Buffer;
-    let refusal = this.#refusalOf(who, topic, packet);
+    let refusal = this.refusalOf(who, topic, packet);
     const repeated = packet.qos === 2 && session.unreleased.has(packet.messageId ?? 0);
     const clearing = topic?.foreign && packet.retain && payload.length === 0;
     // A job may be sealed before this report's turn comes, and must then refuse it.
     const sender = who.role === 'orchestrator' ? 'anonymous' : who.role;
     let rejection: Rejection | undefined;
     try {
-      if (who.role === 'orchestrator') refusal = await this.#judge(peer, who, packet, refusal);
+      if (who.role === 'orchestrator') refusal = await this.judge(peer, who, packet, refusal);
       // The registry repeats what bridges said, and must not hear it back as news.
       const journalled = !refusal && !repeated && !clearing && who.role !== 'registry';
       // Also what is not journalled waits its turn there, which keeps a client's messages in order.
-      rejection = await this.#intake.admit(journalled ? packet.topic : '', payload, sender);
+      rejection = await this.intake.admit(journalled ? packet.topic : '', payload, sender);
     } catch (error) {
       outage.record(error);
       peer.cause ??= 'unavailable';
@@ -66,7 +63,7 @@ export class Publishing {
       Object.assign(packet, { topic: topics.of('rejected'), payload: notice, retain: false });
       return;
     }
-    if (rejection) this.#context.announce(rejection);
+    if (rejection) this.context.announce(rejection);
     // A registry stops its clocks when its pulse does not come back.
     if (topic?.kind === 'pulse' && outage.isOngoing())
       packet.topic = topics.of('pulse', 'withheld');
@@ -75,7 +72,7 @@ export class Publishing {
 
   /** Called at a retained message's turn. False if nobody needs to hear of it. */
   retain(packet: PublishPacket, sender: Peer | undefined): boolean {
-    const { retained, topics, limits } = this.#context;
+    const { retained, topics, limits } = this.context;
     const { topic, qos } = packet;
     const payload = packet.payload as Buffer;
     // A bridge may hold an order from before this broker started, and must hear that it is void.
@@ -85,36 +82,36 @@ export class Publishing {
     const account = who && who.role !== 'registry' ? accountOf(who) : undefined;
     if (retained.keep({ topic, payload, qos, account })) return true;
     const detail = `The message was delivered but not retained: such clients may retain ${limits.retainedPerAccount} messages or ${limits.retainedBytesPerAccount} bytes. Clear old ones with an empty retained message.`;
-    this.#context.announce({ code: 'QUOTA_EXCEEDED', topic, detail });
+    this.context.announce({ code: 'QUOTA_EXCEEDED', topic, detail });
     return true;
   }
 
   /** This reads the store, so all of a client's messages queue here, to stay in order. */
-  #judge(
+  private judge(
     peer: Peer,
     who: Principal,
     { topic, payload }: PublishPacket,
     refusal: Rejection | undefined,
   ): Promise<Rejection | undefined> {
-    const parsed = refusal ? undefined : this.#context.topics.parse(topic);
+    const parsed = refusal ? undefined : this.context.topics.parse(topic);
     const checked = parsed && checkMessage(parsed, payload as Buffer);
-    const judged = (this.#judging.get(peer) ?? Promise.resolve()).then(
+    const judged = (this.judging.get(peer) ?? Promise.resolve()).then(
       async (): Promise<Rejection | undefined> => {
         if (!checked || 'problem' in checked) return refusal;
-        const detail = await judgeOrchestrator(this.#store, who.panes, checked.value);
+        const detail = await judgeOrchestrator(this.store, who.panes, checked.value);
         return detail === undefined ? undefined : { code: 'FORBIDDEN', topic, detail };
       },
     );
-    this.#judging.set(peer, judged);
+    this.judging.set(peer, judged);
     return judged;
   }
 
-  #refusalOf(
+  private refusalOf(
     who: Principal,
     parsed: ParsedTopic | undefined,
     packet: PublishPacket,
   ): Rejection | undefined {
-    const { topics, replies, retained } = this.#context;
+    const { topics, replies, retained } = this.context;
     const { topic } = packet;
     const forbid = (detail: string): Rejection => ({ code: 'FORBIDDEN', topic, detail });
     if (!parsed || !may(who, 'publish', parsed)) {

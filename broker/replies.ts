@@ -17,34 +17,34 @@ interface Lease {
  * holder hangs up, and without this the next holder would get the answer that was on its way.
  */
 export class Replies {
-  readonly #leases = new Map<string, Lease>();
+  private readonly leases = new Map<string, Lease>();
 
   /** Notes a request. False for one on another's reply topic, and for an answer nobody asked for. */
   admit(who: Principal, { kind, names }: ParsedTopic): boolean {
     const [first = '', client = ''] = names;
     if (who.role === 'registry') return true;
-    if (kind === 'reply') return this.#leaseOf(first)?.bridges.has(who.bridge) ?? false;
+    if (kind === 'reply') return this.leaseOf(first)?.bridges.has(who.bridge) ?? false;
     if (kind !== 'command' && kind !== 'query' && kind !== 'inspect') return true;
     if (!this.isOpenTo(who, client)) return false;
-    const bridges = this.#leaseOf(client)?.bridges ?? new Set();
+    const bridges = this.leaseOf(client)?.bridges ?? new Set();
     if (kind === 'inspect') bridges.add(first);
     const nowMs = performance.now();
-    this.#leases.delete(client);
-    for (const [oldest, { endsAtMs }] of this.#leases) {
-      if (endsAtMs > nowMs && this.#leases.size < MAX_LEASES) break;
-      this.#leases.delete(oldest);
+    this.leases.delete(client);
+    for (const [oldest, { endsAtMs }] of this.leases) {
+      if (endsAtMs > nowMs && this.leases.size < MAX_LEASES) break;
+      this.leases.delete(oldest);
     }
-    this.#leases.set(client, { owner: who.owner, endsAtMs: nowMs + LEASE_MS, bridges });
+    this.leases.set(client, { owner: who.owner, endsAtMs: nowMs + LEASE_MS, bridges });
     return true;
   }
 
   isOpenTo(who: Principal, client: string): boolean {
     if (who.role === 'operator' || who.role === 'registry') return true;
-    return (this.#leaseOf(client)?.owner ?? who.owner) === who.owner;
+    return (this.leaseOf(client)?.owner ?? who.owner) === who.owner;
   }
 
-  #leaseOf(client: string): Lease | undefined {
-    const lease = this.#leases.get(client);
+  private leaseOf(client: string): Lease | undefined {
+    const lease = this.leases.get(client);
     return lease && lease.endsAtMs > performance.now() ? lease : undefined;
   }
 }

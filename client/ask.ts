@@ -38,10 +38,8 @@ function verdictIn(
 ): Verdict | undefined {
   const request = answers?.approvals.find((known) => known.request_id === request_id);
   if (request && request.detail !== detail) {
-    throw new JobwireError(
-      'KEY_CONFLICT',
-      `That key was used to ask something else (${request_id}). Choose a new key.`,
-    );
+    const message = `That key was used to ask something else (${request_id}). Choose a new key.`;
+    throw new JobwireError('KEY_CONFLICT', message);
   }
   if (request) return request.status === 'open' ? undefined : request;
   // The file may be from before a retry.

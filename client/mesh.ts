@@ -214,10 +214,8 @@ export class Mesh {
     );
     const request = approvals.find((known) => known.request_id === request_id);
     if (request) return request;
-    throw new JobwireError(
-      'CONFLICT',
-      `Request ${request_id} was decided long ago. "jobwire logs" has it.`,
-    );
+    const message = `Request ${request_id} was decided long ago. "jobwire logs" has it.`;
+    throw new JobwireError('CONFLICT', message);
   }
 
   async #setHeld(

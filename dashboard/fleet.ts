@@ -13,64 +13,62 @@ const RELIST_MS = 3_600_000;
 export class Fleet {
   /** Tells of each job whose status has changed since the fleet was first read. */
   readonly moves: EventEmitter<{ move: [JobState] }> = new EventEmitter();
-  readonly #source: Source;
-  readonly #jobs = new Map<string, { row: JobRow; version: number }>();
-  #version = 0;
-  #removedAtVersion = 0;
-  #listing: Promise<void> | undefined;
-  #listedAtMs = 0;
+  private readonly jobs = new Map<string, { row: JobRow; version: number }>();
+  private version = 0;
+  private removedAtVersion = 0;
+  private listing: Promise<void> | undefined;
+  private listedAtMs = 0;
 
-  constructor(source: Source) {
-    this.#source = source;
+  constructor(private readonly source: Source) {
     source.news.on('state', (state) => {
-      const before = this.#jobs.get(state.job_id)?.row;
-      if (this.#take(state) && before?.status !== state.status) this.moves.emit('move', state);
+      const before = this.jobs.get(state.job_id)?.row;
+      if (this.take(state) && before?.status !== state.status) this.moves.emit('move', state);
     });
     source.news.on('reconnect', () => {
-      this.#listedAtMs = 0;
+      this.listedAtMs = 0;
     });
   }
 
   /** Give the `version` of the last answer, or -1 for every job. */
   async since(version: number): Promise<{ version: number; all: boolean; jobs: JobRow[] }> {
-    if (Date.now() - this.#listedAtMs > RELIST_MS) {
-      this.#listing ??= this.#list().finally(() => {
-        this.#listing = undefined;
+    if (Date.now() - this.listedAtMs > RELIST_MS) {
+      this.listing ??= this.list().finally(() => {
+        this.listing = undefined;
       });
-      await this.#listing;
+      await this.listing;
     }
-    const all = version < this.#removedAtVersion;
+    const all = version < this.removedAtVersion;
     const jobs: JobRow[] = [];
-    for (const job of this.#jobs.values()) if (all || job.version > version) jobs.push(job.row);
-    return { version: this.#version, all, jobs };
+    for (const job of this.jobs.values()) if (all || job.version > version) jobs.push(job.row);
+    return { version: this.version, all, jobs };
   }
 
-  async #list(): Promise<void> {
-    await this.#source.listen();
-    const unseen = new Set(this.#jobs.keys());
-    for await (const state of this.#source.mesh.list()) {
+  private async list(): Promise<void> {
+    await this.source.listen();
+    const unseen = new Set(this.jobs.keys());
+    for await (const state of this.source.mesh.list()) {
       unseen.delete(state.job_id);
-      this.#take(state);
+      this.take(state);
     }
-    this.#remove([...unseen]);
-    this.#listedAtMs = Date.now();
+    this.remove([...unseen]);
+    this.listedAtMs = Date.now();
   }
 
-  #take(state: JobState): boolean {
-    const known = this.#jobs.get(state.job_id)?.row;
+  private take(state: JobState): boolean {
+    const known = this.jobs.get(state.job_id)?.row;
     // The id of a deleted job can be used again, and its revisions then start anew.
     if (known?.created_at === state.created_at && known.revision >= state.revision) return false;
-    this.#jobs.set(state.job_id, { row: rowOf(state), version: ++this.#version });
-    if (!known && this.#jobs.size > MAX_JOBS && this.#jobs.size % EVICTED_AT_ONCE === 0) {
-      const ended = [...this.#jobs.values()].map(({ row }) => row).filter((row) => row.final);
+    this.jobs.set(state.job_id, { row: rowOf(state), version: ++this.version });
+    if (!known && this.jobs.size > MAX_JOBS && this.jobs.size % EVICTED_AT_ONCE === 0) {
+      const ended = [...this.jobs.values()].map(({ row }) => row).filter((row) => row.final);
       ended.sort((a, b) => (a.updated_at < b.updated_at ? -1 : 1));
-      this.#remove(ended.slice(0, this.#jobs.size - MAX_JOBS).map((row) => row.job_id));
+      this.remove(ended.slice(0, this.jobs.size - MAX_JOBS).map((row) => row.job_id));
     }
     return true;
   }
 
-  #remove(jobIds: readonly string[]): void {
-    for (const jobId of jobIds) this.#jobs.delete(jobId);
-    if (jobIds.length > 0) this.#removedAtVersion = ++this.#version;
+  private remove(jobIds: readonly string[]): void {
+    for (const jobId of jobIds) this.jobs.delete(jobId);
+    if (jobIds.length > 0) this.removedAtVersion = ++this.version;
   }
 }

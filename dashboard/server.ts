@@ -9,20 +9,20 @@ const MAX_CONNECTIONS = 256;
 
 /** Holds the port. All else is loaded by the first request, so an unwatched mesh pays nothing. */
 export class DashboardServer {
-  readonly #server: Server;
-  #app: Promise<App> | undefined;
+  private readonly server: Server;
+  private app: Promise<App> | undefined;
 
   constructor(options: AppOptions) {
-    this.#server = createServer((request, response) => {
-      this.#app ??= import('./app.ts').then(({ createApp }) => createApp(options));
-      this.#app
+    this.server = createServer((request, response) => {
+      this.app ??= import('./app.ts').then(({ createApp }) => createApp(options));
+      this.app
         .then((app) => app.handle(request, response))
         .catch((error: unknown) => {
           options.onError(messageOf(error));
           response.destroy();
         });
     });
-    this.#server.maxConnections = MAX_CONNECTIONS;
+    this.server.maxConnections = MAX_CONNECTIONS;
   }
 
   /** Takes the first of these ports that can be had, and gives it. */
@@ -30,8 +30,8 @@ export class DashboardServer {
     let why: unknown;
     for (const port of ports) {
       try {
-        await once(this.#server.listen(port, HOST), 'listening');
-        return this.#port;
+        await once(this.server.listen(port, HOST), 'listening');
+        return this.port;
       } catch (error) {
         why = error;
       }
@@ -43,16 +43,16 @@ export class DashboardServer {
   }
 
   get url(): string {
-    return `http://${HOST}:${this.#port}`;
+    return `http://${HOST}:${this.port}`;
   }
 
-  get #port(): number {
-    return (this.#server.address() as AddressInfo).port;
+  private get port(): number {
+    return (this.server.address() as AddressInfo).port;
   }
 
   async close(): Promise<void> {
-    this.#server.close();
-    this.#server.closeAllConnections();
-    await (await this.#app?.catch(() => undefined))?.close();
+    this.server.close();
+    this.server.closeAllConnections();
+    await (await this.app?.catch(() => undefined))?.close();
   }
 }

@@ -18,12 +18,12 @@ interface News {
 export class Source {
   readonly mesh: Mesh;
   readonly news: EventEmitter<News> = new EventEmitter<News>().setMaxListeners(0);
-  readonly #connection: Session['connection'];
-  #listening: Promise<unknown> | undefined;
+  private readonly connection: Session['connection'];
+  private listening: Promise<unknown> | undefined;
 
   private constructor(session: Session) {
     this.mesh = new Mesh(session);
-    this.#connection = session.connection;
+    this.connection = session.connection;
     session.connection.onReconnect(() => this.news.emit('reconnect'));
   }
 
@@ -33,8 +33,8 @@ export class Source {
 
   /** Starts `news`, which a health check has no need of. Retained messages are left out. */
   async listen(): Promise<void> {
-    const connection = this.#connection;
-    this.#listening ??= Promise.all(
+    const connection = this.connection;
+    this.listening ??= Promise.all(
       (['state', 'alerts', 'rejected'] as const).map((kind) =>
         connection.subscribe(
           connection.topics.of(kind),
@@ -46,7 +46,7 @@ export class Source {
         ),
       ),
     );
-    await this.#listening;
+    await this.listening;
   }
 
   /** Resolves when a job changes, or in a second: not every step changes a state. */

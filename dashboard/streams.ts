@@ -39,10 +39,8 @@ export async function historyFeed(source: Source, lastEventId: string | undefine
   const { last } = await source.mesh.history(null);
   const start = lastEventId ? Number(lastEventId) : last;
   if (start <= last) return entriesAfter(source, start, !lastEventId);
-  throw new JobwireError(
-    'CONFLICT',
-    `This mesh's history ends at ${last}, so event ${start} is from another store. Start again from 0.`,
-  );
+  const message = `This mesh's history ends at ${last}, so event ${start} is from another store. Start again from 0.`;
+  throw new JobwireError('CONFLICT', message);
 }
 
 /** What the page shows: everything, and then what has changed. */

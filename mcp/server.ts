@@ -30,15 +30,12 @@ function failureOf(error: unknown): CallToolResult {
 
 /** Connects at the first call, and again at the next if that failed, so it starts with no mesh. */
 class Dispatcher {
-  readonly #options: ServerOptions;
-  #session: Promise<Session> | undefined;
+  private session: Promise<Session> | undefined;
 
-  constructor(options: ServerOptions) {
-    this.#options = options;
-  }
+  constructor(private readonly options: ServerOptions) {}
 
   get limit(): string {
-    const { panes } = this.#options;
+    const { panes } = this.options;
     return panes ? ` You may use only these panes, spelled like this: ${panes.join(', ')}.` : '';
   }
 
@@ -58,22 +55,26 @@ class Dispatcher {
     return withCleanUp<object>((resolve, reject, later) => {
       later(() => clearTimeout(timer));
       later(onAbort(signal, reject));
-      this.#run(tool, input, signal).then(resolve, reject);
+      this.run(tool, input, signal).then(resolve, reject);
     }).then(resultOf, failureOf);
   }
 
   async close(): Promise<void> {
-    const session = await this.#session?.catch(() => undefined);
+    const session = await this.session?.catch(() => undefined);
     await session?.connection.close();
   }
 
-  async #run(tool: Tool, input: Record<string, unknown>, signal: AbortSignal): Promise<object> {
+  private async run(
+    tool: Tool,
+    input: Record<string, unknown>,
+    signal: AbortSignal,
+  ): Promise<object> {
     const startedAtMs = performance.now();
-    this.#session ??= openOrchestrator(this.#options).catch((error: unknown) => {
-      this.#session = undefined;
+    this.session ??= openOrchestrator(this.options).catch((error: unknown) => {
+      this.session = undefined;
       throw error;
     });
-    const session = await this.#session;
+    const session = await this.session;
     try {
       return await tool.run(input, { mesh: new Mesh(session), session, signal, startedAtMs });
     } catch (error) {

@@ -43,11 +43,7 @@ const FOREIGN_PATTERN = new RegExp(`^${FOREIGN_EVENTS.replace('+', '([^/]*)')}$`
 export const PREFIX_PATTERN = /^[\w.-]+(\/[\w.-]+){0,7}$/;
 
 export class Topics {
-  readonly prefix: string;
-
-  constructor(prefix: string) {
-    this.prefix = prefix;
-  }
+  constructor(readonly prefix: string) {}
 
   /** A topic, or a filter if some of its names are left out. */
   of(kind: TopicKind, ...names: readonly string[]): string {

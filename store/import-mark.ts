@@ -13,8 +13,6 @@ export async function refuseUnfinishedImport(
   store: Pick<Store, 'get' | 'description'>,
 ): Promise<void> {
   if (!(await hasImportMark(store))) return;
-  throw new JobwireError(
-    'STORE_UNSAFE',
-    `An import into ${store.description} has not finished. Wait for it, or if it was stopped, run "jobwire import" again.`,
-  );
+  const message = `An import into ${store.description} has not finished. Wait for it, or if it was stopped, run "jobwire import" again.`;
+  throw new JobwireError('STORE_UNSAFE', message);
 }

@@ -11,15 +11,13 @@ const MAX_BATCH_BYTES = 1024 * 1024;
  * for each, the mesh takes a tenth as many.
  */
 export class Intake {
-  readonly #store: Pick<Store, 'append'>;
-  readonly #topics: Topics;
-  #gathering: { readonly entries: JournalEntry[]; bytes: number } | undefined;
-  #lastWrite: Promise<{ cause: unknown } | undefined> = Promise.resolve(undefined);
+  private gathering: { readonly entries: JournalEntry[]; bytes: number } | undefined;
+  private lastWrite: Promise<{ cause: unknown } | undefined> = Promise.resolve(undefined);
 
-  constructor(store: Pick<Store, 'append'>, topics: Topics) {
-    this.#store = store;
-    this.#topics = topics;
-  }
+  constructor(
+    private readonly store: Pick<Store, 'append'>,
+    private readonly topics: Topics,
+  ) {}
 
   /**
    * Checks a message and journals it, if its topic is one that is journalled. Calls settle in
@@ -27,36 +25,32 @@ export class Intake {
    * stored: then it must not be acknowledged (P1). A report is stamped with `sender`, if given.
    */
   async admit(topic: string, payload: Uint8Array, sender?: Role): Promise<Rejection | undefined> {
-    const parsed = this.#topics.parse(topic);
+    const parsed = this.topics.parse(topic);
     const checked = parsed && checkMessage(parsed, payload);
     if (checked && 'value' in checked) {
       const entry = checked.value;
-      const isStamped = sender && entry.type === 'report';
-      this.#gather(
-        isStamped ? { type: 'report', jobId: entry.jobId, report: entry.report, sender } : entry,
-        payload.length,
-      );
+      this.gather(sender && entry.type === 'report' ? { ...entry, sender } : entry, payload.length);
     }
-    const failure = await this.#lastWrite;
+    const failure = await this.lastWrite;
     if (checked && 'problem' in checked) return { ...checked.problem, topic };
     if (checked && failure) throw failure.cause;
     return undefined;
   }
 
-  #gather(entry: JournalEntry, bytes: number): void {
-    if (!this.#gathering || this.#gathering.bytes > MAX_BATCH_BYTES) {
-      this.#gathering = { entries: [], bytes: 0 };
-      this.#lastWrite = this.#write(this.#gathering.entries);
+  private gather(entry: JournalEntry, bytes: number): void {
+    if (!this.gathering || this.gathering.bytes > MAX_BATCH_BYTES) {
+      this.gathering = { entries: [], bytes: 0 };
+      this.lastWrite = this.write(this.gathering.entries);
     }
-    this.#gathering.entries.push(entry);
-    this.#gathering.bytes += bytes;
+    this.gathering.entries.push(entry);
+    this.gathering.bytes += bytes;
   }
 
-  async #write(entries: JournalEntry[]): Promise<{ cause: unknown } | undefined> {
+  private async write(entries: JournalEntry[]): Promise<{ cause: unknown } | undefined> {
     await new Promise((resolve) => setImmediate(resolve));
-    if (this.#gathering?.entries === entries) this.#gathering = undefined;
+    if (this.gathering?.entries === entries) this.gathering = undefined;
     try {
-      await this.#store.append(entries);
+      await this.store.append(entries);
       return undefined;
     } catch (cause) {
       return { cause };

@@ -67,13 +67,10 @@ const NAMED_BY_FORMAT = new Set(['records', 'journal', 'lease']);
 
 /** The name of every key. No id or kind holds a colon, and a tag comes last. */
 export class RedisKeys {
-  readonly namespace: string;
-  readonly format: number;
-
-  constructor(namespace: string, format: number) {
-    this.namespace = namespace;
-    this.format = format;
-  }
+  constructor(
+    readonly namespace: string,
+    readonly format: number,
+  ) {}
 
   of(name: 'meta' | 'lease' | 'journal' | 'history' | 'writers' | KindKey): string {
     const hasFormat = this.format > 1 && NAMED_BY_FORMAT.has(name);
@@ -95,17 +92,17 @@ export class RedisKeys {
 
 /** Gathers the arguments of like commands on one key into one command. */
 class CommandBatch {
-  readonly #arguments = new Map<string, RedisCommand>();
+  private readonly arguments = new Map<string, RedisCommand>();
 
   add(command: string, key: string, ...more: RedisCommand): void {
     const name = `${command} ${key}`;
-    const known = this.#arguments.get(name);
+    const known = this.arguments.get(name);
     if (known) known.push(...more);
-    else this.#arguments.set(name, more);
+    else this.arguments.set(name, more);
   }
 
   *commands(): Generator<RedisCommand> {
-    for (const [name, all] of this.#arguments) {
+    for (const [name, all] of this.arguments) {
       const space = name.indexOf(' ');
       for (let at = 0; at < all.length; at += MAX_ARGUMENTS) {
         yield [name.slice(0, space), name.slice(space + 1), ...all.slice(at, at + MAX_ARGUMENTS)];

@@ -53,86 +53,82 @@ function jsonOf<Value>([, fields]: StreamItem): Value {
 class RedisStore implements Store {
   readonly description: string;
   readonly warnings: readonly JobwireError[];
-  readonly #redis: Redis;
-  readonly #listener: Redis;
-  readonly #keys: RedisKeys;
-  readonly #holder: string;
-  readonly #listeners: (() => void)[] = [];
+  private readonly holder: string;
+  private readonly listeners: (() => void)[] = [];
 
-  constructor(redis: Redis, listener: Redis, keys: RedisKeys, about: About) {
+  constructor(
+    private readonly redis: Redis,
+    private readonly listener: Redis,
+    private readonly keys: RedisKeys,
+    about: About,
+  ) {
     this.description = about.description;
     this.warnings = about.warnings;
-    this.#redis = redis;
-    this.#listener = listener;
-    this.#keys = keys;
-    this.#holder = `${keys.of('writers')}:${randomUUID()}`;
-    this.#listener.on('message', () => this.#notify());
+    this.holder = `${keys.of('writers')}:${randomUUID()}`;
+    this.listener.on('message', () => this.notify());
   }
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
-    const journal = this.#keys.of('journal');
-    const added = this.#redis.xadd(journal, '*', 'json', JSON.stringify(entries));
+    const journal = this.keys.of('journal');
+    const added = this.redis.xadd(journal, '*', 'json', JSON.stringify(entries));
     // Redis takes one connection's commands in order, so the read need not wait for the answer.
-    if (this.#listeners.length > 0) this.#notify();
-    else this.#redis.publish(journal, '').catch(() => undefined);
+    if (this.listeners.length > 0) this.notify();
+    else this.redis.publish(journal, '').catch(() => undefined);
     await added;
   }
 
   async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {
-    const items = await this.#range('journal', after || '0-0', maxBatches);
+    const items = await this.range('journal', after || '0-0', maxBatches);
     return items.map((item) => ({ cursor: item[0], entries: jsonOf(item) }));
   }
 
   onAppend(listener: () => void): void {
-    this.#listeners.push(listener);
+    this.listeners.push(listener);
   }
 
   async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
-    await this.#listener.subscribe(this.#holder, this.#keys.of('journal'));
-    const keys = [this.#keys.of('meta'), this.#keys.of('lease')];
-    const args = [this.#holder, LEASE_MS, this.#keys.format];
-    const answer = await this.#redis.eval(ACQUIRE_SCRIPT, 2, ...keys, ...args);
+    await this.listener.subscribe(this.holder, this.keys.of('journal'));
+    const keys = [this.keys.of('meta'), this.keys.of('lease')];
+    const args = [this.holder, LEASE_MS, this.keys.format];
+    const answer = await this.redis.eval(ACQUIRE_SCRIPT, 2, ...keys, ...args);
     const taken = answer as [number, Cursor] | null;
     return taken ? { epoch: taken[0], cursor: taken[1] } : undefined;
   }
 
   renew(epoch: number): Promise<void> {
-    return this.#asWriter(epoch, [['SET', this.#keys.of('lease'), this.#holder, 'PX', LEASE_MS]]);
+    return this.asWriter(epoch, [['SET', this.keys.of('lease'), this.holder, 'PX', LEASE_MS]]);
   }
 
   holdLease(): Promise<boolean> {
-    return this.#asHolder('SET', 'lease', this.#holder, 'PX', LEASE_MS);
+    return this.asHolder('SET', 'lease', this.holder, 'PX', LEASE_MS);
   }
 
   async appendAsWriter(entries: readonly JournalEntry[]): Promise<void> {
-    const done = await this.#asHolder('XADD', 'journal', '*', 'json', JSON.stringify(entries));
+    const done = await this.asHolder('XADD', 'journal', '*', 'json', JSON.stringify(entries));
     if (!done) throw staleEpoch(this.description);
-    this.#notify();
+    this.notify();
   }
 
   identity(): Promise<string> {
-    return getOrSetMeta(this.#redis, this.#keys, 'identity', randomBytes(12).toString('hex'));
+    return getOrSetMeta(this.redis, this.keys, 'identity', randomBytes(12).toString('hex'));
   }
 
   async commit(commit: Commit): Promise<void> {
-    const purgedSeqs = await Promise.all(
-      commit.purgedJobs.map((id) =>
-        this.#redis.zrange(this.#keys.ofJob('revisions', id), '0', '-1'),
-      ),
-    );
-    const commands = commandsOf(commit, this.#keys, purgedSeqs.flat());
-    await this.#asWriter(commit.epoch, commands, commit.admits);
+    const keys = commit.purgedJobs.map((id) => this.keys.ofJob('revisions', id));
+    const purgedSeqs = await Promise.all(keys.map((key) => this.redis.zrange(key, '0', '-1')));
+    const commands = commandsOf(commit, this.keys, purgedSeqs.flat());
+    await this.asWriter(commit.epoch, commands, commit.admits);
   }
 
   async live<Value>(kind: string): Promise<Value[]> {
-    return this.#existing(kind, await this.#redis.smembers(this.#keys.ofKind('live', kind)));
+    return this.existing(kind, await this.redis.smembers(this.keys.ofKind('live', kind)));
   }
 
   async get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]> {
-    const key = this.#keys.ofKind('records', kind);
+    const key = this.keys.ofKind('records', kind);
     const values: (Value | undefined)[] = [];
     for (let at = 0; at < ids.length; at += READ_CHUNK) {
-      const texts = await this.#redis.hmget(key, ...ids.slice(at, at + READ_CHUNK));
+      const texts = await this.redis.hmget(key, ...ids.slice(at, at + READ_CHUNK));
       values.push(...texts.map((text) => (text === null ? undefined : JSON.parse(text))));
     }
     return values;
@@ -141,73 +137,80 @@ class RedisStore implements Store {
   async scan<Value>(
     kind: string,
     tag: string | null,
-    afterRank: number,
+    after: number,
     limit: number,
   ): Promise<Value[]> {
-    return this.#existing(kind, await this.#above(this.#keys.ranks(kind, tag), afterRank, limit));
+    return this.existing(kind, await this.above(this.keys.ranks(kind, tag), after, limit));
   }
 
   endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]> {
-    const key = this.#keys.ofKind('ended', kind);
-    return this.#redis.zrangebyscore(key, '-inf', `(${wallMs}`, 'LIMIT', 0, limit);
+    const key = this.keys.ofKind('ended', kind);
+    return this.redis.zrangebyscore(key, '-inf', `(${wallMs}`, 'LIMIT', 0, limit);
   }
 
   async jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]> {
-    const history = this.#keys.of('history');
+    const history = this.keys.of('history');
     return readEntries({ by: 'revision', after: afterRevision, limit }, async (after, count) => {
-      const seqs = await this.#above(this.#keys.ofJob('revisions', jobId), after, count);
-      const items = await Promise.all(seqs.map((seq) => this.#redis.xrange(history, seq, seq)));
+      const seqs = await this.above(this.keys.ofJob('revisions', jobId), after, count);
+      const items = await Promise.all(seqs.map((seq) => this.redis.xrange(history, seq, seq)));
       return items.flat().map((item) => jsonOf(item));
     });
   }
 
   async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
     return readEntries({ by: 'seq', after: afterSeq, limit }, async (after, count) =>
-      (await this.#range('history', `${after}-0`, count)).map((item) => jsonOf(item)),
+      (await this.range('history', `${after}-0`, count)).map((item) => jsonOf(item)),
     );
   }
 
   async blob(jobId: string, name: string): Promise<string | undefined> {
-    const text = await this.#redis.hget(this.#keys.ofJob('blobs', jobId), name);
+    const text = await this.redis.hget(this.keys.ofJob('blobs', jobId), name);
     return text === null ? undefined : JSON.parse(text);
   }
 
   async close(): Promise<void> {
     // Awaited, so that a successor finds the lease's channel empty at once.
-    await this.#listener.unsubscribe().catch(() => undefined);
-    this.#listener.disconnect();
-    this.#redis.disconnect();
+    await this.listener.unsubscribe().catch(() => undefined);
+    this.listener.disconnect();
+    this.redis.disconnect();
   }
 
-  #notify(): void {
-    for (const listener of this.#listeners) listener();
+  private notify(): void {
+    for (const listener of this.listeners) listener();
   }
 
-  async #asHolder(
+  private async asHolder(
     command: string,
     key: 'lease' | 'journal',
     ...rest: RedisCommand
   ): Promise<boolean> {
-    const keys = [this.#keys.of('meta'), this.#keys.of(key)];
-    return (
-      (await this.#redis.eval(HOLDER_SCRIPT, 2, ...keys, this.#holder, command, ...rest)) === 1
-    );
+    const keys = [this.keys.of('meta'), this.keys.of(key)];
+    const args = [this.holder, command, ...rest];
+    return (await this.redis.eval(HOLDER_SCRIPT, 2, ...keys, ...args)) === 1;
   }
 
-  async #asWriter(epoch: number, commands: RedisCommand[], unlessFull?: boolean): Promise<void> {
-    const done = await runUnderEpoch(this.#redis, this.#keys, epoch, commands, { unlessFull });
+  private async asWriter(
+    epoch: number,
+    commands: RedisCommand[],
+    unlessFull?: boolean,
+  ): Promise<void> {
+    const done = await runUnderEpoch(this.redis, this.keys, epoch, commands, { unlessFull });
     if (!done) throw staleEpoch(this.description);
   }
 
-  #range(stream: 'journal' | 'history', after: string, limit: number): Promise<StreamItem[]> {
-    return this.#redis.xrange(this.#keys.of(stream), `(${after}`, '+', 'COUNT', limit);
+  private range(
+    stream: 'journal' | 'history',
+    after: string,
+    limit: number,
+  ): Promise<StreamItem[]> {
+    return this.redis.xrange(this.keys.of(stream), `(${after}`, '+', 'COUNT', limit);
   }
 
-  #above(key: string, score: number, limit: number): Promise<string[]> {
-    return this.#redis.zrangebyscore(key, `(${score}`, '+inf', 'LIMIT', 0, limit);
+  private above(key: string, score: number, limit: number): Promise<string[]> {
+    return this.redis.zrangebyscore(key, `(${score}`, '+inf', 'LIMIT', 0, limit);
   }
 
-  async #existing<Value>(kind: string, ids: readonly string[]): Promise<Value[]> {
+  private async existing<Value>(kind: string, ids: readonly string[]): Promise<Value[]> {
     return (await this.get<Value>(kind, ids)).filter((value) => value !== undefined);
   }
 }

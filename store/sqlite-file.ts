@@ -12,12 +12,12 @@ export type Parameter = string | number | null;
 
 /** One connection to the store's file, which keeps its statements prepared. */
 export class SqliteFile {
-  readonly #db: DatabaseSyncInstance;
-  readonly #statements = new Map<string, StatementSyncInstance>();
+  private readonly db: DatabaseSyncInstance;
+  private readonly statements = new Map<string, StatementSyncInstance>();
 
   constructor(path: string) {
-    this.#db = new DatabaseSync(path);
-    this.#db.exec('PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL');
+    this.db = new DatabaseSync(path);
+    this.db.exec('PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL');
   }
 
   /** 0 for a file that holds no store yet. */
@@ -26,15 +26,15 @@ export class SqliteFile {
   }
 
   exec(sql: string): void {
-    this.#db.exec(sql);
+    this.db.exec(sql);
   }
 
   run(sql: string, ...parameters: Parameter[]): void {
-    this.#statement(sql).run(...parameters);
+    this.statement(sql).run(...parameters);
   }
 
   rows<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.#statement(sql).all(...parameters) as Row[];
+    return this.statement(sql).all(...parameters) as Row[];
   }
 
   /** For a query of one column, `json`. */
@@ -58,16 +58,16 @@ export class SqliteFile {
 
   /** A full disk rolls back by itself, and a second rollback would hide that cause. */
   rollBack(): void {
-    if (this.#db.isTransaction) this.exec('ROLLBACK');
+    if (this.db.isTransaction) this.exec('ROLLBACK');
   }
 
   close(): void {
-    if (this.#db.isOpen) this.#db.close();
+    if (this.db.isOpen) this.db.close();
   }
 
-  #statement(sql: string): StatementSyncInstance {
-    const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
-    this.#statements.set(sql, statement);
+  private statement(sql: string): StatementSyncInstance {
+    const statement = this.statements.get(sql) ?? this.db.prepare(sql);
+    this.statements.set(sql, statement);
     return statement;
   }
 }

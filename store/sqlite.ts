@@ -40,167 +40,162 @@ const OPENING_WAIT_MS = 120_000;
 class SqliteStore implements Store {
   readonly description: string;
   readonly warnings: readonly JobwireError[] = [];
-  readonly #path: string;
-  readonly #db: SqliteFile;
-  readonly #listeners: (() => void)[] = [];
-  #lock: Lock | undefined;
+  private readonly db: SqliteFile;
+  private readonly listeners: (() => void)[] = [];
+  private lock: Lock | undefined;
 
-  constructor(path: string, steps: readonly Step[]) {
+  constructor(
+    private readonly path: string,
+    steps: readonly Step[],
+  ) {
     this.description = `the SQLite store ${path}`;
-    this.#path = path;
     // It holds prompts, and SQLite gives its side files the mode of this one.
     closeSync(openSync(path, 'a', 0o600));
-    this.#db = new SqliteFile(path);
-    const from = this.#db.format;
+    this.db = new SqliteFile(path);
+    const from = this.db.format;
     const upgrade = { description: this.description, from, steps };
     const isOld = needsUpgrade(upgrade);
-    this.#db.exec('PRAGMA journal_mode = WAL');
+    this.db.exec('PRAGMA journal_mode = WAL');
     const create = `${SCHEMA} PRAGMA user_version = ${formatAfter(steps)}`;
-    if (from === 0) this.#db.atomically(() => this.#db.exec(create));
-    else if (isOld) upgradeSqlite(this.#db, upgrade);
+    if (from === 0) this.db.atomically(() => this.db.exec(create));
+    else if (isOld) upgradeSqlite(this.db, upgrade);
   }
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
-    this.#db.run('INSERT INTO journal (json) VALUES (?)', JSON.stringify(entries));
-    for (const listener of this.#listeners) listener();
+    this.db.run('INSERT INTO journal (json) VALUES (?)', JSON.stringify(entries));
+    for (const listener of this.listeners) listener();
   }
 
   async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {
     const sql = 'SELECT position, json FROM journal WHERE position > ? ORDER BY position LIMIT ?';
-    return this.#db
+    return this.db
       .rows<{ position: number; json: string }>(sql, Number(after), maxBatches)
       .map(({ position, json }) => ({ cursor: String(position), entries: JSON.parse(json) }));
   }
 
   onAppend(listener: () => void): void {
-    this.#listeners.push(listener);
+    this.listeners.push(listener);
   }
 
   async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
-    this.#lock ??= takeLock(`${this.#path}.lock`);
-    if (!this.#lock) return undefined;
-    this.#db.run('UPDATE writer SET epoch = epoch + 1');
-    return this.#db.rows<{ epoch: number; cursor: Cursor }>('SELECT epoch, cursor FROM writer')[0];
+    this.lock ??= takeLock(`${this.path}.lock`);
+    if (!this.lock) return undefined;
+    this.db.run('UPDATE writer SET epoch = epoch + 1');
+    return this.db.rows<{ epoch: number; cursor: Cursor }>('SELECT epoch, cursor FROM writer')[0];
   }
 
   async renew(epoch: number): Promise<void> {
-    this.#checkEpoch(epoch);
+    this.checkEpoch(epoch);
   }
 
   async holdLease(): Promise<boolean> {
-    return this.#lock !== undefined;
+    return this.lock !== undefined;
   }
 
   async appendAsWriter(entries: readonly JournalEntry[]): Promise<void> {
-    if (!this.#lock) throw staleEpoch(this.description);
+    if (!this.lock) throw staleEpoch(this.description);
     await this.append(entries);
   }
 
   async identity(): Promise<string> {
     const sql = `INSERT OR IGNORE INTO records (kind, id, live, json)
       VALUES (?, ?, 0, json_quote(lower(hex(randomblob(12)))))`;
-    this.#db.run(sql, IDENTITY.kind, IDENTITY.id);
-    return String(this.#db.record(IDENTITY.kind, IDENTITY.id));
+    this.db.run(sql, IDENTITY.kind, IDENTITY.id);
+    return String(this.db.record(IDENTITY.kind, IDENTITY.id));
   }
 
   async commit(commit: Commit): Promise<void> {
-    this.#db.atomically(() => {
-      this.#checkEpoch(commit.epoch);
-      this.#db.run('UPDATE writer SET cursor = ?', commit.cursor);
-      this.#db.run('DELETE FROM journal WHERE position <= ?', Number(commit.cursor));
-      this.#remove(commit);
-      this.#write(commit);
+    this.db.atomically(() => {
+      this.checkEpoch(commit.epoch);
+      this.db.run('UPDATE writer SET cursor = ?', commit.cursor);
+      this.db.run('DELETE FROM journal WHERE position <= ?', Number(commit.cursor));
+      this.remove(commit);
+      this.write(commit);
     });
   }
 
   async live<Value>(kind: string): Promise<Value[]> {
-    return this.#db.values('SELECT json FROM records WHERE kind = ? AND live = 1', kind);
+    return this.db.values('SELECT json FROM records WHERE kind = ? AND live = 1', kind);
   }
 
   async get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]> {
-    return ids.map((id) => this.#db.record<Value>(kind, id));
+    return ids.map((id) => this.db.record<Value>(kind, id));
   }
 
   async scan<Value>(
     kind: string,
     tag: string | null,
-    afterRank: number,
+    after: number,
     limit: number,
   ): Promise<Value[]> {
     const tags = tag === null ? [] : [JSON.stringify(tag)];
     const sql = `SELECT json FROM records WHERE kind = ? ${tag === null ? '' : 'AND tag = ?'}
       AND rank > ? ORDER BY rank LIMIT ?`;
-    return this.#db.values(sql, kind, ...tags, afterRank, limit);
+    return this.db.values(sql, kind, ...tags, after, limit);
   }
 
   async endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]> {
     const sql = 'SELECT id FROM records WHERE kind = ? AND ended_at < ? ORDER BY ended_at LIMIT ?';
-    return this.#db.rows<{ id: string }>(sql, kind, wallMs, limit).map((row) => row.id);
+    return this.db.rows<{ id: string }>(sql, kind, wallMs, limit).map((row) => row.id);
   }
 
   async jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]> {
     const sql =
       'SELECT json FROM history WHERE job_id = ? AND revision > ? ORDER BY revision LIMIT ?';
     return readEntries({ by: 'revision', after: afterRevision, limit }, async (after, count) =>
-      this.#db.values(sql, jobId, after, count),
+      this.db.values(sql, jobId, after, count),
     );
   }
 
   async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
     const sql = 'SELECT json FROM history WHERE seq > ? ORDER BY seq LIMIT ?';
     return readEntries({ by: 'seq', after: afterSeq, limit }, async (after, count) =>
-      this.#db.values(sql, after, count),
+      this.db.values(sql, after, count),
     );
   }
 
   async blob(jobId: string, name: string): Promise<string | undefined> {
     const sql = 'SELECT json FROM blobs WHERE job_id = ? AND name = ?';
-    return this.#db.values<string>(sql, jobId, name)[0];
+    return this.db.values<string>(sql, jobId, name)[0];
   }
 
   async close(): Promise<void> {
-    this.#lock?.close();
-    this.#lock = undefined;
-    this.#db.close();
+    this.lock?.close();
+    this.lock = undefined;
+    this.db.close();
   }
 
-  #remove(commit: Commit): void {
+  private remove(commit: Commit): void {
     for (const jobId of commit.purgedJobs) {
-      this.#db.run('DELETE FROM history WHERE job_id = ?', jobId);
-      this.#db.run('DELETE FROM blobs WHERE job_id = ?', jobId);
+      this.db.run('DELETE FROM history WHERE job_id = ?', jobId);
+      this.db.run('DELETE FROM blobs WHERE job_id = ?', jobId);
     }
     for (const { kind, id } of commit.deletions) {
-      this.#db.run('DELETE FROM records WHERE kind = ? AND id = ?', kind, id);
+      this.db.run('DELETE FROM records WHERE kind = ? AND id = ?', kind, id);
     }
   }
 
-  #write(commit: Commit): void {
+  private write(commit: Commit): void {
     for (const { kind, id, live, index, endedAtMs, value } of commit.records) {
-      this.#db.run(
-        `INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-          SET live = excluded.live, ended_at = excluded.ended_at, json = excluded.json`,
-        kind,
-        id,
-        Number(live),
-        index?.rank ?? null,
-        index?.tag ? JSON.stringify(index.tag) : null,
-        endedAtMs ?? null,
-        JSON.stringify(value),
-      );
+      const place = [index?.rank ?? null, index?.tag ? JSON.stringify(index.tag) : null];
+      const row = [kind, id, Number(live), ...place, endedAtMs ?? null, JSON.stringify(value)];
+      const sql = `INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+        SET live = excluded.live, ended_at = excluded.ended_at, json = excluded.json`;
+      this.db.run(sql, ...row);
     }
     for (const { chunk, last } of chunksOf(commit.history)) {
       const sql = 'INSERT INTO history VALUES (?, ?, ?, ?)';
-      this.#db.run(sql, last.seq, last.job_id, last.revision, JSON.stringify(chunk));
+      this.db.run(sql, last.seq, last.job_id, last.revision, JSON.stringify(chunk));
     }
     for (const { jobId, name, text } of commit.blobs) {
       if (text === null)
-        this.#db.run('DELETE FROM blobs WHERE job_id = ? AND name = ?', jobId, name);
-      else this.#db.run('REPLACE INTO blobs VALUES (?, ?, ?)', jobId, name, JSON.stringify(text));
+        this.db.run('DELETE FROM blobs WHERE job_id = ? AND name = ?', jobId, name);
+      else this.db.run('REPLACE INTO blobs VALUES (?, ?, ?)', jobId, name, JSON.stringify(text));
     }
   }
 
-  #checkEpoch(epoch: number): void {
-    const current = this.#db.rows<{ epoch: number }>('SELECT epoch FROM writer')[0]?.epoch;
+  private checkEpoch(epoch: number): void {
+    const current = this.db.rows<{ epoch: number }>('SELECT epoch FROM writer')[0]?.epoch;
     if (current !== epoch) throw staleEpoch(this.description);
   }
 }

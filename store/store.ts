@@ -81,7 +81,7 @@ export interface Store {
 
   live<Value>(kind: string): Promise<Value[]>;
   get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]>;
-  scan<Value>(kind: string, tag: string | null, afterRank: number, limit: number): Promise<Value[]>;
+  scan<Value>(kind: string, tag: string | null, after: number, limit: number): Promise<Value[]>;
   endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]>;
   jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]>;
   history(afterSeq: number, limit: number): Promise<HistoryEntry[]>;

@@ -99,24 +99,24 @@ export class HistorySummary {
   lastSign: Evidence | undefined;
   /** A result that changed nothing, and that only the history has. */
   hasUnusedResult = false;
-  #before: HistoryEntry | undefined;
-  #closedAt: string | undefined;
+  private before: HistoryEntry | undefined;
+  private closedAt: string | undefined;
 
   add(entry: HistoryEntry): void {
-    const before = this.#before;
+    const before = this.before;
     const text = before
-      ? textOf(entry, before, this.#closedAt ?? entry.at)
+      ? textOf(entry, before, this.closedAt ?? entry.at)
       : entry.kind === 'submitted'
         ? 'It was submitted.'
         : `Its report "${entry.report?.event}" created it.`;
     if (text) this.lines.push({ at: entry.at, text });
     if (this.lines.length > MAX_LINES) this.omitted += this.lines.splice(0, 1).length;
-    if (!isOpen(entry.status) && (!before || isOpen(before.status))) this.#closedAt = entry.at;
+    if (!isOpen(entry.status) && (!before || isOpen(before.status))) this.closedAt = entry.at;
     if (isOpen(entry.status) && entry.kind !== 'verdict')
       this.lastSign = entry.evidence ?? this.lastSign;
     const unused = entry.outcome === 'refused' || entry.outcome === 'superseded';
     const event = entry.report?.event;
     if (unused && (event === 'completed' || event === 'error')) this.hasUnusedResult = true;
-    this.#before = entry;
+    this.before = entry;
   }
 }

@@ -46,82 +46,77 @@ export function overBudget(run: Run, usage: Usage | null): Budget | undefined {
 
 /** One run of the command: its output is passed on, decoded and watched. */
 export class Attempt {
-  readonly #parts: AttemptParts;
-  readonly #watch: StallWatch;
-  readonly #decoder: Decoder;
-  #command: RunningCommand | undefined;
-  #stopped = false;
-  #waited = false;
-  #result: StreamResult | undefined;
-  #usage: Usage | undefined;
-  #stall: StreamStalledError | undefined;
-  #overBudget: Budget | undefined;
+  private readonly watch: StallWatch;
+  private readonly decoder: Decoder;
+  private command: RunningCommand | undefined;
+  private stopped = false;
+  private waited = false;
+  private result: StreamResult | undefined;
+  private usage: Usage | undefined;
+  private stall: StreamStalledError | undefined;
+  private overBudget: Budget | undefined;
 
-  constructor(parts: AttemptParts) {
-    this.#parts = parts;
-    this.#decoder = createDecoder(parts.run.format);
+  constructor(private readonly parts: AttemptParts) {
+    this.decoder = createDecoder(parts.run.format);
     const limits = {
       stallTimeoutMs: parts.limits.stall_timeout_ms,
       firstOutputTimeoutMs: parts.run.first_output_timeout_ms,
     };
-    this.#watch = new StallWatch(limits, (error) => this.#onStall(error));
+    this.watch = new StallWatch(limits, (error) => this.onStall(error));
   }
 
   async run(): Promise<Ending> {
-    const { run, stdout } = this.#parts;
+    const { run, stdout } = this.parts;
     // An agent's stderr is retry notices. A plain command's is as much its work as its stdout.
     const onStderr =
-      run.format === 'text' ? (): void => this.#take([{ type: 'progress' }]) : undefined;
-    const command = await startCommand(run.argv, { ...this.#parts.command, onStderr });
-    this.#command = command;
-    if (this.#stopped) this.stop();
-    this.#watch.resume();
+      run.format === 'text' ? (): void => this.take([{ type: 'progress' }]) : undefined;
+    const command = await startCommand(run.argv, { ...this.parts.command, onStderr });
+    this.command = command;
+    if (this.stopped) this.stop();
+    this.watch.resume();
     let head = '';
     for await (const chunk of command.stdout) {
-      this.#watch.pause();
+      this.watch.pause();
       if (head.length < HEAD_BYTES) head += Buffer.from(chunk.subarray(0, HEAD_BYTES));
-      this.#take(this.#decoder.push(chunk));
+      this.take(this.decoder.push(chunk));
       // A reader that has gone is no reason to lose the job, so a failed write is passed over.
       await new Promise((resolve) => stdout.write(chunk, resolve));
-      this.#watch.resume();
+      this.watch.resume();
     }
     const exit = await command.exited;
-    this.#watch.pause();
-    this.#take(this.#decoder.end());
-    const stream = { result: this.#result, waited: this.#waited, usage: this.#usage };
-    const stopped = { stall: this.#stall, overBudget: this.#overBudget };
-    return this.#withUnseenTools({ exit, work: this.#watch.work, ...stream, ...stopped }, head);
+    this.watch.pause();
+    this.take(this.decoder.end());
+    const stream = { result: this.result, waited: this.waited, usage: this.usage };
+    const stopped = { stall: this.stall, overBudget: this.overBudget };
+    return this.withUnseenTools({ exit, work: this.watch.work, ...stream, ...stopped }, head);
   }
 
   signal(name: NodeJS.Signals): void {
-    if (this.#command) this.#command.signal(name);
+    if (this.command) this.command.signal(name);
     else this.stop();
   }
 
   stop(): void {
-    this.#stopped = true;
-    void this.#command?.stop();
+    this.stopped = true;
+    void this.command?.stop();
   }
 
-  async #withUnseenTools(ending: Ending, head: string): Promise<Ending> {
-    const { run, command } = this.#parts;
+  private async withUnseenTools(ending: Ending, head: string): Promise<Ending> {
+    const { run, command } = this.parts;
     const couldRetry = run.retries > 0 && !ending.result?.ok && !ending.work.unsafeToRetry;
     if (run.format !== 'codex' || !couldRetry) return ending;
-    const unsafeToRetry = await sessionHasToolCall(
-      head,
-      command.env ?? process.env,
-      command.cwd ?? '.',
-    );
+    const { env = process.env, cwd = '.' } = command;
+    const unsafeToRetry = await sessionHasToolCall(head, env, cwd);
     return { ...ending, work: { ...ending.work, unsafeToRetry } };
   }
 
-  #take(events: readonly StreamEvent[]): void {
-    this.#watch.note(events, this.#decoder.graceMs());
+  private take(events: readonly StreamEvent[]): void {
+    this.watch.note(events, this.decoder.graceMs());
     for (const event of events) {
       if (event.type === 'keep_alive') continue;
       if (event.type === 'usage') {
         const { inputTokens, outputTokens, cachedTokens, costUsd } = event.usage;
-        this.#spend({
+        this.spend({
           input_tokens: inputTokens,
           output_tokens: outputTokens,
           cached_tokens: cachedTokens,
@@ -129,33 +124,33 @@ export class Attempt {
         });
         continue;
       }
-      this.#parts.beats.progress(event.type === 'progress' ? (event.text ?? '') : '');
-      if (event.type === 'tool_start') this.#waited = true;
+      this.parts.beats.progress(event.type === 'progress' ? (event.text ?? '') : '');
+      if (event.type === 'tool_start') this.waited = true;
       if (event.type !== 'result') continue;
-      this.#result = event;
-      this.#waited = false;
-      this.#parts.beats.sendSoon();
+      this.result = event;
+      this.waited = false;
+      this.parts.beats.sendSoon();
     }
   }
 
-  #spend(usage: Usage): void {
-    const { run, spent, beats } = this.#parts;
-    this.#usage = usage;
+  private spend(usage: Usage): void {
+    const { run, spent, beats } = this.parts;
+    this.usage = usage;
     beats.usage(usage);
-    this.#overBudget ??= overBudget(run, sumUsage([spent, usage]));
-    if (this.#overBudget) this.stop();
+    this.overBudget ??= overBudget(run, sumUsage([spent, usage]));
+    if (this.overBudget) this.stop();
   }
 
-  #onStall(error: StreamStalledError): void {
-    const { run, limits, beats } = this.#parts;
-    if (this.#stopped) return;
+  private onStall(error: StreamStalledError): void {
+    const { run, limits, beats } = this.parts;
+    if (this.stopped) return;
     const ownLimit = error.phase === 'first_output' && run.first_output_timeout_ms !== undefined;
-    if (this.#decoder.graceMs() !== undefined) {
+    if (this.decoder.graceMs() !== undefined) {
       // Nothing runs and no turn has followed the result, so the command only fails to exit.
-      this.#waited = false;
+      this.waited = false;
       this.stop();
     } else if (limits.on_stall === 'fail' || ownLimit) {
-      this.#stall = error;
+      this.stall = error;
       this.stop();
     } else {
       beats.stall({ reason: error.phase, why: error.message, fails: false });

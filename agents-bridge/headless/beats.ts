@@ -14,104 +14,97 @@ const MAX_TEXT_LENGTH = 128 * 1024;
 
 /** The heartbeats of one attempt. Each carries what is new, so cost grows as the reply does. */
 export class Beats {
-  readonly #connection: Pick<Connection, 'publish' | 'topics'>;
-  readonly #jobId: string;
-  readonly #attempt: number;
-  readonly #quietMs: number;
-  readonly #wakeup = new Wakeup();
-  readonly #reply = new CappedText();
-  readonly #done: Promise<void>;
-  #sentLength = 0;
-  #seq = 0;
-  #news: Pick<Beat, 'progress' | 'usage' | 'stall' | 'unstored_input'> = { progress: false };
-  #closing = false;
-  #abandoned = false;
+  private readonly quietMs: number;
+  private readonly wakeup = new Wakeup();
+  private readonly reply = new CappedText();
+  private readonly done: Promise<void>;
+  private sentLength = 0;
+  private seq = 0;
+  private news: Pick<Beat, 'progress' | 'usage' | 'stall' | 'unstored_input'> = { progress: false };
+  private closing = false;
+  private abandoned = false;
 
   constructor(
-    connection: Pick<Connection, 'publish' | 'topics'>,
-    jobId: string,
-    attempt: number,
+    private readonly connection: Pick<Connection, 'publish' | 'topics'>,
+    private readonly jobId: string,
+    private readonly attempt: number,
     limits: Limits,
   ) {
-    this.#connection = connection;
-    this.#jobId = jobId;
-    this.#attempt = attempt;
-    this.#quietMs = Math.min(QUIET_MS, limits.heartbeat_timeout_ms / 4, limits.idle_timeout_ms / 4);
-    this.#done = this.#loop();
+    this.quietMs = Math.min(QUIET_MS, limits.heartbeat_timeout_ms / 4, limits.idle_timeout_ms / 4);
+    this.done = this.loop();
   }
 
   progress(text: string): void {
-    this.#news.progress = true;
-    this.#news.stall = undefined;
-    const first = this.#reply.text === '' && text !== '';
-    this.#reply.add(text);
+    this.news.progress = true;
+    this.news.stall = undefined;
+    const first = this.reply.text === '' && text !== '';
+    this.reply.add(text);
     if (first) this.sendSoon();
   }
 
   usage(usage: Usage): void {
-    this.#news.usage = usage;
+    this.news.usage = usage;
   }
 
   stall(stall: Beat['stall']): void {
-    this.#news.stall = stall;
+    this.news.stall = stall;
     this.sendSoon();
   }
 
   unstoredInput(): void {
-    this.#news.unstored_input = true;
+    this.news.unstored_input = true;
     this.sendSoon();
   }
 
   sendSoon(): void {
-    this.#wakeup.ring();
+    this.wakeup.ring();
   }
 
   /** Sends what is left, and tells whether the mesh took it within `patienceMs`. */
   async close(patienceMs: number): Promise<boolean> {
-    this.#closing = true;
+    this.closing = true;
     this.sendSoon();
     const sent = await withCleanUp<boolean>((resolve, _reject, later) => {
       later(afterMs(patienceMs, () => resolve(false)));
-      void this.#done.then(() => resolve(true));
+      void this.done.then(() => resolve(true));
     });
-    this.#abandoned = true;
+    this.abandoned = true;
     return sent;
   }
 
-  get #hasNews(): boolean {
-    return Object.values(this.#news).some(Boolean) || this.#sentLength < this.#reply.text.length;
+  private get hasNews(): boolean {
+    return Object.values(this.news).some(Boolean) || this.sentLength < this.reply.text.length;
   }
 
-  async #loop(): Promise<void> {
+  private async loop(): Promise<void> {
     let sentAtMs = performance.now();
-    while (!this.#abandoned && (!this.#closing || this.#hasNews)) {
-      const behind = this.#reply.text.length - this.#sentLength >= MAX_TEXT_LENGTH;
-      if (!behind && !this.#closing)
-        await this.#wakeup.sleep(Math.min(CHECKPOINT_MS, this.#quietMs));
-      if (!this.#hasNews && performance.now() - sentAtMs < this.#quietMs) continue;
-      await this.#send(this.#take());
+    while (!this.abandoned && (!this.closing || this.hasNews)) {
+      const behind = this.reply.text.length - this.sentLength >= MAX_TEXT_LENGTH;
+      if (!behind && !this.closing) await this.wakeup.sleep(Math.min(CHECKPOINT_MS, this.quietMs));
+      if (!this.hasNews && performance.now() - sentAtMs < this.quietMs) continue;
+      await this.send(this.take());
       sentAtMs = performance.now();
     }
   }
 
-  #take(): Beat {
-    let end = Math.min(this.#sentLength + MAX_TEXT_LENGTH, this.#reply.text.length);
-    if ((this.#reply.text.codePointAt(end - 1) ?? 0) > 0xffff) end++;
-    const text = this.#reply.text.slice(this.#sentLength, end) || undefined;
-    const beat = { attempt: this.#attempt, seq: ++this.#seq, ...this.#news, text };
-    this.#sentLength = end;
-    this.#news = { progress: false };
+  private take(): Beat {
+    let end = Math.min(this.sentLength + MAX_TEXT_LENGTH, this.reply.text.length);
+    if ((this.reply.text.codePointAt(end - 1) ?? 0) > 0xffff) end++;
+    const text = this.reply.text.slice(this.sentLength, end) || undefined;
+    const beat = { attempt: this.attempt, seq: ++this.seq, ...this.news, text };
+    this.sentLength = end;
+    this.news = { progress: false };
     return beat;
   }
 
   /** The same beat until it is taken, so the checkpoints have no gap. */
-  async #send(beat: Beat): Promise<void> {
-    const topic = this.#connection.topics.of('stream', this.#jobId);
-    while (!this.#abandoned) {
+  private async send(beat: Beat): Promise<void> {
+    const topic = this.connection.topics.of('stream', this.jobId);
+    while (!this.abandoned) {
       try {
-        return await this.#connection.publish(topic, encode(beat));
+        return await this.connection.publish(topic, encode(beat));
       } catch {
-        await this.#wakeup.sleep(CHECKPOINT_MS / 4);
+        await this.wakeup.sleep(CHECKPOINT_MS / 4);
       }
     }
   }

@@ -34,13 +34,8 @@ function report(ending: Ending, fields: Result, cut: boolean = false): Conclusio
     partial: fields.reason === 'partial' || undefined,
   };
   const firstLine = result?.trimStart().split('\n', 1)[0]?.slice(0, 200);
-  const refused =
-    refusals.length > 0
-      ? `Refused: ${refusals
-          .map(({ tool }) => tool)
-          .join(', ')
-          .slice(0, 200)}. `
-      : '';
+  const tools = refusals.map(({ tool }) => tool).join(', ');
+  const refused = refusals.length > 0 ? `Refused: ${tools.slice(0, 200)}. ` : '';
   const detail = `${refused}${fields.detail ?? firstLine ?? ''}`.trim() || undefined;
   return { report: { ...fields, result, detail, data, usage: ending.usage } };
 }
@@ -72,16 +67,14 @@ export function conclude(run: Run, ending: Ending): Conclusion {
   if (overBudget) {
     const detail = `The job used more than --${overBudget.replace('_', '-')} allows.`;
     const answer = result?.ok ? result.text : undefined;
-    return {
-      verdict: report(ending, { event: 'error', reason: overBudget, detail, result: answer }),
-    };
+    const verdict = report(ending, { event: 'error', reason: overBudget, detail, result: answer });
+    return { verdict };
   }
   const needsCleanExit = plain || ending.waited;
   if (stall && (needsCleanExit || !result?.ok)) return afterStall(run, ending, stall);
   if (result?.ok && (!needsCleanExit || exit.code === 0)) {
-    return {
-      verdict: report(ending, { event: 'completed', result: result.text }, result.truncated),
-    };
+    const verdict = report(ending, { event: 'completed', result: result.text }, result.truncated);
+    return { verdict };
   }
   if (plain) {
     const detail = howItExited(ending);

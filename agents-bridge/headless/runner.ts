@@ -40,150 +40,131 @@ function isCalledOff(state: JobState, attempt: number): boolean {
 
 /** Runs a headless job's attempts, and reports how they end. */
 export class Runner {
-  readonly #parts: RunnerParts;
-  readonly #mesh: Mesh;
+  private readonly mesh: Mesh;
   /** Aborts when no further attempt is wanted. */
-  readonly #halt = new AbortController();
-  #state: JobState;
-  #attempt: Attempt | undefined;
-  #signalled: NodeJS.Signals | undefined;
-  #calledOff = false;
-  #retrying = false;
+  private readonly halt = new AbortController();
+  private attempt: Attempt | undefined;
+  private signalled: NodeJS.Signals | undefined;
+  private calledOff = false;
+  private retrying = false;
 
-  constructor(parts: RunnerParts, state: JobState) {
-    this.#parts = parts;
-    this.#mesh = new Mesh(parts.session);
-    this.#state = state;
+  constructor(
+    private readonly parts: RunnerParts,
+    private state: JobState,
+  ) {
+    this.mesh = new Mesh(parts.session);
   }
 
   /** Passes a signal on. One that asks to stop cancels the job, and a second ends the command. */
   signal(name: NodeJS.Signals): void {
     const stops = name === 'SIGINT' || name === 'SIGTERM' || name === 'SIGHUP';
-    if (stops && this.#signalled) this.#attempt?.stop();
-    else this.#attempt?.signal(name);
+    if (stops && this.signalled) this.attempt?.stop();
+    else this.attempt?.signal(name);
     if (!stops) return;
-    this.#signalled = name;
-    this.#halt.abort();
+    this.signalled = name;
+    this.halt.abort();
   }
 
   /** Does nothing if another runner has the attempt (D1). */
   async run(): Promise<void> {
-    const { requests, waiting } = this.#parts.session;
-    const { job_id, attempt } = this.#state;
+    const { requests, waiting } = this.parts.session;
+    const { job_id, attempt } = this.state;
     if (!(await unlessConflict(requests.command('start', { job_id, attempt }, {})))) {
-      this.#parts.tell(`Job ${job_id} has been started before, so the command is not run again.`);
+      this.parts.tell(`Job ${job_id} has been started before, so the command is not run again.`);
       return;
     }
     const over = new AbortController();
     const calledOff = (state: JobState): boolean =>
-      isCalledOff(state, this.#state.attempt + Number(this.#retrying));
+      isCalledOff(state, this.state.attempt + Number(this.retrying));
     waiting.until(job_id, calledOff, { signal: over.signal }).then(
       () => {
-        this.#calledOff = true;
-        this.#halt.abort();
-        this.#attempt?.stop();
+        this.calledOff = true;
+        this.halt.abort();
+        this.attempt?.stop();
       },
       () => undefined,
     );
     try {
-      for (let retries = 0; await this.#runAttempt(retries); retries++);
+      for (let retries = 0; await this.runAttempt(retries); retries++);
     } finally {
       over.abort();
     }
   }
 
   /** Tells whether another attempt has been begun. */
-  async #runAttempt(retries: number): Promise<boolean> {
-    const { session, run, limits, input } = this.#parts;
-    const beats = new Beats(session.connection, this.#state.job_id, this.#state.attempt, limits);
-    void this.#parts.unstoredInput?.then(() => beats.unstoredInput());
+  private async runAttempt(retries: number): Promise<boolean> {
+    const { session, run, limits, input } = this.parts;
+    const beats = new Beats(session.connection, this.state.job_id, this.state.attempt, limits);
+    void this.parts.unstoredInput?.then(() => beats.unstoredInput());
     const backOffMs = Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS * 2 ** (retries - 1));
     // With jitter, since the jobs that one overloaded API failed would all come back at once.
-    if (retries > 0)
-      await sleep(backOffMs * (0.75 + Math.random() / 2), null, {
-        signal: this.#halt.signal,
-      }).catch(() => undefined);
-    const conclusion = this.#halt.signal.aborted ? undefined : await this.#conclude(beats);
+    const pauseMs = backOffMs * (0.75 + Math.random() / 2);
+    if (retries > 0) await sleep(pauseMs, null, { signal: this.halt.signal }).catch(() => null);
+    const conclusion = this.halt.signal.aborted ? undefined : await this.conclude(beats);
 
     const verdict = conclusion?.verdict;
     const succeeded = verdict && 'report' in verdict && verdict.report.event === 'completed';
-    const wanted =
-      !this.#halt.signal.aborted && retries < run.retries && input?.canReplay !== false;
+    const wanted = !this.halt.signal.aborted && retries < run.retries && input?.canReplay !== false;
     const why = wanted ? conclusion?.retryBecause : undefined;
     if (!why && verdict && 'stall' in verdict) beats.stall(verdict.stall);
     await beats.close(why || (verdict && 'stall' in verdict) ? 6 * FLUSH_MS : FLUSH_MS);
-    if (why) return this.#retry(why, backOffMs);
-    if (this.#signalled && !succeeded) {
-      const detail = `The runner got ${this.#signalled}.`;
-      await unlessConflict(this.#mesh.cancel(this.#state.job_id, { detail }));
-    } else if (verdict && 'report' in verdict && (succeeded || !this.#calledOff)) {
-      await this.#report(verdict.report);
+    if (why) return this.retry(why, backOffMs);
+    if (this.signalled && !succeeded) {
+      const detail = `The runner got ${this.signalled}.`;
+      await unlessConflict(this.mesh.cancel(this.state.job_id, { detail }));
+    } else if (verdict && 'report' in verdict && (succeeded || !this.calledOff)) {
+      await this.report(verdict.report);
     }
     return false;
   }
 
-  async #conclude(beats: Beats): Promise<Conclusion | undefined> {
-    const { session, run, limits, stdout, folder, input, watchdogArgv } = this.#parts;
-    const { job_id, attempt, usage } = this.#state;
+  private async conclude(beats: Beats): Promise<Conclusion | undefined> {
+    const { session, run, limits, stdout, folder, input, watchdogArgv } = this.parts;
+    const { job_id, attempt, usage } = this.state;
     const { address, topics } = session.connection;
-    const ours = {
-      JOBWIRE_JOB: job_id,
-      JOBWIRE_ATTEMPT: String(attempt),
-      JOBWIRE_URL: address.url,
-      JOBWIRE_PREFIX: topics.prefix,
-    };
     const env = {
       ...process.env,
-      JOBWIRE_TOKEN: undefined,
-      JOBWIRE_TOKEN_FILE: undefined,
-      ...ours,
+      ...{ JOBWIRE_TOKEN: undefined, JOBWIRE_TOKEN_FILE: undefined },
+      ...{ JOBWIRE_JOB: job_id, JOBWIRE_ATTEMPT: String(attempt) },
+      ...{ JOBWIRE_URL: address.url, JOBWIRE_PREFIX: topics.prefix },
     };
     const command = { cwd: folder, env, watchdogArgv, input: input?.replay() };
-    this.#attempt = new Attempt({ run, limits, spent: usage, beats, stdout, command });
+    this.attempt = new Attempt({ run, limits, spent: usage, beats, stdout, command });
     try {
-      const ending = await this.#attempt.run();
+      const ending = await this.attempt.run();
       // A command that is told to stop may exit 0 with its work unfinished.
-      const cutShort = (run.format === 'text' || ending.waited) && this.#halt.signal.aborted;
+      const cutShort = (run.format === 'text' || ending.waited) && this.halt.signal.aborted;
       return cutShort ? undefined : conclude(run, ending);
     } catch (error) {
       const detail = messageOf(error);
       return { verdict: { report: { event: 'error', reason: 'cannot_run', detail } } };
     } finally {
-      this.#attempt = undefined;
+      this.attempt = undefined;
     }
   }
 
-  async #retry(why: string, lastBackOffMs: number): Promise<boolean> {
-    const { job_id, attempt } = this.#state;
-    const options = { signal: this.#halt.signal, patient: true };
-    this.#retrying = true;
-    const next = await unlessConflict(
-      this.#parts.session.requests.command(
-        'retry',
-        { job_id, automatic: { attempt, why } },
-        options,
-      ),
-    );
-    this.#retrying = false;
+  private async retry(why: string, lastBackOffMs: number): Promise<boolean> {
+    const { job_id, attempt } = this.state;
+    const options = { signal: this.halt.signal, patient: true };
+    this.retrying = true;
+    const body = { job_id, automatic: { attempt, why } };
+    const next = await unlessConflict(this.parts.session.requests.command('retry', body, options));
+    this.retrying = false;
     if (!next) return false;
-    this.#state = next;
+    this.state = next;
     const pause = formatDuration(Math.min(MAX_BACK_OFF_MS, 2 * lastBackOffMs));
-    this.#parts.tell(
+    this.parts.tell(
       `Attempt ${attempt} failed, so disregard its output. Trying again in about ${pause}. ${why}`,
     );
     return true;
   }
 
-  async #report(result: Result): Promise<void> {
-    const { job_id: jobId, attempt, workdir } = this.#state;
-    const emitted = await this.#mesh.emit({
-      ...result,
-      jobId,
-      attempt,
-      workdir: workdir ?? undefined,
-    });
+  private async report(result: Result): Promise<void> {
+    const { job_id: jobId, attempt } = this.state;
+    const workdir = this.state.workdir ?? undefined;
+    const emitted = await this.mesh.emit({ ...result, jobId, attempt, workdir });
     if (emitted.via === 'spool')
-      this.#parts.tell(`The mesh is away, so the result waits in ${emitted.path}.`);
+      this.parts.tell(`The mesh is away, so the result waits in ${emitted.path}.`);
   }
 }
 

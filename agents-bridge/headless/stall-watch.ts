@@ -31,10 +31,10 @@ export class StreamStalledError extends Error implements PartialWork {
   readonly code = 'ESTREAMSTALL';
   readonly phase: StallPhase;
   readonly timeoutMs: number;
-  readonly partialContent: string;
-  readonly truncated: boolean;
-  readonly pendingToolUse: boolean;
-  readonly unsafeToRetry: boolean;
+  declare readonly partialContent: string;
+  declare readonly truncated: boolean;
+  declare readonly pendingToolUse: boolean;
+  declare readonly unsafeToRetry: boolean;
 
   constructor(phase: StallPhase, timeoutMs: number, work: PartialWork) {
     const lack = phase === 'stalled' ? 'made no progress for' : 'gave no output within';
@@ -44,10 +44,7 @@ export class StreamStalledError extends Error implements PartialWork {
     super(`The stream ${lack} ${timeoutMs / 1000} s. ${advice}`);
     this.phase = phase;
     this.timeoutMs = timeoutMs;
-    this.partialContent = work.partialContent;
-    this.truncated = work.truncated;
-    this.pendingToolUse = work.pendingToolUse;
-    this.unsafeToRetry = work.unsafeToRetry;
+    Object.assign(this, work);
   }
 }
 
@@ -56,103 +53,100 @@ export class StreamStalledError extends Error implements PartialWork {
  * `onStall` is called once for each silence that outlasts its limit.
  */
 export class StallWatch {
-  readonly #limitsMs: Record<StallPhase, number>;
-  readonly #onStall: (error: StreamStalledError) => void;
-  readonly #text = new CappedText();
+  private readonly limitsMs: Record<StallPhase, number>;
+  private readonly text = new CappedText();
   /** For each open call, whether its tool is running. */
-  readonly #tools = new Map<string, boolean>();
-  #toolWasCalled = false;
-  #phase: StallPhase = 'first_output';
-  #leftMs: number;
-  #stalled = false;
-  #listening = false;
-  #tick: { timer: NodeJS.Timeout; startedAtMs: number; lengthMs: number } | null = null;
+  private readonly tools = new Map<string, boolean>();
+  private toolWasCalled = false;
+  private phase: StallPhase = 'first_output';
+  private leftMs: number;
+  /** A limit has run out, and no progress has come since. */
+  stalled = false;
+  private listening = false;
+  private tick: { timer: NodeJS.Timeout; startedAtMs: number; lengthMs: number } | null = null;
 
-  constructor(limits: StallLimits, onStall: (error: StreamStalledError) => void) {
+  constructor(
+    limits: StallLimits,
+    private readonly onStall: (error: StreamStalledError) => void,
+  ) {
     const { stallTimeoutMs, firstOutputTimeoutMs = stallTimeoutMs } = limits;
     for (const [name, value] of Object.entries({ stallTimeoutMs, firstOutputTimeoutMs })) {
       if (!(value > 0)) throw new RangeError(`${name} must be above 0, or Infinity; got ${value}.`);
     }
-    this.#limitsMs = { first_output: firstOutputTimeoutMs, stalled: stallTimeoutMs };
-    this.#leftMs = firstOutputTimeoutMs;
-    this.#onStall = onStall;
+    this.limitsMs = { first_output: firstOutputTimeoutMs, stalled: stallTimeoutMs };
+    this.leftMs = firstOutputTimeoutMs;
   }
 
   get work(): PartialWork {
     return {
-      partialContent: this.#text.text,
-      truncated: this.#text.truncated,
-      pendingToolUse: this.#tools.size > 0,
-      unsafeToRetry: this.#toolWasCalled,
+      partialContent: this.text.text,
+      truncated: this.text.truncated,
+      pendingToolUse: this.tools.size > 0,
+      unsafeToRetry: this.toolWasCalled,
     };
   }
 
-  /** A limit has run out, and no progress has come since. */
-  get stalled(): boolean {
-    return this.#stalled;
-  }
-
   /** Takes in events, and says whether any was real progress. The next is then due in `withinMs`. */
-  note(events: readonly StreamEvent[], withinMs: number = this.#limitsMs.stalled): boolean {
+  note(events: readonly StreamEvent[], withinMs: number = this.limitsMs.stalled): boolean {
     const progress = events.filter(({ type }) => type !== 'keep_alive' && type !== 'usage');
     if (progress.length === 0) return false;
-    for (const event of progress) this.#record(event);
-    this.#endTick();
-    this.#phase = 'stalled';
-    this.#leftMs = withinMs;
-    this.#stalled = false;
-    this.#startTick();
+    for (const event of progress) this.record(event);
+    this.endTick();
+    this.phase = 'stalled';
+    this.leftMs = withinMs;
+    this.stalled = false;
+    this.startTick();
     return true;
   }
 
   /** Call when waiting for the stream, which includes at the start. */
   resume(): void {
-    this.#listening = true;
-    this.#startTick();
+    this.listening = true;
+    this.startTick();
   }
 
   /** Call when the stream is waiting for its reader, and at the end. */
   pause(): void {
-    this.#listening = false;
-    this.#endTick();
+    this.listening = false;
+    this.endTick();
   }
 
-  #record(event: StreamEvent): void {
+  private record(event: StreamEvent): void {
     if (event.type === 'progress') {
-      this.#text.add(event.text ?? '');
+      this.text.add(event.text ?? '');
     } else if (event.type === 'tool_end') {
-      this.#tools.delete(event.id);
+      this.tools.delete(event.id);
     } else if (event.type === 'tool_start' || event.type === 'tool_pending') {
-      this.#toolWasCalled = true;
-      track(this.#tools, event.id, event.type === 'tool_start');
+      this.toolWasCalled = true;
+      track(this.tools, event.id, event.type === 'tool_start');
     }
   }
 
-  #startTick(): void {
-    if (this.#tick || this.#stalled || !this.#listening) return;
-    if ([...this.#tools.values()].includes(true)) return;
-    const lengthMs = Math.max(1, Math.min(TICK_MS, Math.ceil(this.#leftMs)));
-    const timer = setTimeout(() => this.#onTick(), lengthMs);
-    this.#tick = { timer, startedAtMs: performance.now(), lengthMs };
+  private startTick(): void {
+    if (this.tick || this.stalled || !this.listening) return;
+    if ([...this.tools.values()].includes(true)) return;
+    const lengthMs = Math.max(1, Math.min(TICK_MS, Math.ceil(this.leftMs)));
+    const timer = setTimeout(() => this.onTick(), lengthMs);
+    this.tick = { timer, startedAtMs: performance.now(), lengthMs };
   }
 
   /** Counts the tick's time, unless this process was not there to witness it (J9). */
-  #endTick(): void {
-    if (!this.#tick) return;
-    const { timer, startedAtMs, lengthMs } = this.#tick;
+  private endTick(): void {
+    if (!this.tick) return;
+    const { timer, startedAtMs, lengthMs } = this.tick;
     clearTimeout(timer);
-    this.#tick = null;
+    this.tick = null;
     const elapsedMs = performance.now() - startedAtMs;
-    if (elapsedMs <= lengthMs + MAX_LATENESS_MS) this.#leftMs -= Math.min(elapsedMs, lengthMs);
+    if (elapsedMs <= lengthMs + MAX_LATENESS_MS) this.leftMs -= Math.min(elapsedMs, lengthMs);
   }
 
-  #onTick(): void {
-    this.#endTick();
-    if (this.#leftMs > 0) {
-      this.#startTick();
+  private onTick(): void {
+    this.endTick();
+    if (this.leftMs > 0) {
+      this.startTick();
       return;
     }
-    this.#stalled = true;
-    this.#onStall(new StreamStalledError(this.#phase, this.#limitsMs[this.#phase], this.work));
+    this.stalled = true;
+    this.onStall(new StreamStalledError(this.phase, this.limitsMs[this.phase], this.work));
   }
 }

@@ -39,45 +39,45 @@ function bindingAt(path: string): Binding | undefined {
  * for: the panes of Codex share a daemon, which runs every hook with the first pane's variables.
  */
 export class BindingFile {
-  readonly #folder: string;
-  readonly #path: string;
+  private readonly folder: string;
+  private readonly path: string;
 
   constructor(home: string, agent: string, conversation: string) {
-    this.#folder = join(home, 'hooks');
-    this.#path = join(
-      this.#folder,
+    this.folder = join(home, 'hooks');
+    this.path = join(
+      this.folder,
       `${agent}-${createHash('sha256').update(conversation).digest('hex').slice(0, 24)}`,
     );
   }
 
   read(): Binding | undefined {
-    return bindingAt(this.#path);
+    return bindingAt(this.path);
   }
 
   /** An agent may pass its prompt on to another, note and all. The job stays with the first. */
   isTakenElsewhere(note: NoteParts): boolean {
-    return this.#all().some((path) => {
-      const other = path === this.#path ? undefined : bindingAt(path);
+    return this.all().some((path) => {
+      const other = path === this.path ? undefined : bindingAt(path);
       return other?.stage === 'working' && isSameAttempt(other.note, note);
     });
   }
 
   write(binding: Binding): void {
-    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    writeFileAtomic.sync(this.#path, JSON.stringify(binding), { fsync: false });
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    writeFileAtomic.sync(this.path, JSON.stringify(binding), { fsync: false });
   }
 
   /** Also removes those of conversations that were never taken up again. */
   remove(): void {
-    rmSync(this.#path, { force: true });
-    for (const path of this.#all()) {
+    rmSync(this.path, { force: true });
+    for (const path of this.all()) {
       const changedAtMs = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
       if (Date.now() - changedAtMs > KEEP_MS) rmSync(path, { force: true });
     }
   }
 
-  #all(): string[] {
-    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    return readdirSync(this.#folder).map((name) => join(this.#folder, name));
+  private all(): string[] {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    return readdirSync(this.folder).map((name) => join(this.folder, name));
   }
 }

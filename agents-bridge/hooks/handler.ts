@@ -29,14 +29,9 @@ export const AWAIT_QUIET = '--await-quiet';
 
 type Told = Pick<EmitOptions, 'event' | 'hook' | 'detail' | 'result'>;
 
-async function tell(
-  { url, prefix, jobId, attempt, workdir }: NoteParts,
-  told: Told,
-): Promise<void> {
-  const where = { url, prefix, jobId, attempt, workdir: workdir ?? undefined };
-  await emit({ ...where, ...told, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(
-    () => undefined,
-  );
+async function tell(note: NoteParts, told: Told): Promise<void> {
+  const signal = AbortSignal.timeout(PATIENCE_MS);
+  await emit({ ...note, workdir: note.workdir ?? undefined, ...told, signal }).catch(() => null);
 }
 
 /** Undefined if the mesh cannot say at once. */
@@ -60,18 +55,11 @@ async function askTheMesh(
   const state = await stateOf(note);
   if (!state || !isOpen(state.status) || state.attempt !== note.attempt) return undefined;
   const { ask } = await import('../../client/ask.ts');
-  const { status, reason } = await ask({
-    ...note,
-    workdir: note.workdir ?? undefined,
-    detail,
-    expiresMs,
-    hook: 'permission',
-  });
+  const workdir = note.workdir ?? undefined;
+  const { status, reason } = await ask({ ...note, workdir, detail, expiresMs, hook: 'permission' });
+  if (status === 'allowed') return permissionOutput(agent, { behavior: 'allow' });
   const message = `The request was ${status}${reason ? `: ${reason}` : '.'}`;
-  return permissionOutput(
-    agent,
-    status === 'allowed' ? { behavior: 'allow' } : { behavior: 'deny', message },
-  );
+  return permissionOutput(agent, { behavior: 'deny', message });
 }
 
 function hasSpooledReports({ workdir, jobId }: NoteParts): boolean {
@@ -228,11 +216,8 @@ export async function handleHook(
         (await askTheMesh(agent, event.description, note, approvalMs));
       if (decided) return decided;
       // Only the tool's name: its arguments may hold secrets, and reports are public.
-      await tell(note, {
-        event: 'permission_required',
-        hook: 'permission',
-        detail: event.description.split(':')[0],
-      });
+      const [detail] = event.description.split(':');
+      await tell(note, { event: 'permission_required', hook: 'permission', detail });
       break;
     }
     case 'session_ended':

@@ -36,91 +36,88 @@ function treeOf(text: string): Node {
  * a neighbour or drops its comment, so `remove` undoes `append` to the byte.
  */
 export class JsonDocument {
-  text: string;
   edited = false;
-  #tree: Node;
-  readonly #newline: string;
-  readonly #indentUnit: string;
+  private tree: Node;
+  private readonly newline: string;
+  private readonly indentUnit: string;
 
   /** Throws, with a line and column, if `text` is not JSON. */
-  constructor(text: string) {
-    this.text = text;
-    this.#tree = treeOf(text);
-    this.#newline = LINE_BREAK.exec(text)?.[0] ?? '\n';
-    this.#indentUnit = /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
+  constructor(public text: string) {
+    this.tree = treeOf(text);
+    this.newline = LINE_BREAK.exec(text)?.[0] ?? '\n';
+    this.indentUnit = /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
   }
 
   get(path: JsonPath): unknown {
-    const node = this.#find(path);
+    const node = this.find(path);
     // The clone's objects have the usual prototype, and so compare equal to ours.
     return node && structuredClone(getNodeValue(node));
   }
 
   /** The text of an object or array that holds no value, else `null`. */
   emptyText(path: JsonPath): string | null {
-    const node = this.#find(path);
-    return node?.children?.length === 0 ? this.#textOf(node) : null;
+    const node = this.find(path);
+    return node?.children?.length === 0 ? this.textOf(node) : null;
   }
 
   /** Appends to the array at `path`, making it, and the objects above it, where missing. */
   append(path: readonly string[], value: unknown): void {
     let depth = path.length;
     let addition = value;
-    while (!this.#find(path.slice(0, depth))) {
+    while (!this.find(path.slice(0, depth))) {
       addition = depth === path.length ? [addition] : { [path[depth] as string]: addition };
       depth--;
     }
-    const parent = this.#find(path.slice(0, depth)) as Node;
+    const parent = this.find(path.slice(0, depth)) as Node;
     const label = depth === path.length ? '' : `${JSON.stringify(path[depth])}: `;
-    this.#add(parent, label, addition);
+    this.add(parent, label, addition);
   }
 
   /** Puts `json` in place of the value at `path`. */
   replace(path: JsonPath, json: string): void {
-    const node = this.#find(path);
-    if (node) this.#apply([node.offset, endOf(node), json]);
+    const node = this.find(path);
+    if (node) this.apply([node.offset, endOf(node), json]);
   }
 
   remove(path: JsonPath): void {
-    const child = childAt(this.#find(path.slice(0, -1)), path.at(-1));
+    const child = childAt(this.find(path.slice(0, -1)), path.at(-1));
     if (!child) return;
-    const parts = this.#partsOf(child.parent as Node);
+    const parts = this.partsOf(child.parent as Node);
     const before = parts.slice(0, parts.indexOf(child));
     const previous = before.at(-1) as Span;
-    const comma =
-      this.#commaIn(parts.slice(before.length + 1)) ?? this.#commaIn(before.toReversed());
+    const comma = this.commaIn(parts.slice(before.length + 1)) ?? this.commaIn(before.toReversed());
     // Without its line break, a line comment would swallow what follows the child.
     const keepBreak =
-      this.#textOf(previous).startsWith('//') && !/^,?[\r\n]/.test(this.text.slice(endOf(child)));
+      this.textOf(previous).startsWith('//') && !/^,?[\r\n]/.test(this.text.slice(endOf(child)));
     const edits: Edit[] = [[keepBreak ? child.offset : endOf(previous), endOf(child), '']];
     if (comma) edits.push([comma.offset, endOf(comma), '']);
-    this.#apply(...edits.sort((a, b) => a[0] - b[0]));
+    this.apply(...edits.sort((a, b) => a[0] - b[0]));
   }
 
-  #add(parent: Node, label: string, value: unknown): void {
+  private add(parent: Node, label: string, value: unknown): void {
     const last = parent.children?.at(-1);
-    const parts = this.#partsOf(parent);
+    const parts = this.partsOf(parent);
     const at = endOf(parts.at(-2) as Span);
-    const oneLine = !LINE_BREAK.test(this.#textOf(parent));
-    const outerBreak = this.#newline + this.#indentOf(parent);
+    const oneLine = !LINE_BREAK.test(this.textOf(parent));
+    const outerBreak = this.newline + this.indentOf(parent);
     const lineBreak =
       last && LINE_BREAK.test(this.text.slice(parent.offset, last.offset))
-        ? this.#newline + this.#indentOf(last)
-        : outerBreak + this.#indentUnit;
-    const spread = JSON.stringify(value, null, this.#indentUnit).replaceAll('\n', lineBreak);
+        ? this.newline + this.indentOf(last)
+        : outerBreak + this.indentUnit;
+    const spread = JSON.stringify(value, null, this.indentUnit).replaceAll('\n', lineBreak);
     const entry =
       last && oneLine ? ` ${label}${JSON.stringify(value)}` : lineBreak + label + spread;
-    if (!last) this.#apply([at, at, oneLine ? entry + outerBreak : entry]);
-    else if (this.#commaIn(parts.slice(parts.indexOf(last)))) this.#apply([at, at, `${entry},`]);
-    else this.#apply([endOf(last), endOf(last), ','], [at, at, entry]);
+    if (!last) this.apply([at, at, oneLine ? entry + outerBreak : entry]);
+    else if (this.commaIn(parts.slice(parts.indexOf(last)))) this.apply([at, at, `${entry},`]);
+    else this.apply([endOf(last), endOf(last), ','], [at, at, entry]);
   }
 
-  #textOf(span: Span): string {
+  private textOf(span: Span): string {
     return this.text.slice(span.offset, endOf(span));
   }
 
   /** The brackets, commas, comments and children of an object or array, in their order. */
-  #partsOf(parent: Node): Span[] {
+  private partsOf(parent: Node): Span[] {
     const children = new Map(parent.children?.map((child) => [child.offset, child]));
     const scanner = createScanner(this.text);
     const parts: Span[] = [];
@@ -128,23 +125,23 @@ export class JsonDocument {
       scanner.setPosition(offset);
       scanner.scan();
       const part = children.get(offset) ?? { offset, length: scanner.getTokenLength() };
-      if (this.#textOf(part).trim()) parts.push(part);
+      if (this.textOf(part).trim()) parts.push(part);
       offset = endOf(part);
     }
     return parts;
   }
 
-  #commaIn(parts: readonly Span[]): Span | undefined {
-    return parts.find((part) => this.#textOf(part) === ',');
+  private commaIn(parts: readonly Span[]): Span | undefined {
+    return parts.find((part) => this.textOf(part) === ',');
   }
 
-  #indentOf({ offset }: Span): string {
+  private indentOf({ offset }: Span): string {
     const start = Math.max(...['\n', '\r'].map((end) => this.text.lastIndexOf(end, offset))) + 1;
     return /^[ \t]*/.exec(this.text.slice(start, offset))?.[0] ?? '';
   }
 
-  #find(path: JsonPath): Node | undefined {
-    let node: Node | undefined = this.#tree;
+  private find(path: JsonPath): Node | undefined {
+    let node: Node | undefined = this.tree;
     for (const step of path) {
       node = childAt(node, step);
       if (node?.type === 'property') node = node.children?.[1];
@@ -153,11 +150,11 @@ export class JsonDocument {
   }
 
   /** `edits` are in the order of the text. Parsing again means that no broken text gets out. */
-  #apply(...edits: Edit[]): void {
+  private apply(...edits: Edit[]): void {
     for (const [start, end, text] of edits.reverse()) {
       this.text = this.text.slice(0, start) + text + this.text.slice(end);
     }
-    this.#tree = treeOf(this.text);
+    this.tree = treeOf(this.text);
     this.edited = true;
   }
 }

@@ -23,30 +23,27 @@ export const TURN_ENDED = {
  * another will refuse it. The stop waits among the job's files, which the hook and the bridge share.
  */
 export class PendingStop {
-  readonly #workdir: string;
-  readonly #jobId: string;
-
-  constructor(workdir: string, jobId: string) {
-    this.#workdir = workdir;
-    this.#jobId = jobId;
-  }
+  constructor(
+    private readonly workdir: string,
+    private readonly jobId: string,
+  ) {}
 
   /** Whether a bridge watches the job's pane, and will pass the stop on. */
   get isWatched(): boolean {
-    return existsSync(this.#pathOf('watched'));
+    return existsSync(this.pathOf('watched'));
   }
 
   set isWatched(watched: boolean) {
-    if (!watched) this.#remove('watched');
-    else if (!this.isWatched) this.#put('watched', '');
+    if (!watched) this.remove('watched');
+    else if (!this.isWatched) this.put('watched', '');
   }
 
   write(stop: Stop): void {
-    this.#put('stop', JSON.stringify(stop));
+    this.put('stop', JSON.stringify(stop));
   }
 
   read(): Stop | undefined {
-    const fields = parseFields(readJobFile(this.#workdir, jobFileName(this.#jobId, 'stop')) ?? '');
+    const fields = parseFields(readJobFile(this.workdir, jobFileName(this.jobId, 'stop')) ?? '');
     if (!fields) return undefined;
     const [atMs, attempt] = [countOf(fields.atMs), countOf(fields.attempt)];
     return { atMs, attempt, transcript: textOf(fields.transcript), result: textOf(fields.result) };
@@ -59,18 +56,18 @@ export class PendingStop {
   }
 
   drop(): void {
-    this.#remove('stop');
+    this.remove('stop');
   }
 
-  #pathOf(what: string): string {
-    return join(this.#workdir, '.jobwire', 'jobs', jobFileName(this.#jobId, what));
+  private pathOf(what: string): string {
+    return join(this.workdir, '.jobwire', 'jobs', jobFileName(this.jobId, what));
   }
 
-  #put(what: string, text: string): void {
-    writeJobFile(this.#workdir, jobFileName(this.#jobId, what), text);
+  private put(what: string, text: string): void {
+    writeJobFile(this.workdir, jobFileName(this.jobId, what), text);
   }
 
-  #remove(what: string): void {
-    if (spoolFolder(this.#workdir, 'jobs')) rmSync(this.#pathOf(what), { force: true });
+  private remove(what: string): void {
+    if (spoolFolder(this.workdir, 'jobs')) rmSync(this.pathOf(what), { force: true });
   }
 }

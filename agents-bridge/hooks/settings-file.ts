@@ -76,19 +76,18 @@ export async function saveText(
  * an empty file. Those that were there, empty, before are noted in a small file beside it.
  */
 export class SettingsFile {
-  readonly path: string;
   readonly document: JsonDocument;
-  readonly #original: string | null;
-  readonly #notePath: string;
+  private readonly notePath: string;
   /** The text of what was empty before, by its JSON path. */
-  readonly #wasEmpty = new Map<string, string>();
+  private readonly wasEmpty = new Map<string, string>();
   /** Nothing is left of a file that installing had made. */
-  #vacated = false;
+  private vacated = false;
 
-  private constructor(path: string, original: string | null) {
-    this.path = path;
-    this.#original = original;
-    this.#notePath = join(dirname(path), `.${basename(path)}.jobwire`);
+  private constructor(
+    readonly path: string,
+    private readonly original: string | null,
+  ) {
+    this.notePath = join(dirname(path), `.${basename(path)}.jobwire`);
     let text = original?.replace(/^\uFEFF/, '') ?? '';
     if (NO_VALUE.test(text)) text += /[^\n]$/.test(text) ? '\n{}\n' : '{}\n';
     try {
@@ -102,19 +101,19 @@ export class SettingsFile {
 
   static async open(path: string): Promise<SettingsFile> {
     const file = new SettingsFile(path, await readText(path));
-    const note = file.#original === null ? null : await readText(file.#notePath);
+    const note = file.original === null ? null : await readText(file.notePath);
     for (const [key, text] of Object.entries(fieldsOf(parseFields(note ?? '')))) {
-      if (BARE.test(textOf(text))) file.#wasEmpty.set(key, textOf(text));
+      if (BARE.test(textOf(text))) file.wasEmpty.set(key, textOf(text));
     }
     return file;
   }
 
   /** Appends to the list at `path`, which is made if missing. */
   append(path: readonly string[], value: unknown): void {
-    for (let depth = 0; depth <= path.length && this.#original !== null; depth++) {
+    for (let depth = 0; depth <= path.length && this.original !== null; depth++) {
       const text = this.document.emptyText(path.slice(0, depth));
       if (text !== null && BARE.test(text))
-        this.#wasEmpty.set(JSON.stringify(path.slice(0, depth)), text);
+        this.wasEmpty.set(JSON.stringify(path.slice(0, depth)), text);
     }
     this.document.append(path, value);
   }
@@ -123,8 +122,8 @@ export class SettingsFile {
   prune(path: readonly string[]): void {
     // A comment inside is the user's, and keeps its container.
     if (!BARE.test(this.document.emptyText(path) ?? '')) return;
-    const before = this.#wasEmpty.get(JSON.stringify(path));
-    this.#wasEmpty.delete(JSON.stringify(path));
+    const before = this.wasEmpty.get(JSON.stringify(path));
+    this.wasEmpty.delete(JSON.stringify(path));
     if (before !== undefined) {
       this.document.replace(path, before);
     } else if (path.length > 0) {
@@ -132,23 +131,20 @@ export class SettingsFile {
       this.prune(path.slice(0, -1));
     } else {
       this.document.replace(path, '{}');
-      this.#vacated = this.document.text === '{}\n';
+      this.vacated = this.document.text === '{}\n';
     }
   }
 
   async save(): Promise<FileChange> {
-    const text = (this.#original?.startsWith(BOM) ? BOM : '') + this.document.text;
+    const text = (this.original?.startsWith(BOM) ? BOM : '') + this.document.text;
     const holdsNothing = this.document.emptyText([]) !== null;
-    if (text === this.#original || !this.document.edited) return 'unchanged';
-    const notes = JSON.stringify(Object.fromEntries(this.#wasEmpty));
-    const note = this.#wasEmpty.size === 0 ? null : notes;
-    const change = await saveText(
-      this.path,
-      this.#original,
-      this.#vacated && holdsNothing ? null : text,
-    );
-    const oldNote = await readText(this.#notePath);
-    if (note !== oldNote) await saveText(this.#notePath, oldNote, note);
+    if (text === this.original || !this.document.edited) return 'unchanged';
+    const notes = JSON.stringify(Object.fromEntries(this.wasEmpty));
+    const note = this.wasEmpty.size === 0 ? null : notes;
+    const isEmptied = this.vacated && holdsNothing;
+    const change = await saveText(this.path, this.original, isEmptied ? null : text);
+    const oldNote = await readText(this.notePath);
+    if (note !== oldNote) await saveText(this.notePath, oldNote, note);
     return change;
   }
 }

@@ -10,7 +10,7 @@ const REST_MS = 2000;
 
 /** The bridge's part in J11: passes a pending stop on once the agent's pane has come to rest. */
 export class StopWatch {
-  #last = { atMs: 0, lifeCount: 0, sinceMs: 0 };
+  private last = { atMs: 0, lifeCount: 0, sinceMs: 0 };
 
   /** Without `watch` there is no pane to wait for, and the hook must leave no more for the bridge. */
   update({ job_id, workdir }: Order, watch?: PaneWatch): void {
@@ -20,7 +20,7 @@ export class StopWatch {
     try {
       pending.isWatched = watch !== undefined;
       const atMs = pending.read()?.atMs;
-      if (atMs === undefined || (watch && !this.#rests(watch, atMs))) return;
+      if (atMs === undefined || (watch && !this.rests(watch, atMs))) return;
       const stop = pending.standing();
       if (stop) {
         const id = newId();
@@ -33,16 +33,16 @@ export class StopWatch {
     }
   }
 
-  #rests({ activity, lifeCount }: PaneWatch, atMs: number): boolean {
+  private rests({ activity, lifeCount }: PaneWatch, atMs: number): boolean {
     // A report must be ahead of the look that finds the agent gone.
     if (activity === 'gone' || activity === 'shell') return true;
-    const last = this.#last;
+    const last = this.last;
     const nowMs = performance.now();
     // herdr shows life at a ready prompt too, if any shell runs in the background.
     const moves = activity === 'busy' || (activity !== 'ready' && lifeCount !== last.lifeCount);
     // A viewer hides what the agent does.
     const anew = moves || activity === 'viewer' || atMs !== last.atMs;
-    this.#last = { atMs, lifeCount, sinceMs: anew ? nowMs : last.sinceMs };
-    return nowMs - this.#last.sinceMs >= REST_MS;
+    this.last = { atMs, lifeCount, sinceMs: anew ? nowMs : last.sinceMs };
+    return nowMs - this.last.sinceMs >= REST_MS;
   }
 }

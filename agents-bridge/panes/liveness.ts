@@ -32,16 +32,13 @@ function evidenceOf(watch: PaneWatch): string {
 
 /** Says which liveness messages are due: on a change, and again before they expire. */
 export class LivenessBoard {
-  readonly #bridge: string;
-  readonly #posted = new Map<string, { gist: Gist; text: string; atMs: number }>();
+  private readonly posted = new Map<string, { gist: Gist; text: string; atMs: number }>();
 
-  constructor(bridge: string) {
-    this.#bridge = bridge;
-  }
+  constructor(private readonly bridge: string) {}
 
   /** The broker may have lost them. */
   repeatAll(): void {
-    for (const posted of this.#posted.values()) posted.text = '';
+    for (const posted of this.posted.values()) posted.text = '';
   }
 
   /** Null clears the agent's topic. */
@@ -53,9 +50,9 @@ export class LivenessBoard {
     const gists = new Map<string, Gist>();
     for (const { watch } of panes.all()) {
       const { id, foreground } = watch.pane;
-      if (foreground === 'program') gists.set(id, this.#gistOf(watch, owners.get(id)));
+      if (foreground === 'program') gists.set(id, this.gistOf(watch, owners.get(id)));
     }
-    for (const [id, { gist }] of this.#posted) {
+    for (const [id, { gist }] of this.posted) {
       if (gists.has(id)) continue;
       const finding = panes.find(id);
       const unsure = 'result' in finding && finding.result === 'unsure';
@@ -65,35 +62,33 @@ export class LivenessBoard {
     }
     const due = new Map<string, Liveness | null>();
     for (const [id, gist] of gists) {
-      const posted = this.#posted.get(id);
+      const posted = this.posted.get(id);
       const text = JSON.stringify(gist);
       const ageMs = text === posted?.text ? Math.abs(nowMs - posted.atMs) : Infinity;
       if (ageMs < (gist.status === 'gone' ? CLEAR_GONE_MS : REFRESH_MS)) continue;
       if (gist.status === 'gone' && ageMs !== Infinity) {
-        this.#posted.delete(id);
+        this.posted.delete(id);
         due.set(gist.agent_id, null);
         continue;
       }
-      this.#posted.set(id, { gist, text, atMs: nowMs });
-      const [observed_at, expires_at] = [
-        new Date(nowMs).toISOString(),
-        new Date(nowMs + VALID_MS).toISOString(),
-      ];
+      this.posted.set(id, { gist, text, atMs: nowMs });
+      const observed_at = new Date(nowMs).toISOString();
+      const expires_at = new Date(nowMs + VALID_MS).toISOString();
       due.set(gist.agent_id, { ...gist, observed_at, expires_at });
     }
     return due;
   }
 
-  #agentIdOf({ id, target }: Pane): string {
-    const digest = createHash('sha256').update(`${this.#bridge} ${id}`).digest('hex').slice(0, 8);
+  private agentIdOf({ id, target }: Pane): string {
+    const digest = createHash('sha256').update(`${this.bridge} ${id}`).digest('hex').slice(0, 8);
     return `${target.replace(/[^\w.-]+/g, '-').slice(0, 50)}-${digest}`;
   }
 
-  #gistOf(watch: PaneWatch, owner: Order | undefined): Gist {
+  private gistOf(watch: PaneWatch, owner: Order | undefined): Gist {
     const { id, target } = watch.pane;
     return {
       // A renamed pane keeps its topic.
-      agent_id: this.#posted.get(id)?.gist.agent_id ?? this.#agentIdOf(watch.pane),
+      agent_id: this.posted.get(id)?.gist.agent_id ?? this.agentIdOf(watch.pane),
       target,
       pane: id,
       kind: watch.reader.kind,
@@ -102,7 +97,7 @@ export class LivenessBoard {
       ready: watch.condition === 'ready',
       evidence: evidenceOf(watch),
       job_id: owner?.job_id ?? null,
-      bridge: this.#bridge,
+      bridge: this.bridge,
     };
   }
 }

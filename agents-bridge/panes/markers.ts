@@ -37,13 +37,11 @@ function sync(path: string, flags: string, text?: string): void {
 
 /** D1: the bridge's own record, a file per claim, that it has begun to type. */
 export class Markers {
-  readonly #folder: string;
-  readonly #run: string;
-
   /** This start's folder is made now, so that later a missing marker in it proves something. */
-  constructor(folder: string, run: string) {
-    this.#folder = folder;
-    this.#run = run;
+  constructor(
+    private readonly folder: string,
+    private readonly run: string,
+  ) {
     mkdirSync(join(folder, run), { recursive: true, mode: 0o700 });
     sync(folder, 'r');
     for (const old of readdirSync(folder).map((name) => join(folder, name))) {
@@ -53,12 +51,12 @@ export class Markers {
 
   /** False if the claim already has a marker. Only one caller ever gets true. */
   create(order: Order, typing: Typing, marker: Marker): boolean {
-    const path = this.#pathOf(order, typing);
+    const path = this.pathOf(order, typing);
     try {
       sync(path, 'wx', JSON.stringify(marker));
     } catch (error) {
       if (errnoOf(error) === 'EEXIST') return false;
-      throw new Error(`The bridge cannot write to ${this.#folder}: ${whyUnwritten(error)}.`);
+      throw new Error(`The bridge cannot write to ${this.folder}: ${whyUnwritten(error)}.`);
     }
     sync(dirname(path), 'r');
     return true;
@@ -66,12 +64,12 @@ export class Markers {
 
   update(order: Order, typing: Typing, marker: Marker): void {
     // A torn marker only leaves a later start in doubt. Failing would strand a pasted prompt.
-    orUndefined(() => writeFileSync(this.#pathOf(order, typing), JSON.stringify(marker)));
+    orUndefined(() => writeFileSync(this.pathOf(order, typing), JSON.stringify(marker)));
   }
 
   /** Undefined if it is missing or torn, which says nothing either way. */
   read(order: Order, typing: Typing): Marker | undefined {
-    const path = this.#pathOf(order, typing);
+    const path = this.pathOf(order, typing);
     return orUndefined(() => markerSchema.parse(JSON.parse(readFileSync(path, 'utf8'))));
   }
 
@@ -80,17 +78,17 @@ export class Markers {
    * is only frozen, from typing later.
    */
   revoke(order: Order, typing: Typing): boolean {
-    if (!existsSync(dirname(this.#pathOf(order, typing)))) return false;
+    if (!existsSync(dirname(this.pathOf(order, typing)))) return false;
     this.create(order, typing, { typed: false, baseline: [] });
     return this.read(order, typing)?.typed === false;
   }
 
   /** Another start's marker stays as long as its folder: that start may be frozen, and thaw. */
   remove(order: Order, typing: Typing): void {
-    if (typing.run === this.#run) rmSync(this.#pathOf(order, typing), { force: true });
+    if (typing.run === this.run) rmSync(this.pathOf(order, typing), { force: true });
   }
 
-  #pathOf(order: Order, typing: Typing): string {
-    return join(this.#folder, typing.run, `${order.job_id}.${order.rank}.${typing.id}`);
+  private pathOf(order: Order, typing: Typing): string {
+    return join(this.folder, typing.run, `${order.job_id}.${order.rank}.${typing.id}`);
   }
 }

@@ -44,7 +44,6 @@ function hasSameProcesses(one: Pane, other: Pane): boolean {
 
 /** Follows one pane over time: what it shows, how long it has been still, and whether it moves on. */
 export class PaneWatch {
-  pane: Pane;
   reader: Reader = GENERIC;
   readerWhy = '';
   reading: Reading;
@@ -54,20 +53,20 @@ export class PaneWatch {
   progressCount = 0;
   /** When the usage limit that the screen shows ends. */
   resetAtMs: number | null = null;
-  #detected: { kind: string; why: string } | undefined;
-  #occupant: Occupant = { is: 'agent' };
-  #named: string | null = null;
-  #seenLines: Map<string, number> | undefined;
-  #nowMs: number;
-  #stillSinceMs: number;
+  private detected: { kind: string; why: string } | undefined;
+  private occupant: Occupant = { is: 'agent' };
+  private named: string | null = null;
+  private seenLines: Map<string, number> | undefined;
+  private stillSinceMs: number;
   /** Gemini CLI shows its composer before it resumes a conversation, which can drop a prompt. */
-  #startedAtMs: number | undefined;
+  private startedAtMs: number | undefined;
 
-  constructor(pane: Pane, nowMs: number) {
-    this.pane = pane;
+  constructor(
+    public pane: Pane,
+    private nowMs: number,
+  ) {
     this.reading = GENERIC.read(pane, 0);
-    this.#nowMs = nowMs;
-    this.#stillSinceMs = nowMs;
+    this.stillSinceMs = nowMs;
   }
 
   /** `named` is the kind that the pane's job names. `nowMs` is monotonic. */
@@ -78,22 +77,22 @@ export class PaneWatch {
     const changed = moved || cursorMoved || pane.title !== old.title;
     const replaced =
       pane.foreground !== old.foreground || pane.commandLines[0] !== old.commandLines[0];
-    if (replaced) this.#detected = undefined;
+    if (replaced) this.detected = undefined;
     this.pane = pane;
-    this.#nowMs = nowMs;
-    const first = this.#seenLines === undefined;
-    const switched = this.#chooseReader(named, readers, first || changed || replaced);
+    this.nowMs = nowMs;
+    const first = this.seenLines === undefined;
+    const switched = this.chooseReader(named, readers, first || changed || replaced);
     const before = this.reading;
-    if (first || changed || switched) this.reading = this.#read();
-    if (this.reading !== before || named !== this.#named || !hasSameProcesses(pane, old)) {
-      this.#named = named;
-      this.#occupant = occupantOf(pane, this.reader, named !== null, readers);
+    if (first || changed || switched) this.reading = this.read();
+    if (this.reading !== before || named !== this.named || !hasSameProcesses(pane, old)) {
+      this.named = named;
+      this.occupant = occupantOf(pane, this.reader, named !== null, readers);
     }
-    const progressed = this.reading !== before && this.#noteContent(first || switched);
+    const progressed = this.reading !== before && this.noteContent(first || switched);
 
-    if (replaced || switched) this.#startedAtMs = undefined;
+    if (replaced || switched) this.startedAtMs = undefined;
     if (this.reading.composer !== null)
-      this.#startedAtMs ??= nowMs + (this.reader.startUpMs?.(pane) ?? 0);
+      this.startedAtMs ??= nowMs + (this.reader.startUpMs?.(pane) ?? 0);
 
     const { state } = this.reading;
     // Taken once: "in 2 hours" stays on the screen as it is, and "3pm" soon means tomorrow.
@@ -111,12 +110,12 @@ export class PaneWatch {
       this.life = life;
       this.lifeCount++;
     }
-    if (marker || (life && !this.#showsReady) || replaced || state !== before.state) this.disturb();
+    if (marker || (life && !this.showsReady) || replaced || state !== before.state) this.disturb();
   }
 
   /** Starts the wait for a still screen again. */
   disturb(): void {
-    this.#stillSinceMs = this.#nowMs;
+    this.stillSinceMs = this.nowMs;
   }
 
   /** What the agent is doing, whether or not keys can reach it. */
@@ -126,27 +125,27 @@ export class PaneWatch {
     if (foreground !== 'program') return foreground === 'dead' ? 'gone' : 'shell';
     if (state === 'busy' || state === 'dialog' || state === 'usage_limit') return state;
     // herdr also says `working` of an agent that only has a shell running in the background.
-    if (hint?.status === 'working' && !this.#showsReady) return 'busy';
+    if (hint?.status === 'working' && !this.showsReady) return 'busy';
     if (hint?.status === 'blocked') return 'dialog';
-    if (this.#occupant.is === 'other') return 'unknown';
+    if (this.occupant.is === 'other') return 'unknown';
     if (this.reader.seesComposer || state !== 'unknown') return state;
-    return this.#stillMs >= STILL_MS ? 'ready' : 'busy';
+    return this.stillMs >= STILL_MS ? 'ready' : 'busy';
   }
 
   /** Why keys would not reach an agent, whatever the screen reads as. */
   get obstacle(): string | null {
-    return this.pane.obstacle ?? this.#occupant.why ?? null;
+    return this.pane.obstacle ?? this.occupant.why ?? null;
   }
 
   /** D4: Enter would reach the program that got our text, and answer no dialog. */
   get takesEnter(): boolean {
     const isElsewhere = ['dialog', 'viewer', 'shell', 'gone'].includes(this.activity);
     const isDiverted = this.pane.obstacle !== null || this.reading.vimMode === 'normal';
-    return !isElsewhere && !isDiverted && this.#occupant.is !== 'other';
+    return !isElsewhere && !isDiverted && this.occupant.is !== 'other';
   }
 
   get likelihood(): number {
-    return Likelihood[this.pane.foreground === 'program' ? this.#occupant.is : 'shell'];
+    return Likelihood[this.pane.foreground === 'program' ? this.occupant.is : 'shell'];
   }
 
   get condition(): Condition {
@@ -161,27 +160,27 @@ export class PaneWatch {
 
   /** D3. `limitOver`: a usage-limit banner is known to be out of date. */
   isTypeable(limitOver: boolean): boolean {
-    if (this.#nowMs < (this.#startedAtMs ?? 0)) return false;
+    if (this.nowMs < (this.startedAtMs ?? 0)) return false;
     const { condition } = this;
     const stale = condition === 'usage_limit' && limitOver && this.reading.composer === '';
-    return (condition === 'ready' || stale) && this.obstacle === null && this.#stillMs >= STILL_MS;
+    return (condition === 'ready' || stale) && this.obstacle === null && this.stillMs >= STILL_MS;
   }
 
   get isAtPrompt(): boolean {
     const rests = this.condition === 'ready' && this.pane.hint?.status !== 'working';
-    return this.reader.seesComposer && rests && this.#stillMs >= AT_PROMPT_MS;
+    return this.reader.seesComposer && rests && this.stillMs >= AT_PROMPT_MS;
   }
 
   /** The profile sees an empty composer and no sign of work. */
-  get #showsReady(): boolean {
+  private get showsReady(): boolean {
     return this.reading.state === 'ready';
   }
 
-  get #stillMs(): number {
-    return this.#nowMs - this.#stillSinceMs;
+  private get stillMs(): number {
+    return this.nowMs - this.stillSinceMs;
   }
 
-  #read(): Reading {
+  private read(): Reading {
     const reading = this.reader.read(this.pane, Date.now());
     if (this.reader.seesComposer || this.reader === GENERIC) return reading;
     // A profile without a composer cannot tell the prompt from a dialog that it has not met.
@@ -191,34 +190,28 @@ export class PaneWatch {
   }
 
   /** A detection sticks while the program runs: a dialog may hide every sign that it rests on. */
-  #chooseReader(named: string | null, readers: Readers, worthDetecting: boolean): boolean {
+  private chooseReader(named: string | null, readers: Readers, worthDetecting: boolean): boolean {
     const { pane } = this;
-    if (!this.#detected && worthDetecting && pane.foreground === 'program') {
+    if (!this.detected && worthDetecting && pane.foreground === 'program') {
       const found = readers.detect(pane);
-      this.#detected = found && { kind: found.reader.kind, why: found.why };
+      this.detected = found && { kind: found.reader.kind, why: found.why };
     }
     const candidates = [
       { kind: named, why: 'named by --agent' },
       { kind: pane.hint?.kind, why: 'named by the multiplexer' },
-      this.#detected,
+      this.detected,
     ];
     const old = this.reader;
-    this.reader = GENERIC;
-    this.readerWhy = 'no profile matches';
-    for (const candidate of candidates) {
-      const reader = candidate?.kind ? readerOf(candidate.kind, readers) : undefined;
-      if (!reader || !candidate) continue;
-      this.reader = reader;
-      this.readerWhy = candidate.why;
-      break;
-    }
+    const chosen = candidates.find((one) => one?.kind && readerOf(one.kind, readers));
+    this.reader = readerOf(chosen?.kind ?? '', readers) ?? GENERIC;
+    this.readerWhy = chosen?.why ?? 'no profile matches';
     return this.reader !== old;
   }
 
   /** J7: a line is new if it shows more often than it has of late, so blinking is not progress. */
-  #noteContent(afresh: boolean): boolean {
-    const seen = afresh || !this.#seenLines ? new Map<string, number>() : this.#seenLines;
-    this.#seenLines = seen;
+  private noteContent(afresh: boolean): boolean {
+    const seen = afresh || !this.seenLines ? new Map<string, number>() : this.seenLines;
+    this.seenLines = seen;
     let progressed = false;
     for (const [line, count] of countLines(this.reading.content)) {
       const known = seen.get(line) ?? 0;

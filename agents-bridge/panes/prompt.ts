@@ -17,12 +17,8 @@ export async function fetchPrompt(
   for (const [input, label] of inputs.entries()) {
     if (order.workdir === null) throw new Error('the job has no workdir for its input files');
     const file = await requests.query('claim', { ...claim, input });
-    const path = writeJobFile(
-      order.workdir,
-      jobFileName(order.job_id, `input-${input + 1}.txt`),
-      file.text,
-    );
-    lines.push(`${label} is in the file ${path}`);
+    const name = jobFileName(order.job_id, `input-${input + 1}.txt`);
+    lines.push(`${label} is in the file ${writeJobFile(order.workdir, name, file.text)}`);
   }
   if (reserved.length > 0) {
     lines.push(

@@ -28,43 +28,44 @@ export function mustSeePaste({ seesComposer, needsPasteShown = false }: Reader):
 
 /** A text that has been pasted, until it is seen to have left the composer (D4, D5). */
 export class Submission {
-  /** The screen from before the agent could have answered. Without it no move confirms. */
-  baseline: readonly string[] | undefined;
   sawWorking = false;
-  readonly #text: string;
+  private readonly text: string;
   /** The composer, and how often the screen showed such a text, before the paste. */
-  #before: { composer: string | null; copies: number } | undefined;
-  #presses = 0;
-  #pressedAtMs = -Infinity;
+  private before: { composer: string | null; copies: number } | undefined;
+  private presses = 0;
+  private pressedAtMs = -Infinity;
 
   /** A later start knows only how the text ends, and that is enough. */
-  constructor(text: string, baseline: readonly string[] | undefined) {
-    this.#text = squeeze(text);
-    this.baseline = baseline;
+  constructor(
+    text: string,
+    /** The screen from before the agent could have answered. Without it no move confirms. */
+    public baseline: readonly string[] | undefined,
+  ) {
+    this.text = squeeze(text);
   }
 
   sitsInComposer({ reading }: PaneWatch): boolean {
     const shown = squeeze(reading.composer ?? '');
     if (reading.pastePlaceholder) return true;
     if (shown === '') return false;
-    const partOfIt = shown.length >= TAIL_LENGTH && this.#text.includes(shown);
-    return partOfIt || this.#text.endsWith(shown.slice(-TAIL_LENGTH));
+    const partOfIt = shown.length >= TAIL_LENGTH && this.text.includes(shown);
+    return partOfIt || this.text.endsWith(shown.slice(-TAIL_LENGTH));
   }
 
   notePaste(before: PaneWatch): void {
-    this.#before = { composer: before.reading.composer, copies: this.#copiesOn(before) };
+    this.before = { composer: before.reading.composer, copies: this.copiesOn(before) };
   }
 
   /** The paste has come up in the input. Some programs keep their cursor elsewhere. */
   isShown(watch: PaneWatch): boolean {
-    const before = this.#presses === 0 ? this.#before : undefined;
-    if (before && !watch.reader.seesComposer && this.#copiesOn(watch) > before.copies) return true;
+    const before = this.presses === 0 ? this.before : undefined;
+    if (before && !watch.reader.seesComposer && this.copiesOn(watch) > before.copies) return true;
     return this.sitsInComposer(watch) && watch.reading.composer !== before?.composer;
   }
 
-  #copiesOn({ pane }: PaneWatch): number {
+  private copiesOn({ pane }: PaneWatch): number {
     const text = textRows(pane.screen.split('\n')).join('');
-    const ends = squeeze(text).split(this.#text.slice(-TAIL_LENGTH));
+    const ends = squeeze(text).split(this.text.slice(-TAIL_LENGTH));
     return ends.length + text.split(PLACEHOLDER).length;
   }
 
@@ -80,14 +81,14 @@ export class Submission {
   }
 
   markSubmitted(): void {
-    this.#presses++;
-    this.#pressedAtMs = performance.now();
+    this.presses++;
+    this.pressedAtMs = performance.now();
   }
 
   /** Only the submit key is ever repeated, and only while the text visibly waits for it. */
   needsKey(watch: PaneWatch): boolean {
-    const due = performance.now() - this.#pressedAtMs >= REPEAT_MS;
-    return due && this.#presses < MAX_PRESSES && this.isShown(watch);
+    const due = performance.now() - this.pressedAtMs >= REPEAT_MS;
+    return due && this.presses < MAX_PRESSES && this.isShown(watch);
   }
 
   /** The agent was ready when the text was pasted, so any busy marker is a new one. */

@@ -40,15 +40,11 @@ function notSent(why: string): Attempted {
 
 /** Carries out claims: the only code that puts text into a pane. */
 export class Typist {
-  readonly #parts: TypistParts;
-
-  constructor(parts: TypistParts) {
-    this.#parts = parts;
-  }
+  constructor(private readonly parts: TypistParts) {}
 
   /** `latest` gives the job's order as it stands, which may change while this starts. */
   async type(typing: Typing, found: Found | undefined, latest: () => Order): Promise<Attempted> {
-    const { run, markers, requests } = this.#parts;
+    const { run, markers, requests } = this.parts;
     const order = latest();
     const maybeSent: Attempted = { outcome: 'sent', why: 'by an earlier start of the bridge' };
     let text: string;
@@ -56,12 +52,9 @@ export class Typist {
       if (typing.run !== run)
         return markers.revoke(order, typing) ? notSent('the bridge restarted') : maybeSent;
       if (!found) return notSent('the pane is gone');
-      const prompt = await fetchPrompt(
-        requests,
-        { job_id: order.job_id, typing: typing.id, run },
-        order,
-      );
-      text = this.#textOf(typing, prompt, order, found.watch);
+      const claim = { job_id: order.job_id, typing: typing.id, run };
+      const prompt = await fetchPrompt(requests, claim, order);
+      text = this.textOf(typing, prompt, order, found.watch);
       // Where no composer is seen, a later start would take the paste itself for an answer (D5).
       const baseline = found.watch.reader.seesComposer ? baselineOf(found.watch) : undefined;
       if (!markers.create(order, typing, { typed: true, baseline })) {
@@ -74,13 +67,13 @@ export class Typist {
       return typing.run === run ? notSent(messageOf(error)) : maybeSent;
     }
     const save = (marker: Marker): void => markers.update(order, typing, marker);
-    const now = await this.#parts.lookAgain(found.watch.pane.id);
-    const attempted = await this.#typeIfStillRight(text, typing, now, latest, save);
+    const now = await this.parts.lookAgain(found.watch.pane.id);
+    const attempted = await this.typeIfStillRight(text, typing, now, latest, save);
     if (attempted.outcome === 'not_sent') save({ typed: false, baseline: [] });
     return attempted;
   }
 
-  async #typeIfStillRight(
+  private async typeIfStillRight(
     text: string,
     typing: Typing,
     found: Found | undefined,
@@ -90,24 +83,21 @@ export class Typist {
     const order = latest();
     if (!found) return notSent('the pane is gone');
     if (order.held || order.typing?.id !== typing.id) return notSent('the claim was withdrawn');
-    if (typing.kind === 'interrupt') return this.#interrupt(found, latest);
+    if (typing.kind === 'interrupt') return this.interrupt(found, latest);
     if (!isOpen(order.status)) return notSent('the job has ended');
     if (!found.watch.isTypeable(isLimitOver(order))) return notSent(found.watch.why);
-    if (found.watch.reading.vimMode !== 'normal') return this.#paste(text, found, latest, save);
+    if (found.watch.reading.vimMode !== 'normal') return this.paste(text, found, latest, save);
     // In this mode Qwen Code would send the paste's placeholder, and not its text.
     const { pane } = found.watch;
     await found.multiplexer.press(pane, 'i');
-    const now = await this.#lookUntil(
-      pane.id,
-      OBEY_MS,
-      (seen) => seen.reading.vimMode !== 'normal',
-    );
-    if (now?.watch.reading.vimMode === 'normal') return notSent("vim's normal mode did not end");
-    return this.#typeIfStillRight(text, typing, now, latest, save);
+    const hasLeft = (seen: PaneWatch): boolean => seen.reading.vimMode !== 'normal';
+    const now = await this.lookUntil(pane.id, OBEY_MS, hasLeft);
+    if (now && !hasLeft(now.watch)) return notSent("vim's normal mode did not end");
+    return this.typeIfStillRight(text, typing, now, latest, save);
   }
 
   /** The first look that passes, or the last one in time. */
-  async #lookUntil(
+  private async lookUntil(
     paneId: string,
     limitMs: number,
     passes: (watch: PaneWatch) => boolean,
@@ -115,42 +105,29 @@ export class Typist {
     const giveUpAtMs = performance.now() + limitMs;
     for (;;) {
       await sleep(50);
-      const found = await this.#parts.lookAgain(paneId);
+      const found = await this.parts.lookAgain(paneId);
       if (!found || passes(found.watch) || performance.now() >= giveUpAtMs) return found;
     }
   }
 
   /** For a prompt that an earlier start typed. */
   resume(order: Order, typing: Typing): Submission {
-    const text = withNote('', this.#noteParts(order));
-    return new Submission(text, this.#parts.markers.read(order, typing)?.baseline);
+    const text = withNote('', this.noteParts(order));
+    return new Submission(text, this.parts.markers.read(order, typing)?.baseline);
   }
 
-  #noteParts(order: Order): NoteParts {
-    return {
-      ...this.#parts.mesh,
-      jobId: order.job_id,
-      attempt: order.attempt,
-      workdir: order.workdir,
-    };
+  private noteParts({ job_id: jobId, attempt, workdir }: Order): NoteParts {
+    return { ...this.parts.mesh, jobId, attempt, workdir };
   }
 
-  #textOf(typing: Typing, prompt: string, order: Order, watch: PaneWatch): string {
-    switch (typing.kind) {
-      case 'prompt':
-        return withNote(prompt, this.#noteParts(order));
-      case 'nudge':
-        return reminder(this.#noteParts(order));
-      case 'continue':
-        return CONTINUE;
-      case 'fresh':
-        return watch.reader.freshCommand ?? '';
-      case 'interrupt':
-        return '';
-    }
+  private textOf(typing: Typing, prompt: string, order: Order, watch: PaneWatch): string {
+    if (typing.kind === 'prompt') return withNote(prompt, this.noteParts(order));
+    if (typing.kind === 'nudge') return reminder(this.noteParts(order));
+    if (typing.kind === 'fresh') return watch.reader.freshCommand ?? '';
+    return typing.kind === 'continue' ? CONTINUE : '';
   }
 
-  async #paste(
+  private async paste(
     text: string,
     found: Found,
     latest: () => Order,
@@ -170,9 +147,9 @@ export class Typist {
     // Until Enter is pressed, whatever moves on an unknown screen is no answer (D5).
     if (!reader.seesComposer) submission.baseline = undefined;
     // A loaded agent may take the paste in late, and the pause counts from then.
-    await this.#lookUntil(pane.id, SHOW_MS, (watch) => submission.isShown(watch));
+    await this.lookUntil(pane.id, SHOW_MS, (watch) => submission.isShown(watch));
     await sleep(PAUSE_MS);
-    const now = await this.#parts.lookAgain(pane.id);
+    const now = await this.parts.lookAgain(pane.id);
     if (now && !latest().held) {
       if (!reader.seesComposer && submission.isShown(now.watch))
         save({ typed: true, baseline: baselineOf(now.watch) });
@@ -182,7 +159,7 @@ export class Typist {
     return { outcome: 'sent', submission };
   }
 
-  async #interrupt({ watch, multiplexer }: Found, latest: () => Order): Promise<Attempted> {
+  private async interrupt({ watch, multiplexer }: Found, latest: () => Order): Promise<Attempted> {
     const { pane, reader, reading, activity } = watch;
     const key = reader.interruptKey;
     if (key === null) return notSent(`a ${reader.kind} agent has no interrupt key`);
@@ -197,15 +174,15 @@ export class Typist {
     if (!pressed) return notSent('the key was not taken');
     // A draft from before the key is a person's, and a second Ctrl+C would quit the agent.
     const mayClear = reader.seesComposer && reading.composer === '' && key !== 'ctrl+c';
-    const cleared = mayClear && (await this.#clearReturnedPrompt(pane.id, latest));
+    const cleared = mayClear && (await this.clearReturnedPrompt(pane.id, latest));
     return cleared ? { outcome: 'sent', why: 'its prompt was cleared' } : { outcome: 'sent' };
   }
 
   /** Claude Code and Qwen Code put an interrupted prompt back, where it would hold up the queue. */
-  async #clearReturnedPrompt(paneId: string, latest: () => Order): Promise<boolean> {
+  private async clearReturnedPrompt(paneId: string, latest: () => Order): Promise<boolean> {
     const rests = (watch: PaneWatch): boolean =>
       watch.isTypeable(false) || watch.condition === 'draft';
-    const found = await this.#lookUntil(paneId, OBEY_MS, rests);
+    const found = await this.lookUntil(paneId, OBEY_MS, rests);
     if (found?.watch.condition !== 'draft' || latest().held) return false;
     const { reading, pane } = found.watch;
     const draft = reading.composer ?? '';

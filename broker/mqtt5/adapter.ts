@@ -41,37 +41,37 @@ function isNumberFrom(least: number, value: unknown): boolean {
  */
 export class Mqtt5Adapter {
   readonly sessionOptions: SessionOptions;
-  readonly #peer: Peer;
-  readonly #limits: BrokerLimits;
-  readonly #requested: NonNullable<IConnectPacket['properties']>;
-  readonly #assignedId: string | undefined;
-  readonly #toAedes: (packet: Packet) => void;
-  readonly #fromAedes = mqttPacket.parser({ protocolVersion: 4 });
-  readonly #window: SendWindow;
-  readonly #filterAcks = new FilterAcks();
-  readonly #refusals = new Map<number | undefined, Omit<Rejection, 'topic'>>();
+  private readonly requested: NonNullable<IConnectPacket['properties']>;
+  private readonly assignedId: string | undefined;
+  private readonly toAedes: (packet: Packet) => void;
+  private readonly fromAedes = mqttPacket.parser({ protocolVersion: 4 });
+  private readonly window: SendWindow;
+  private readonly filterAcks = new FilterAcks();
+  private readonly refusals = new Map<number | undefined, Omit<Rejection, 'topic'>>();
   /** QoS 2 messages that were released on the client's behalf. */
-  readonly #released = new Set<number | undefined>();
-  #phase: 'connecting' | 'connected' | 'over' = 'connecting';
+  private readonly released = new Set<number | undefined>();
+  private phase: 'connecting' | 'connected' | 'over' = 'connecting';
 
-  private constructor(peer: Peer, connect: IConnectPacket, limits: BrokerLimits) {
-    this.#peer = peer;
-    this.#limits = limits;
-    this.#requested = connect.properties ?? {};
-    this.#assignedId = connect.clientId ? undefined : `auto-${randomUUID()}`;
-    this.#window = new SendWindow(peer.connection, this.#requested.receiveMaximum ?? 65_535);
+  private constructor(
+    private readonly peer: Peer,
+    connect: IConnectPacket,
+    private readonly limits: BrokerLimits,
+  ) {
+    this.requested = connect.properties ?? {};
+    this.assignedId = connect.clientId ? undefined : `auto-${randomUUID()}`;
+    this.window = new SendWindow(peer.connection, this.requested.receiveMaximum ?? 65_535);
     const expirySeconds = Math.min(
-      this.#requested.sessionExpiryInterval ?? 0,
+      this.requested.sessionExpiryInterval ?? 0,
       limits.sessionSeconds,
     );
     this.sessionOptions = { fresh: connect.clean === true, expirySeconds };
     const parser = internalsOf(peer.client)._parser;
     const [handle] = parser.listeners('packet');
-    this.#toAedes = (packet): void => handle?.call(parser, packet);
+    this.toAedes = (packet): void => handle?.call(parser, packet);
     // The parser took the CONNECT itself for its settings, and that is about to say version 4.
     parser.settings = VERSION_5;
-    parser.removeAllListeners('packet').on('packet', (packet: Packet) => this.#receive(packet));
-    this.#fromAedes.on('packet', (packet) => this.#relay(packet));
+    parser.removeAllListeners('packet').on('packet', (packet: Packet) => this.receive(packet));
+    this.fromAedes.on('packet', (packet) => this.relay(packet));
   }
 
   /** Turns `connect` into one that Aedes accepts, or refuses it and ends the connection. */
@@ -79,61 +79,61 @@ export class Mqtt5Adapter {
     const adapter = new Mqtt5Adapter(peer, connect, limits);
     peer.mqtt5 = adapter;
     peer.connection.translator = adapter;
-    const { receiveMaximum, maximumPacketSize, sessionExpiryInterval } = adapter.#requested;
+    const { receiveMaximum, maximumPacketSize, sessionExpiryInterval } = adapter.requested;
     const isValid =
       isNumberFrom(1, receiveMaximum) &&
       isNumberFrom(1, maximumPacketSize) &&
       isNumberFrom(0, sessionExpiryInterval);
-    if (!isValid) adapter.#end(REASON.protocolError);
-    else if ('authenticationMethod' in adapter.#requested)
-      adapter.#end(REASON.badAuthenticationMethod);
+    if (!isValid) adapter.end(REASON.protocolError);
+    else if ('authenticationMethod' in adapter.requested)
+      adapter.end(REASON.badAuthenticationMethod);
     connect.protocolVersion = 4;
-    connect.clientId = adapter.#assignedId ?? connect.clientId;
+    connect.clientId = adapter.assignedId ?? connect.clientId;
     connect.clean = adapter.sessionOptions.fresh && adapter.sessionOptions.expirySeconds === 0;
   }
 
   refusePublish(messageId: number, rejection: Omit<Rejection, 'topic'>): void {
-    this.#refusals.set(messageId, rejection);
+    this.refusals.set(messageId, rejection);
   }
 
   refuseSubscription(subscription: Subscription, cause: DisconnectCause): void {
-    this.#filterAcks.refuse(subscription, OF_CAUSE[cause]);
+    this.filterAcks.refuse(subscription, OF_CAUSE[cause]);
   }
 
   translate(chunk: Buffer): void {
-    if (this.#phase !== 'over') this.#fromAedes.parse(chunk);
+    if (this.phase !== 'over') this.fromAedes.parse(chunk);
   }
 
   /** The last chance to tell the client why its connection ends. */
   beforeClose(error: Error | null): void {
-    if (this.#phase === 'connected') this.#refuse(disconnectReason(this.#peer.cause, error));
+    if (this.phase === 'connected') this.refuse(disconnectReason(this.peer.cause, error));
   }
 
-  #receive(packet: Packet): void {
-    const fault = this.#faultOf(packet);
-    if (fault) this.#end(fault);
-    else if (packet.cmd === 'disconnect') this.#leave(packet);
-    else if (packet.cmd === 'subscribe') this.#subscribe(packet);
+  private receive(packet: Packet): void {
+    const fault = this.faultOf(packet);
+    if (fault) this.end(fault);
+    else if (packet.cmd === 'disconnect') this.leave(packet);
+    else if (packet.cmd === 'subscribe') this.subscribe(packet);
     else if (packet.cmd === 'pubrec' && (packet.reasonCode ?? 0) >= REASON.unspecified) {
-      this.#receive({ cmd: 'pubcomp', messageId: packet.messageId });
+      this.receive({ cmd: 'pubcomp', messageId: packet.messageId });
     } else {
       if (packet.cmd === 'unsubscribe') {
-        this.#filterAcks.unsubscribe(packet, internalsOf(this.#peer.client).subscriptions);
+        this.filterAcks.unsubscribe(packet, internalsOf(this.peer.client).subscriptions);
       } else if (packet.cmd === 'puback' || packet.cmd === 'pubcomp') {
-        this.#window.acknowledge(packet.messageId ?? 0);
+        this.window.acknowledge(packet.messageId ?? 0);
       }
-      this.#toAedes(packet);
+      this.toAedes(packet);
     }
   }
 
-  #subscribe(packet: ISubscribePacket): void {
-    this.#filterAcks.subscribe(packet);
+  private subscribe(packet: ISubscribePacket): void {
+    this.filterAcks.subscribe(packet);
     // Aedes cannot answer an empty list. It refuses this filter, and the answer is replaced anyway.
     if (packet.subscriptions.length === 0) packet.subscriptions = [{ topic: '$none', qos: 0 }];
-    this.#toAedes(packet);
+    this.toAedes(packet);
   }
 
-  #faultOf(packet: Packet): number | undefined {
+  private faultOf(packet: Packet): number | undefined {
     switch (packet.cmd) {
       case 'publish':
         return packet.properties?.topicAlias === undefined ? undefined : REASON.badTopicAlias;
@@ -155,93 +155,93 @@ export class Mqtt5Adapter {
     }
   }
 
-  #leave(packet: IDisconnectPacket): void {
+  private leave(packet: IDisconnectPacket): void {
     const seconds = packet.properties?.sessionExpiryInterval ?? this.sessionOptions.expirySeconds;
-    this.sessionOptions.expirySeconds = Math.min(seconds, this.#limits.sessionSeconds);
-    this.#phase = 'over';
+    this.sessionOptions.expirySeconds = Math.min(seconds, this.limits.sessionSeconds);
+    this.phase = 'over';
     // Only a normal disconnection withdraws the will.
-    if (packet.reasonCode) this.#peer.client.close();
-    else this.#toAedes(packet);
+    if (packet.reasonCode) this.peer.client.close();
+    else this.toAedes(packet);
   }
 
-  #relay(packet: Packet): void {
+  private relay(packet: Packet): void {
     const { cmd, messageId } = packet;
-    if (packet.cmd === 'publish') this.#publish(packet);
-    else if (packet.cmd === 'connack') this.#connack(packet);
-    else if (cmd === 'puback' || cmd === 'pubrec') this.#acknowledge(cmd, messageId);
+    if (packet.cmd === 'publish') this.publish(packet);
+    else if (packet.cmd === 'connack') this.connack(packet);
+    else if (cmd === 'puback' || cmd === 'pubrec') this.acknowledge(cmd, messageId);
     else if (cmd === 'suback' || cmd === 'unsuback') {
-      this.#send(this.#filterAcks.answer(cmd, messageId));
-    } else if (cmd !== 'pubcomp' || !this.#released.delete(messageId)) {
-      this.#send({ ...packet, reasonCode: REASON.success } as Packet);
+      this.send(this.filterAcks.answer(cmd, messageId));
+    } else if (cmd !== 'pubcomp' || !this.released.delete(messageId)) {
+      this.send({ ...packet, reasonCode: REASON.success } as Packet);
     }
   }
 
-  #connack({ returnCode }: IConnackPacket): void {
-    const { cause, resumed } = this.#peer;
+  private connack({ returnCode }: IConnackPacket): void {
+    const { cause, resumed } = this.peer;
     if (returnCode) {
-      this.#refuse(cause ? OF_CAUSE[cause] : REASON.unspecified);
+      this.refuse(cause ? OF_CAUSE[cause] : REASON.unspecified);
       return;
     }
     const { expirySeconds } = this.sessionOptions;
-    const capped = expirySeconds < (this.#requested.sessionExpiryInterval ?? 0);
+    const capped = expirySeconds < (this.requested.sessionExpiryInterval ?? 0);
     const properties = {
       ...CAPABILITIES,
       ...(capped ? { sessionExpiryInterval: expirySeconds } : {}),
-      ...(this.#assignedId ? { assignedClientIdentifier: this.#assignedId } : {}),
+      ...(this.assignedId ? { assignedClientIdentifier: this.assignedId } : {}),
     };
     const connack = { cmd: 'connack', reasonCode: 0, sessionPresent: resumed } as const;
-    this.#phase = 'connected';
+    this.phase = 'connected';
     const { userProperties: _, ...essential } = properties;
-    this.#send({ ...connack, properties }, { ...connack, properties: essential });
+    this.send({ ...connack, properties }, { ...connack, properties: essential });
   }
 
-  #publish(packet: IPublishPacket): void {
+  private publish(packet: IPublishPacket): void {
     const messageId = packet.qos > 0 ? packet.messageId : undefined;
-    const bytes = this.#encode(packet);
-    if (bytes) this.#window.send(bytes, messageId);
+    const bytes = this.encode(packet);
+    if (bytes) this.window.send(bytes, messageId);
     // MQTT-3.1.2-25: what is too large for the client counts as delivered.
-    else if (messageId) this.#toAedes({ cmd: 'puback', messageId });
+    else if (messageId) this.toAedes({ cmd: 'puback', messageId });
   }
 
-  #acknowledge(cmd: 'puback' | 'pubrec', messageId: number | undefined): void {
-    const refusal = this.#refusals.get(messageId);
+  private acknowledge(cmd: 'puback' | 'pubrec', messageId: number | undefined): void {
+    const refusal = this.refusals.get(messageId);
     if (!refusal) {
-      this.#send({ cmd, messageId, reasonCode: REASON.success });
+      this.send({ cmd, messageId, reasonCode: REASON.success });
       return;
     }
-    this.#refusals.delete(messageId);
+    this.refusals.delete(messageId);
     const bare = { cmd, messageId, reasonCode: publishReason(refusal.code) };
     const reasonString = `${refusal.code}: ${refusal.detail}`.slice(0, 1000);
-    const wantsNoText = this.#requested.requestProblemInformation === false;
-    this.#send(wantsNoText ? bare : { ...bare, properties: { reasonString } }, bare);
+    const wantsNoText = this.requested.requestProblemInformation === false;
+    this.send(wantsNoText ? bare : { ...bare, properties: { reasonString } }, bare);
     if (cmd === 'puback') return;
     // No PUBREL follows a refusal, and Aedes would take the id's next message for a repeat.
-    this.#released.add(messageId);
-    this.#toAedes({ cmd: 'pubrel', messageId });
+    this.released.add(messageId);
+    this.toAedes({ cmd: 'pubrel', messageId });
   }
 
-  #encode(packet: Packet): Buffer | undefined {
+  private encode(packet: Packet): Buffer | undefined {
     const bytes = mqttPacket.generate(packet, VERSION_5);
-    return bytes.length > (this.#requested.maximumPacketSize || Infinity) ? undefined : bytes;
+    return bytes.length > (this.requested.maximumPacketSize || Infinity) ? undefined : bytes;
   }
 
-  #send(packet: Packet, shorter?: Packet): void {
-    const bytes = this.#encode(packet) ?? (shorter && this.#encode(shorter));
-    if (bytes) this.#peer.connection.send(bytes);
-    else if (this.#phase !== 'over') this.#end(REASON.packetTooLarge);
+  private send(packet: Packet, shorter?: Packet): void {
+    const bytes = this.encode(packet) ?? (shorter && this.encode(shorter));
+    if (bytes) this.peer.connection.send(bytes);
+    else if (this.phase !== 'over') this.end(REASON.packetTooLarge);
   }
 
-  #refuse(reasonCode: number): void {
-    const phase = this.#phase;
-    this.#phase = 'over';
-    if (phase === 'connecting') this.#send({ cmd: 'connack', reasonCode, sessionPresent: false });
-    if (phase === 'connected') this.#send({ cmd: 'disconnect', reasonCode });
+  private refuse(reasonCode: number): void {
+    const phase = this.phase;
+    this.phase = 'over';
+    if (phase === 'connecting') this.send({ cmd: 'connack', reasonCode, sessionPresent: false });
+    if (phase === 'connected') this.send({ cmd: 'disconnect', reasonCode });
   }
 
-  #end(reasonCode: number): void {
+  private end(reasonCode: number): void {
     // A packet that was sent before the CONNACK may have a fault for which that has no code.
-    const early = this.#phase === 'connecting' && reasonCode !== REASON.badAuthenticationMethod;
-    this.#refuse(early ? REASON.protocolError : reasonCode);
-    this.#peer.client.close();
+    const early = this.phase === 'connecting' && reasonCode !== REASON.badAuthenticationMethod;
+    this.refuse(early ? REASON.protocolError : reasonCode);
+    this.peer.client.close();
   }
 }

@@ -12,24 +12,24 @@ function faultOf(filter: string): number | undefined {
  * merges repeated ones, so it is shown only the good ones and its answer is filled in.
  */
 export class FilterAcks {
-  readonly #pending = new Map<number | undefined, () => number[]>();
+  private readonly pending = new Map<number | undefined, () => number[]>();
   /** By the subscription as it was parsed, which is the object that Aedes asks us to authorize. */
-  readonly #refused = new WeakMap<object, number>();
+  private readonly refused = new WeakMap<object, number>();
 
   subscribe(packet: ISubscribePacket): void {
     const { subscriptions } = packet;
     const last = new Map(subscriptions.map((one) => [one.topic, one]));
-    this.#pending.set(packet.messageId, () =>
+    this.pending.set(packet.messageId, () =>
       subscriptions.map((one) => {
         const taken = last.get(one.topic) ?? one;
-        return faultOf(one.topic) ?? this.#refused.get(taken) ?? taken.qos;
+        return faultOf(one.topic) ?? this.refused.get(taken) ?? taken.qos;
       }),
     );
     packet.subscriptions = subscriptions.filter(({ topic }) => !faultOf(topic));
   }
 
   refuse(subscription: object, code: number): void {
-    this.#refused.set(subscription, code);
+    this.refused.set(subscription, code);
   }
 
   unsubscribe(packet: IUnsubscribePacket, subscribed: object): void {
@@ -38,14 +38,14 @@ export class FilterAcks {
       if (!isValidFilter(filter)) return REASON.badFilter;
       return filter in subscribed ? REASON.success : REASON.noSubscriptionExisted;
     });
-    this.#pending.set(packet.messageId, () => codes);
+    this.pending.set(packet.messageId, () => codes);
     packet.unsubscriptions = filters.filter(isValidFilter);
   }
 
   /** Gives the packet to send in place of the one that Aedes wrote. */
   answer(cmd: 'suback' | 'unsuback', messageId: number | undefined): Packet {
-    const granted = this.#pending.get(messageId)?.() ?? [REASON.unspecified];
-    this.#pending.delete(messageId);
+    const granted = this.pending.get(messageId)?.() ?? [REASON.unspecified];
+    this.pending.delete(messageId);
     return { cmd, messageId, granted };
   }
 }

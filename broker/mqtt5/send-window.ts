@@ -12,48 +12,47 @@ interface Unsent {
 
 /** Keeps a client's unacknowledged messages within its Receive Maximum. */
 export class SendWindow {
-  readonly #connection: Connection;
-  readonly #size: number;
-  readonly #inFlight = new Set<number>();
-  #first: Unsent | undefined;
-  #last: Unsent | undefined;
-  #unsentBytes = 0;
-  #stuckTimer: NodeJS.Timeout | undefined;
+  private readonly inFlight = new Set<number>();
+  private first: Unsent | undefined;
+  private last: Unsent | undefined;
+  private unsentBytes = 0;
+  private stuckTimer: NodeJS.Timeout | undefined;
 
-  constructor(connection: Connection, size: number) {
-    this.#connection = connection;
-    this.#size = size;
-    connection.once('close', () => clearTimeout(this.#stuckTimer));
+  constructor(
+    private readonly connection: Connection,
+    private readonly size: number,
+  ) {
+    connection.once('close', () => clearTimeout(this.stuckTimer));
   }
 
   send(bytes: Buffer, messageId: number | undefined): void {
     const unsent = { bytes, messageId };
-    if (this.#first && this.#last) this.#last.next = unsent;
-    else this.#first = unsent;
-    this.#last = unsent;
-    this.#unsentBytes += bytes.length;
-    this.#flush();
-    if (this.#unsentBytes > MAX_BACKLOG_BYTES) this.#connection.evict('not_reading');
+    if (this.first && this.last) this.last.next = unsent;
+    else this.first = unsent;
+    this.last = unsent;
+    this.unsentBytes += bytes.length;
+    this.flush();
+    if (this.unsentBytes > MAX_BACKLOG_BYTES) this.connection.evict('not_reading');
   }
 
   acknowledge(messageId: number): void {
-    if (!this.#inFlight.delete(messageId)) return;
-    clearTimeout(this.#stuckTimer);
-    this.#stuckTimer = undefined;
-    this.#flush();
+    if (!this.inFlight.delete(messageId)) return;
+    clearTimeout(this.stuckTimer);
+    this.stuckTimer = undefined;
+    this.flush();
   }
 
-  #flush(): void {
-    for (; this.#first; this.#first = this.#first.next) {
-      const { bytes, messageId } = this.#first;
+  private flush(): void {
+    for (; this.first; this.first = this.first.next) {
+      const { bytes, messageId } = this.first;
       if (messageId !== undefined) {
-        if (this.#inFlight.size >= this.#size || this.#inFlight.has(messageId)) break;
-        this.#inFlight.add(messageId);
+        if (this.inFlight.size >= this.size || this.inFlight.has(messageId)) break;
+        this.inFlight.add(messageId);
       }
-      this.#unsentBytes -= bytes.length;
-      this.#connection.send(bytes);
+      this.unsentBytes -= bytes.length;
+      this.connection.send(bytes);
     }
-    if (this.#unsentBytes <= LAGGING_BYTES || this.#connection.destroyed) return;
-    this.#stuckTimer ??= setTimeout(() => this.#connection.evict('not_reading'), STUCK_MS);
+    if (this.unsentBytes <= LAGGING_BYTES || this.connection.destroyed) return;
+    this.stuckTimer ??= setTimeout(() => this.connection.evict('not_reading'), STUCK_MS);
   }
 }

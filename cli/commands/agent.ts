@@ -30,10 +30,8 @@ function show(agents: readonly AgentInfo[], json: boolean | undefined): void {
 
 async function list(flags: ClientFlags): Promise<void> {
   const agents = await withMesh(flags, (mesh) => mesh.agents());
-  show(
-    agents.sort((a, b) => `${a.target}${a.name}`.localeCompare(`${b.target}${b.name}`)),
-    flags.json,
-  );
+  agents.sort((a, b) => `${a.target}${a.name}`.localeCompare(`${b.target}${b.name}`));
+  show(agents, flags.json);
 }
 
 export function addAgent(program: Command): void {

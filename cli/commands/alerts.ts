@@ -10,7 +10,7 @@ import { oneLine } from '../../views/safe-text.ts';
 import type { ClientFlags } from '../flags/common.ts';
 import { clientCommand, wholeNumber } from '../flags/common.ts';
 import { duration, durationFlag } from '../flags/durations.ts';
-import { print, printJson, tell } from '../terminal/printing.ts';
+import { printResult, tell } from '../terminal/printing.ts';
 import { STOP_SIGNALS } from '../terminal/streams.ts';
 import { commandOutlet, deliver, type Outlet, webhookOutlet } from './alerts/outlets.ts';
 
@@ -80,8 +80,7 @@ function planOf(flags: AlertFlags): { follow: boolean; outlets: Outlet[] } {
 
 async function show(alert: Alert, json: boolean | undefined, signal: AbortSignal): Promise<void> {
   const { at, kind, job_id, detail } = alert;
-  if (json) printJson(alert);
-  else print(`${at}  ${kind.padEnd(11)}  ${job_id ?? '-'}  ${oneLine(detail, 400)}`);
+  printResult(alert, json, `${at}  ${kind.padEnd(11)}  ${job_id ?? '-'}  ${oneLine(detail, 400)}`);
   if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain', { signal });
 }
 

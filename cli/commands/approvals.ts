@@ -1,19 +1,15 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
-import { print, printJson, printRows } from '../terminal/printing.ts';
+import { printResult, printRows } from '../terminal/printing.ts';
 
 async function list(flags: ClientFlags): Promise<void> {
-  printRows(
-    await withMesh(flags, (mesh) => mesh.approvals()),
-    flags.json,
-    'Nothing waits for a decision.',
-    {
-      REQUEST: (request) => request.request_id,
-      EXPIRES: (request) => request.expires_at,
-      ASKS: (request) => request.detail,
-    },
-  );
+  const requests = await withMesh(flags, (mesh) => mesh.approvals());
+  printRows(requests, flags.json, 'Nothing waits for a decision.', {
+    REQUEST: (request) => request.request_id,
+    EXPIRES: (request) => request.expires_at,
+    ASKS: (request) => request.detail,
+  });
 }
 
 export function addApprovals(program: Command): void {
@@ -27,8 +23,7 @@ export function addApprovals(program: Command): void {
       .option(...KEY_FLAG)
       .action(async (id: string, flags: ClientFlags & { reason?: string; key?: string }) => {
         const request = await withMesh(flags, (mesh) => mesh[name](id, flags));
-        if (flags.json) printJson(request);
-        else print(`${request.request_id} ${request.status}`);
+        printResult(request, flags.json, `${request.request_id} ${request.status}`);
       });
   }
 }

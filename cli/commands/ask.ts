@@ -4,7 +4,7 @@ import { exitStatusOfApproval } from '../../protocol/approvals.ts';
 import { oneLine } from '../../views/safe-text.ts';
 import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../flags/common.ts';
 import { duration } from '../flags/durations.ts';
-import { print, printJson, tell } from '../terminal/printing.ts';
+import { printResult, tell } from '../terminal/printing.ts';
 import { goOnWithoutOutput } from '../terminal/streams.ts';
 
 type Flags = ClientFlags & Omit<AskOptions, 'jobId'> & { job: string; expires?: number };
@@ -15,8 +15,7 @@ async function run(flags: Flags): Promise<void> {
     tell(`Waiting for a person to run "jobwire approve ${id}" or "jobwire deny ${id}".`);
   const { job: jobId, expires: expiresMs } = flags;
   const verdict = await ask({ ...flags, jobId, attempt: attemptOf(flags), expiresMs, onAsked });
-  if (flags.json) printJson(verdict);
-  else print(oneLine(`${verdict.status} ${verdict.reason ?? ''}`, 2100));
+  printResult(verdict, flags.json, oneLine(`${verdict.status} ${verdict.reason ?? ''}`, 2100));
   process.exitCode = exitStatusOfApproval(verdict.status);
 }
 

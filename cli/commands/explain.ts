@@ -3,7 +3,7 @@ import { withMesh } from '../../client/one-off.ts';
 import { explain, explanationLines } from '../../views/explanation.ts';
 import { HistorySummary } from '../../views/history.ts';
 import { type ClientFlags, clientCommand } from '../flags/common.ts';
-import { print, printJson } from '../terminal/printing.ts';
+import { printResult } from '../terminal/printing.ts';
 import { fleetAround } from './report/load-fleet.ts';
 
 async function run(id: string, flags: ClientFlags): Promise<void> {
@@ -13,8 +13,7 @@ async function run(id: string, flags: ClientFlags): Promise<void> {
     for await (const entry of mesh.logs(id)) history.add(entry);
     const [{ limits }, fleet] = await Promise.all([mesh.task(id), fleetAround(mesh, state)]);
     const told = explain(state, history, limits, fleet);
-    if (flags.json) printJson(told);
-    else print(explanationLines(state, told, fleet.nowMs).join('\n'));
+    printResult(told, flags.json, explanationLines(state, told, fleet.nowMs).join('\n'));
   });
 }
 

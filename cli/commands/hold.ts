@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
 import { oneLine } from '../../views/safe-text.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
-import { print, printJson } from '../terminal/printing.ts';
+import { printResult } from '../terminal/printing.ts';
 
 const SUMMARIES = {
   hold: 'take a pane for yourself: nothing is typed into it, and its clocks pause',
@@ -15,8 +15,7 @@ export function addHold(program: Command): void {
       .option(...KEY_FLAG)
       .action(async (target: string, flags: ClientFlags & { key?: string }) => {
         const result = await withMesh(flags, (mesh) => mesh[name](target, flags));
-        if (flags.json) printJson(result);
-        else print(`${oneLine(target)} ${result.held ? 'held' : 'resumed'}`);
+        printResult(result, flags.json, `${oneLine(target)} ${result.held ? 'held' : 'resumed'}`);
       });
   }
 }

@@ -2,6 +2,7 @@ import { Argument, type Command, Option } from 'commander';
 import { AGENT_HOOKS, HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
 import {
   type HooksChange,
+  type HookTarget,
   installHooks,
   uninstallHooks,
 } from '../../agents-bridge/hooks/settings.ts';
@@ -17,10 +18,7 @@ interface Flags {
   readonly json?: boolean;
 }
 
-function targetOf(
-  agent: HookAgent,
-  { project }: Flags,
-): { agent: HookAgent; env: NodeJS.ProcessEnv; projectDir?: string } {
+function targetOf(agent: HookAgent, { project }: Flags): HookTarget {
   return { agent, env: process.env, projectDir: project === true ? '.' : project };
 }
 
@@ -44,10 +42,8 @@ async function install(agent: HookAgent, flags: Flags): Promise<void> {
   const hookArgv = [...SELF, 'hook', agent, ...(approvals ? [String(approvals)] : [])];
   // The request must expire before the agent gives up on its hook.
   const permissionTimeoutMs = approvals && approvals + 60_000;
-  show(
-    await installHooks({ ...targetOf(agent, flags), hookArgv, emitArgv, permissionTimeoutMs }),
-    flags.json,
-  );
+  const options = { ...targetOf(agent, flags), hookArgv, emitArgv, permissionTimeoutMs };
+  show(await installHooks(options), flags.json);
   if (!flags.allowEmit && typeof AGENT_HOOKS[agent].allowList !== 'string') {
     tell(
       `${agent} will ask before it runs "jobwire emit". To allow exactly that command, run this again with --allow-emit.`,

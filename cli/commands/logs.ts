@@ -4,7 +4,7 @@ import type { HistoryEntry } from '../../protocol/state.ts';
 import { statusText } from '../../views/job-text.ts';
 import { harmless, oneLine } from '../../views/safe-text.ts';
 import { type ClientFlags, clientCommand, wholeNumber } from '../flags/common.ts';
-import { print, printJson } from '../terminal/printing.ts';
+import { print, printResult } from '../terminal/printing.ts';
 
 interface Flags extends ClientFlags {
   readonly follow?: boolean;
@@ -23,8 +23,7 @@ function lineOf(entry: HistoryEntry): string {
 function run(id: string, flags: Flags): Promise<void> {
   return withMesh(flags, async (mesh) => {
     for await (const entry of mesh.logs(id, flags)) {
-      if (flags.json) printJson(entry);
-      else print(lineOf(entry));
+      printResult(entry, flags.json, lineOf(entry));
       if (!flags.json && flags.screens && entry.screen)
         print(harmless(entry.screen).replace(/^/gm, '     | '));
     }

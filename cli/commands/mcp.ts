@@ -3,7 +3,7 @@ import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts
 import { urlOf } from '../../client/settings.ts';
 import { targetSchema } from '../../protocol/targets.ts';
 import { type ClientFlags, clientCommand, repeated } from '../flags/common.ts';
-import { print, printJson, tell } from '../terminal/printing.ts';
+import { printResult, tell } from '../terminal/printing.ts';
 import { type Installation, install, uninstall } from './mcp/install.ts';
 
 interface Flags extends ClientFlags {
@@ -23,8 +23,7 @@ const PANE_FLAG = [
 ] as const;
 
 function show(change: Installation, { json }: Flags): void {
-  if (json) printJson(change);
-  else print(`${change.path}: ${change.file}`);
+  printResult(change, json, `${change.path}: ${change.file}`);
 }
 
 async function run(agent: HookAgent, own: Flags, command: Command): Promise<void> {

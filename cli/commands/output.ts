@@ -50,10 +50,8 @@ async function show(mesh: Mesh, id: string, flags: Flags): Promise<void> {
   const output = await mesh.output(id, flags);
   const { text, partial, status, interrupted, attempt } = output;
   if (text === null && partial === null) {
-    throw new JobwireError(
-      'CONFLICT',
-      `Job ${id} is ${status} and has no answer. "jobwire logs ${id}" shows what it reported.`,
-    );
+    const message = `Job ${id} is ${status} and has no answer. "jobwire logs ${id}" shows what it reported.`;
+    throw new JobwireError('CONFLICT', message);
   }
   if (flags.json) return printJson(output);
   if (text === null)

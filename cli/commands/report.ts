@@ -1,22 +1,20 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import type { Alert } from '../../protocol/state.ts';
+import { collect } from '../../client/team/team.ts';
 import { summarise } from '../../views/summary.ts';
 import { summaryLines } from '../../views/summary-text.ts';
 import { type ClientFlags, clientCommand } from '../flags/common.ts';
 import { durationFlag } from '../flags/durations.ts';
-import { print, printJson } from '../terminal/printing.ts';
+import { printResult } from '../terminal/printing.ts';
 import { wholeFleet } from './report/load-fleet.ts';
 
 async function run(flags: ClientFlags & { since: number; group?: string }): Promise<void> {
   const sinceMs = Math.max(0, Date.now() - flags.since);
   const summary = await withMesh(flags, async (mesh) => {
-    const alerts: Alert[] = [];
-    for await (const alert of mesh.alerts({ sinceMs })) alerts.push(alert);
+    const alerts = await collect(mesh.alerts({ sinceMs }));
     return summarise(await wholeFleet(mesh), alerts, { sinceMs, group: flags.group });
   });
-  if (flags.json) printJson(summary);
-  else print(summaryLines(summary).join('\n'));
+  printResult(summary, flags.json, summaryLines(summary).join('\n'));
 }
 
 export function addPeriodFlags(command: Command): Command {

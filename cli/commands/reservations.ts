@@ -58,12 +58,8 @@ export function addReservations(program: Command): void {
     .option('--takeover-stale', 'displace an owner that is stale or evicted')
     .option(...KEY_FLAG)
     .action(async (paths: string[], flags: Flags) => {
-      show(
-        await withMesh(flags, (mesh) =>
-          mesh.reservations.reserve(paths, { ...flags, ttlMs: flags.ttl }),
-        ),
-        flags.json,
-      );
+      const options = { ...flags, ttlMs: flags.ttl };
+      show(await withMesh(flags, (mesh) => mesh.reservations.reserve(paths, options)), flags.json);
     });
   clientCommand(
     program,

@@ -34,10 +34,8 @@ export function addSignals(program: Command): void {
     .option('--job <id>', 'the job that it is about')
     .option(...KEY_FLAG)
     .action(async (to: string, flags: Flags) => {
-      show(
-        [await withMesh(flags, (mesh) => mesh.signals.send({ ...flags, to, jobId: flags.job }))],
-        flags.json,
-      );
+      const signal = { ...flags, to, jobId: flags.job };
+      show([await withMesh(flags, (mesh) => mesh.signals.send(signal))], flags.json);
     });
   command('inbox', 'list the signals that you have not acknowledged').action(
     async (flags: Flags) => {

@@ -3,7 +3,7 @@ import { withMesh } from '../../client/one-off.ts';
 import type { TokenOptions } from '../../client/tokens.ts';
 import { CREDENTIAL_ROLES } from '../../protocol/credentials.ts';
 import { type ClientFlags, choice, clientCommand, repeated } from '../flags/common.ts';
-import { print, printJson, printRows, tell } from '../terminal/printing.ts';
+import { print, printJson, printResult, printRows, tell } from '../terminal/printing.ts';
 
 type CreateFlags = ClientFlags & TokenOptions & { job?: string; pane?: string[] };
 
@@ -31,8 +31,7 @@ async function list(flags: ClientFlags): Promise<void> {
 
 async function revoke(id: string, flags: ClientFlags): Promise<void> {
   const revoked = await withMesh(flags, (mesh) => mesh.tokens.revoke(id));
-  if (flags.json) printJson(revoked);
-  else print(`${revoked.id} revoked`);
+  printResult(revoked, flags.json, `${revoked.id} revoked`);
 }
 
 export function addToken(program: Command): void {

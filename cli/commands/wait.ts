@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Mesh } from '../../client/mesh.ts';
 import { withMesh } from '../../client/one-off.ts';
+import { collect } from '../../client/team/team.ts';
 import { badUsage, JobwireError } from '../../protocol/errors.ts';
 import { type ClientFlags, clientCommand } from '../flags/common.ts';
 import { addWaitFlags, awaitJobs, type WaitFlags } from './wait/await-jobs.ts';
@@ -10,13 +11,10 @@ interface Flags extends ClientFlags, WaitFlags {
 }
 
 async function idsOfGroup(mesh: Mesh, group: string): Promise<string[]> {
-  const ids: string[] = [];
-  for await (const state of mesh.list({ group })) ids.push(state.job_id);
+  const ids = (await collect(mesh.list({ group }))).map((state) => state.job_id);
   if (ids.length > 0) return ids;
-  throw new JobwireError(
-    'UNKNOWN_JOB',
-    `No job is in the group "${group}". "jobwire list" shows the groups.`,
-  );
+  const message = `No job is in the group "${group}". "jobwire list" shows the groups.`;
+  throw new JobwireError('UNKNOWN_JOB', message);
 }
 
 async function run(ids: string[], flags: Flags): Promise<void> {

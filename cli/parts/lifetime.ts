@@ -12,18 +12,18 @@ function write(line: string): void {
 /** What a long-running command has started, and what ends it. */
 export class Lifetime {
   readonly log: Logger;
-  readonly #closers: (() => unknown)[] = [];
-  readonly #ended: Promise<void>;
-  #end!: () => void;
-  #fail!: (error: unknown) => void;
+  private readonly closers: (() => unknown)[] = [];
+  private readonly ended: Promise<void>;
+  end!: () => void;
+  private fail!: (error: unknown) => void;
 
   private constructor(flags: PartFlags, part: string) {
     this.log = pino({ level: flags.logLevel, base: { role: part } }, { write });
-    this.#ended = new Promise((resolve, reject) => {
-      this.#end = resolve;
-      this.#fail = reject;
+    this.ended = new Promise((resolve, reject) => {
+      this.end = resolve;
+      this.fail = reject;
     });
-    this.#ended.catch(() => undefined);
+    this.ended.catch(() => undefined);
   }
 
   /** Runs until a signal, the parent's death or a failure, and then closes in reverse order. */
@@ -34,32 +34,28 @@ export class Lifetime {
   ): Promise<void> {
     goOnWithoutOutput();
     const life = new Lifetime(flags, part);
-    for (const event of [...STOP_SIGNALS, 'disconnect']) process.once(event, life.#end);
+    for (const event of [...STOP_SIGNALS, 'disconnect']) process.once(event, life.end);
     try {
       await start(life);
-      await life.#ended;
+      await life.ended;
     } finally {
-      for (const close of life.#closers.reverse()) await close();
+      for (const close of life.closers.reverse()) await close();
       if (process.connected) process.disconnect();
     }
   }
 
-  end(): void {
-    this.#end();
-  }
-
   /** Waits for a step of the start that may never come. False if the end came first. */
   reaches(step: Promise<unknown>): Promise<boolean> {
-    return Promise.race([step.then(() => true), this.#ended.then(() => false)]);
+    return Promise.race([step.then(() => true), this.ended.then(() => false)]);
   }
 
   onClose(close: () => unknown): void {
-    this.#closers.push(close);
+    this.closers.push(close);
   }
 
   /** A part whose failure ends the whole. */
   supervise(part: { finished: Promise<void>; stop(): Promise<void> }): void {
-    part.finished.catch(this.#fail);
+    part.finished.catch(this.fail);
     this.onClose(() => part.stop());
   }
 }

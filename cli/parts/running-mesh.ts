@@ -60,8 +60,6 @@ export async function reachMesh({ stop }: { stop: boolean }): Promise<MeshRecord
     .catch(() => null);
   if (answer?.pid === record.pid) return record;
   if (!signal.aborted) return undefined;
-  throw new JobwireError(
-    'MESH_UNREACHABLE',
-    `The mesh does not answer at ${record.dashboard_url}. See whether process ${record.pid} is suspended.`,
-  );
+  const message = `The mesh does not answer at ${record.dashboard_url}. See whether process ${record.pid} is suspended.`;
+  throw new JobwireError('MESH_UNREACHABLE', message);
 }

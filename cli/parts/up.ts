@@ -36,10 +36,8 @@ async function startBridge(flags: UpFlags, url: string, life: Lifetime): Promise
   const child = new BridgeChild(args, env, life.log);
   life.onClose(() => child.stop());
   if (await child.start()) return;
-  throw new JobwireError(
-    'INTERNAL',
-    'The bridge did not start, for the reason above. Fix that, or use --no-bridge.',
-  );
+  const message = 'The bridge did not start, for the reason above. Fix that, or use --no-bridge.';
+  throw new JobwireError('INTERNAL', message);
 }
 
 export function runUp(flags: UpFlags): Promise<void> {

@@ -8,17 +8,18 @@ export function print(line: string): void {
 
 /** JSON leaves the C1 controls raw, and some terminals act on them. */
 export function printJson(value: unknown): void {
-  print(
-    JSON.stringify(value).replace(
-      /[\u007f-\u009f]/g,
-      (raw) => `\\u00${raw.charCodeAt(0).toString(16)}`,
-    ),
-  );
+  const escaped = (raw: string): string => `\\u00${raw.charCodeAt(0).toString(16)}`;
+  print(JSON.stringify(value).replace(/[\u007f-\u009f]/g, escaped));
+}
+
+/** A command's result: as JSON with `--json`, and else as this line. */
+export function printResult(value: unknown, json: boolean | undefined, line: string): void {
+  if (json) printJson(value);
+  else print(line);
 }
 
 export function printState(state: JobState, json: boolean | undefined): void {
-  if (json) printJson(state);
-  else print(stateLine(state));
+  printResult(state, json, stateLine(state));
 }
 
 export function tell(line: string): void {
@@ -30,13 +31,8 @@ export function printTable(rows: readonly (readonly string[])[]): void {
   for (const row of rows) {
     for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
   }
-  for (const row of rows)
-    print(
-      row
-        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
-        .join('  ')
-        .trimEnd(),
-    );
+  const padded = rows.map((row) => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)));
+  for (const row of padded) print(row.join('  ').trimEnd());
 }
 
 /** A list as every command prints one: an object a line with `--json`, else a table. */

@@ -27,8 +27,6 @@ export function receiptTopicOf(
 }
 
 export function noReceipt(url: string): JobwireError {
-  return new JobwireError(
-    'MESH_UNREACHABLE',
-    `No registry confirmed the result that the broker at ${url} took. Check that one runs, and that this client may report and read receipts.`,
-  );
+  const message = `No registry confirmed the result that the broker at ${url} took. Check that one runs, and that this client may report and read receipts.`;
+  return new JobwireError('MESH_UNREACHABLE', message);
 }

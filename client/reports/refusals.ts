@@ -49,10 +49,8 @@ export class InvalidReport extends JobwireError {
 
 export function sealedAgainst({ job_id, workdir }: JobState): JobwireError {
   const how = workdir ? `Pass --workdir '${workdir}', or set` : 'Set';
-  return new JobwireError(
-    'FORBIDDEN',
-    `Job ${job_id} is sealed, so it refused a report without a token. ${how} JOBWIRE_TOKEN_FILE.`,
-  );
+  const message = `Job ${job_id} is sealed, so it refused a report without a token. ${how} JOBWIRE_TOKEN_FILE.`;
+  return new JobwireError('FORBIDDEN', message);
 }
 
 /**

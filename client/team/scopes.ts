@@ -91,10 +91,8 @@ export function stagedScopes(cwd: string): Scope[] {
   );
   if (git.status !== 0) {
     const cause = git.error ? messageOf(git.error) : git.stderr.trim().split('\n')[0];
-    throw new JobwireError(
-      'CANNOT_RUN',
-      `Cannot list the staged files: ${cause}. Check that "git status" works in ${top}.`,
-    );
+    const message = `Cannot list the staged files: ${cause}. Check that "git status" works in ${top}.`;
+    throw new JobwireError('CANNOT_RUN', message);
   }
   const checkout = scopeAt(top);
   return git.stdout

@@ -39,8 +39,6 @@ export async function refuseOpenBroker(dialled: Dialled, bridge: string): Promis
   await client.unsubscribeAsync(topic);
   client.off('message', hear);
   if (!arrived) return;
-  throw new JobwireError(
-    'FORBIDDEN',
-    `The broker at ${address.url} lets anonymous clients publish on ${topics.of('order', bridge)}, so anyone could type into this host's panes. Give it an access list (docs/guides/other-brokers.md), and this bridge a JOBWIRE_USERNAME.`,
-  );
+  const message = `The broker at ${address.url} lets anonymous clients publish on ${topics.of('order', bridge)}, so anyone could type into this host's panes. Give it an access list (docs/guides/other-brokers.md), and this bridge a JOBWIRE_USERNAME.`;
+  throw new JobwireError('FORBIDDEN', message);
 }

@@ -25,42 +25,34 @@ export class Batch {
   readonly keys = new Map<string, KeyRecord>();
   /** Steps that other jobs have yet to follow. */
   readonly moves: Step[] = [];
-  readonly #topics: Topics;
-  readonly #counters: Counters;
-  readonly #undo: Undo;
 
-  constructor(topics: Topics, counters: Counters, undo: Undo) {
-    this.#topics = topics;
-    this.#counters = counters;
-    this.#undo = undo;
-  }
+  constructor(
+    private readonly topics: Topics,
+    private readonly counters: Counters,
+    private readonly undo: Undo,
+  ) {}
 
   addEffects({ job, history, alerts, blobs }: Step, now: Now): void {
-    if (history) this.#undo.push(this.history, history);
+    if (history) this.undo.push(this.history, history);
     for (const { kind, why } of alerts) this.alert(kind, why, now, job);
     for (const [name, text] of Object.entries(blobs))
-      this.#undo.push(this.blobs, { jobId: job.id, name, text });
+      this.undo.push(this.blobs, { jobId: job.id, name, text });
   }
 
   putKey(key: KeyRecord, now: Now): void {
-    this.#undo.set(this.keys, key.id, key);
+    this.undo.set(this.keys, key.id, key);
     // A job's keys go with the job.
     const endedAtMs = key.jobId === null ? now.wallMs : undefined;
-    this.#undo.push(this.records, {
-      kind: KINDS.key,
-      id: key.id,
-      value: key,
-      live: false,
-      endedAtMs,
-    });
+    const record = { kind: KINDS.key, id: key.id, value: key, live: false, endedAtMs };
+    this.undo.push(this.records, record);
   }
 
   alert(kind: AlertKind, why: Why, now: Now, job?: Pick<Job, 'id' | 'steps'>): void {
     const at = timestampOf(now);
     const cause = causeOf(why);
     // Near the time in microseconds, so that the alerts since a time can be found by it.
-    const seq = Math.max(this.#counters.alertSeq + 1, Math.floor(now.wallMs) * 1000);
-    this.#counters.alertSeq = seq;
+    const seq = Math.max(this.counters.alertSeq + 1, Math.floor(now.wallMs) * 1000);
+    this.counters.alertSeq = seq;
     const alert: Alert = {
       id: job && kind !== 'rule_failed' ? `${job.id}:${job.steps}:${kind}` : `${kind}:${at}:${seq}`,
       kind,
@@ -72,22 +64,24 @@ export class Batch {
       duration_ms: cause?.kind === 'gap' ? cause.duration_ms : undefined,
     };
     const place = { live: false, index: { rank: seq, tag: null }, endedAtMs: Date.parse(at) };
-    this.#undo.push(this.records, { kind: KINDS.alert, id: String(seq), value: alert, ...place });
-    this.announce(this.#topics.of('alerts'), alert);
+    this.undo.push(this.records, { kind: KINDS.alert, id: String(seq), value: alert, ...place });
+    this.announce(this.topics.of('alerts'), alert);
   }
 
   /** Published after the commit, and again after a crash until it has been. */
   announce(topic: string, message: object | null, retain: boolean = false): void {
-    this.#undo.push(this.messages, { topic, payload: message ? encode(message) : '', retain });
+    this.undo.push(this.messages, { topic, payload: message ? encode(message) : '', retain });
+  }
+
+  /** Null clears the topic. */
+  retain(kind: 'liveness' | 'bridgeStatus', name: string, message: object | null): void {
+    this.announce(this.topics.of(kind, name), message, true);
   }
 
   /** Not stored: a client that hears nothing asks again with the same key. */
   reply(client: string, requestId: string, answer: Answer): void {
     const payload = encode({ request_id: requestId, ...answer });
-    this.#undo.push(this.replies, {
-      topic: this.#topics.of('reply', client),
-      payload,
-      retain: false,
-    });
+    const topic = this.topics.of('reply', client);
+    this.undo.push(this.replies, { topic, payload, retain: false });
   }
 }

@@ -26,11 +26,7 @@ function markAgentsUnknown(context: Context, bridge: string): void {
       observed_at: timestampOf(context.now),
     };
     context.agents.put({ ...agent, liveness });
-    context.batch.announce(
-      context.settings.topics.of('liveness', liveness.agent_id),
-      liveness,
-      true,
-    );
+    context.batch.retain('liveness', liveness.agent_id, liveness);
   }
 }
 
@@ -38,7 +34,7 @@ export function applyBridgeStatus(context: Context, name: string, status: Bridge
   const known = context.bridges.get(name);
   if (known && isStaleWill(known, status)) {
     // The broker has retained that will over the truth.
-    context.batch.announce(context.settings.topics.of('bridgeStatus', name), known.status, true);
+    context.batch.retain('bridgeStatus', name, known.status);
     return;
   }
   context.bridges.put({ name, status, heardAtMs: context.now.meshMs });
@@ -56,29 +52,27 @@ export function applyLiveness(context: Context, agentId: string, liveness: Liven
   if (liveness) context.agents.put({ liveness, heardAtMs: context.now.meshMs });
   else context.agents.delete(agentId);
   // Our `unknown` may have reached the broker after this message did.
-  if (marked)
-    context.batch.announce(context.settings.topics.of('liveness', agentId), liveness, true);
+  if (marked) context.batch.retain('liveness', agentId, liveness);
 }
 
 /** Finds bridges that left no will, and forgets agents and bridges that are long gone. */
 export function sweepBridges(context: Context): void {
-  const { topics, policy } = context.settings;
+  const { policy } = context.settings;
   const longGoneMs = Math.max(policy.retentionMs, UNSEEN_AGENT_MS);
   for (const bridge of context.bridges.all()) {
-    const topic = topics.of('bridgeStatus', bridge.name);
     if (hasFallenSilent(bridge, context.now.meshMs)) {
       const status = { ...bridge.status, online: false };
       applyBridgeStatus(context, bridge.name, status);
-      context.batch.announce(topic, status, true);
+      context.batch.retain('bridgeStatus', bridge.name, status);
     } else if (context.now.meshMs - bridge.heardAtMs > longGoneMs) {
       context.bridges.delete(bridge.name);
-      context.batch.announce(topic, null, true);
+      context.batch.retain('bridgeStatus', bridge.name, null);
     }
   }
   for (const { liveness, heardAtMs } of context.agents.all()) {
     const offline = context.bridges.get(liveness.bridge)?.status.online === false;
     if (offline || context.now.meshMs - heardAtMs <= UNSEEN_AGENT_MS) continue;
     context.agents.delete(liveness.agent_id);
-    context.batch.announce(topics.of('liveness', liveness.agent_id), null, true);
+    context.batch.retain('liveness', liveness.agent_id, null);
   }
 }

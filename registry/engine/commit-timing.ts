@@ -26,13 +26,13 @@ function isRepeatable(entry: JournalEntry): boolean {
 export class CommitTiming {
   /** Until the next pass, unless a message comes first. */
   restMs = TICK_MS;
-  #isBusy = false;
-  #gatheredUntilMs: number | undefined;
-  #hasChanged = false;
+  private isBusy = false;
+  private gatheredUntilMs: number | undefined;
+  private hasChanged = false;
 
   /** Whether these are better committed at once than journalled first. */
   takesAtOnce(entries: readonly JournalEntry[]): boolean {
-    const isBusy = this.#isBusy || entries.length >= BUSY_ENTRIES;
+    const isBusy = this.isBusy || entries.length >= BUSY_ENTRIES;
     return entries.length > 0 && entries.every(isRepeatable) && !(isBusy && entries.some(isNews));
   }
 
@@ -41,22 +41,22 @@ export class CommitTiming {
    * for each commit, however often it has changed, so under load a quarter more jobs get done.
    */
   gathers(entries: readonly JournalEntry[], nowMs: number): boolean {
-    this.#isBusy = entries.length >= BUSY_ENTRIES || this.#gatheredUntilMs !== undefined;
-    if (!this.#isBusy || !entries.every(isNews)) return false;
-    this.#gatheredUntilMs ??= nowMs + GATHER_MS;
-    this.restMs = this.#gatheredUntilMs - nowMs;
+    this.isBusy = entries.length >= BUSY_ENTRIES || this.gatheredUntilMs !== undefined;
+    if (!this.isBusy || !entries.every(isNews)) return false;
+    this.gatheredUntilMs ??= nowMs + GATHER_MS;
+    this.restMs = this.gatheredUntilMs - nowMs;
     return this.restMs > 0;
   }
 
   committed(changedJobs: number): void {
-    this.#gatheredUntilMs = undefined;
-    this.#hasChanged ||= changedJobs > 0;
+    this.gatheredUntilMs = undefined;
+    this.hasChanged ||= changedJobs > 0;
   }
 
   /** After a whole pass. Waking up is most of what an idle registry costs. */
   rest(nextDueInMs: number): void {
     const quietMs = Math.min(QUIET_TICK_MS, Math.max(TICK_MS, nextDueInMs));
-    this.restMs = this.#hasChanged ? TICK_MS : quietMs;
-    this.#hasChanged = false;
+    this.restMs = this.hasChanged ? TICK_MS : quietMs;
+    this.hasChanged = false;
   }
 }

@@ -39,7 +39,6 @@ export interface Settings {
 
 /** The live records in memory, and the batch that the next commit will hold. */
 export class Context {
-  readonly settings: Settings;
   readonly counters: Counters = {
     meshMs: 0,
     wallMs: 0,
@@ -54,19 +53,19 @@ export class Context {
   readonly batch: Batch;
   readonly jobs = new JobTable(this.undo);
   readonly tables: Pick<Table<unknown>, 'load' | 'drain'>[] = [];
-  readonly bridges = this.#table<Bridge>(KINDS.bridge, (bridge) => bridge.name);
-  readonly agents = this.#table<Agent>(KINDS.agent, (agent) => agent.liveness.agent_id);
-  readonly holds = this.#table<Hold>(KINDS.hold, (hold) => hold.pane);
-  readonly effects = this.#table<Effects>(KINDS.effects, (effects) => effects.id);
-  readonly credentials = this.#table<Credential>(CREDENTIAL, (credential) => credential.id);
-  readonly members = this.#table<StoredMember>(KINDS.member, (member) => member.name);
-  readonly reservations = this.#table<StoredReservation>(
+  readonly bridges = this.table<Bridge>(KINDS.bridge, (bridge) => bridge.name);
+  readonly agents = this.table<Agent>(KINDS.agent, (agent) => agent.liveness.agent_id);
+  readonly holds = this.table<Hold>(KINDS.hold, (hold) => hold.pane);
+  readonly effects = this.table<Effects>(KINDS.effects, (effects) => effects.id);
+  readonly credentials = this.table<Credential>(CREDENTIAL, (credential) => credential.id);
+  readonly members = this.table<StoredMember>(KINDS.member, (member) => member.name);
+  readonly reservations = this.table<StoredReservation>(
     KINDS.reservation,
     (one) => one.reservation_id,
   );
-  readonly signals = this.#table<Signal>(KINDS.signal, (signal) => signal.signal_id);
+  readonly signals = this.table<Signal>(KINDS.signal, (signal) => signal.signal_id);
   /** A copy of the jobs' open requests, so that listing them need not read every job. */
-  readonly approvals = this.#table<Approval>(KINDS.approval, (request) => request.request_id);
+  readonly approvals = this.table<Approval>(KINDS.approval, (request) => request.request_id);
 
   // None of the rest is stored.
   readonly fingerprints = new Fingerprints(this.undo);
@@ -77,8 +76,7 @@ export class Context {
   /** How things stood when these were last looked at. */
   readonly sweptAt = { paths: '', members: '' };
 
-  constructor(settings: Settings) {
-    this.settings = settings;
+  constructor(readonly settings: Settings) {
     this.batch = new Batch(settings.topics, this.counters, this.undo);
   }
 
@@ -89,7 +87,7 @@ export class Context {
     return context;
   }
 
-  #table<Value>(kind: string, idOf: (value: Value) => string): Table<Value> {
+  private table<Value>(kind: string, idOf: (value: Value) => string): Table<Value> {
     const table = new Table(kind, idOf, this.undo);
     this.tables.push(table);
     return table;

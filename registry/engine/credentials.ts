@@ -15,16 +15,10 @@ export function grant(context: Context, body: CommandBody<'grant'>, { origin }: 
   if (job_id !== null && !job) return { refusal: unknownJob(job_id) };
   if (context.credentials.get(id))
     return conflict(`A token ${id} exists already. Create it again.`);
-  const created_at = timestampOf(context.now);
   const credential: Credential = {
-    id,
-    digest,
-    role,
-    name,
-    job_id,
-    attempt: job?.attempt.number ?? null,
+    ...{ id, digest, role, name, job_id, attempt: job?.attempt.number ?? null },
     ...(panes && { panes: { targets: panes, host: origin.host } }),
-    created_at,
+    created_at: timestampOf(context.now),
   };
   context.credentials.put(credential);
   return { result: infoOf(credential) };

@@ -8,17 +8,14 @@ const PAGE = 100;
 
 /** The reports that each job has had (J5). The history holds them; this is its cache. */
 export class Fingerprints {
-  readonly #byJob = new Map<string, Set<string>>();
-  readonly #undo: Undo;
+  private readonly byJob = new Map<string, Set<string>>();
 
-  constructor(undo: Undo) {
-    this.#undo = undo;
-  }
+  constructor(private readonly undo: Undo) {}
 
   async load(store: Store, job: Job): Promise<void> {
     const { id } = job;
-    if (this.#byJob.has(id)) return;
-    this.#byJob.set(id, new Set());
+    if (this.byJob.has(id)) return;
+    this.byJob.set(id, new Set());
     // Some steps are not reports, hence the slack.
     let after = Math.max(0, job.steps - job.skippedSteps - 2 * MAX_PER_JOB);
     while (after < job.steps) {
@@ -30,20 +27,20 @@ export class Fingerprints {
 
   /** For a job that has no history to load. */
   begin(jobId: string): void {
-    this.#byJob.set(jobId, new Set());
+    this.byJob.set(jobId, new Set());
   }
 
   has(jobId: string, fingerprint: string): boolean {
-    return this.#byJob.get(jobId)?.has(fingerprint) ?? false;
+    return this.byJob.get(jobId)?.has(fingerprint) ?? false;
   }
 
   add(jobId: string, fingerprint: string): void {
-    const known = this.#byJob.get(jobId)?.add(fingerprint);
-    this.#undo.add(() => known?.delete(fingerprint));
+    const known = this.byJob.get(jobId)?.add(fingerprint);
+    this.undo.add(() => known?.delete(fingerprint));
     if (known && known.size > MAX_PER_JOB) known.delete(known.values().next().value ?? '');
   }
 
   drop(jobId: string): void {
-    this.#byJob.delete(jobId);
+    this.byJob.delete(jobId);
   }
 }

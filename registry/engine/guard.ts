@@ -32,12 +32,8 @@ export function guard(
     const key = `${input} ${jobId}`;
     if (failedLately(context, key)) return false;
     context.failures.set(key, context.now.wallMs);
-    context.batch.alert(
-      'rule_failed',
-      { kind: 'rule_failed', input },
-      context.now,
-      context.jobs.get(jobId ?? ''),
-    );
+    const why = { kind: 'rule_failed', input } as const;
+    context.batch.alert('rule_failed', why, context.now, context.jobs.get(jobId ?? ''));
     return false;
   }
 }

@@ -30,40 +30,38 @@ function include(ids: Set<string>, id: string, belongs: boolean): void {
 
 /** The live jobs, indexed for the sweep and the queues, and archived ones that a batch needs. */
 export class JobTable {
-  readonly #undo: Undo;
-  readonly #live = new Map<string, Job>();
-  readonly #borrowed = new Map<string, Job>();
+  private readonly jobs = new Map<string, Job>();
+  private readonly borrowed = new Map<string, Job>();
   /** The changed jobs, each as it was live at the last commit, if it was. */
-  readonly #before = new Map<string, Job | null>();
-  readonly #dueAtMs = new Map<string, number>();
-  readonly #queues = new Map<string, Set<string>>();
-  readonly #adopted = new Set<string>();
+  private readonly before = new Map<string, Job | null>();
+  private readonly dueAtMs = new Map<string, number>();
+  private readonly queues = new Map<string, Set<string>>();
+  private readonly adopted = new Set<string>();
   /** `final` is in the order in which they became so. */
-  readonly #inPhase = {
+  private readonly inPhase = {
     reserving: new Set<string>(),
     pool: new Set<string>(),
     final: new Set<string>(),
   };
-  #nextDueAtMs = Infinity;
+  /** No job is due before this. */
+  nextDueAtMs = Infinity;
 
-  constructor(undo: Undo) {
-    this.#undo = undo;
-  }
+  constructor(private readonly undo: Undo) {}
 
   async load(store: Store): Promise<void> {
     const jobs = await store.live<Job>(JOB);
     const orderOf = (job: Job): number => finalAtMs(job) ?? job.rank;
-    for (const job of jobs.sort((a, b) => orderOf(a) - orderOf(b))) this.#index(job.id, job);
+    for (const job of jobs.sort((a, b) => orderOf(a) - orderOf(b))) this.index(job.id, job);
   }
 
   /** Makes archived jobs available until the next `drain`. */
   async borrow(store: Store, ids: Iterable<string>): Promise<void> {
     const missing = [...new Set(ids)].filter((id) => !this.get(id));
-    for (const job of await store.get<Job>(JOB, missing)) if (job) this.#borrowed.set(job.id, job);
+    for (const job of await store.get<Job>(JOB, missing)) if (job) this.borrowed.set(job.id, job);
   }
 
   get(id: string): Job | undefined {
-    return this.#live.get(id) ?? this.#borrowed.get(id);
+    return this.jobs.get(id) ?? this.borrowed.get(id);
   }
 
   /** Those of these jobs that are at hand. */
@@ -72,75 +70,70 @@ export class JobTable {
   }
 
   live(): Job[] {
-    return [...this.#live.values()];
+    return [...this.jobs.values()];
   }
 
   get unfinishedCount(): number {
-    return this.#live.size - this.finalCount;
+    return this.jobs.size - this.finalCount;
   }
 
   /** Jobs that reports created and that are not final (J14). */
   get adoptedCount(): number {
-    return this.#adopted.size;
+    return this.adopted.size;
   }
 
   get finalCount(): number {
-    return this.#inPhase.final.size;
+    return this.inPhase.final.size;
   }
 
   oldestFinal(): Job | undefined {
-    const [id = ''] = this.#inPhase.final;
-    return this.#live.get(id);
+    const [id = ''] = this.inPhase.final;
+    return this.jobs.get(id);
   }
 
   queueOf(pane: string): Job[] {
-    return this.getAll(this.#queues.get(pane) ?? []);
+    return this.getAll(this.queues.get(pane) ?? []);
   }
 
   /** The jobs that wait at this gate, in their order. */
   at(gate: 'reserving' | 'pool'): Job[] {
-    return this.getAll(this.#inPhase[gate]).sort(
+    return this.getAll(this.inPhase[gate]).sort(
       (a, b) => a.attempt.queuePlace - b.attempt.queuePlace,
     );
   }
 
-  /** No job is due before this. */
-  get nextDueAtMs(): number {
-    return this.#nextDueAtMs;
-  }
-
   due(meshMs: number): Job[] {
-    if (meshMs < this.#nextDueAtMs) return [];
+    if (meshMs < this.nextDueAtMs) return [];
     const due: string[] = [];
-    this.#nextDueAtMs = Infinity;
-    for (const [id, atMs] of this.#dueAtMs) {
+    this.nextDueAtMs = Infinity;
+    for (const [id, atMs] of this.dueAtMs) {
       if (atMs <= meshMs) due.push(id);
-      this.#nextDueAtMs = Math.min(this.#nextDueAtMs, atMs);
+      this.nextDueAtMs = Math.min(this.nextDueAtMs, atMs);
     }
     return this.getAll(due);
   }
 
   isChanged(id: string): boolean {
-    return this.#before.has(id);
+    return this.before.has(id);
   }
 
   put(job: Job): void {
-    if (this.#borrowed.has(job.id) && job.phase === 'final') this.archive(job);
-    else this.#write(job.id, job, undefined);
+    if (this.borrowed.has(job.id) && job.phase === 'final') this.archive(job);
+    else this.write(job.id, job, undefined);
   }
 
   /** Takes a job out of memory and off the retained topics. It stays in the store. */
   archive(job: Job): void {
-    this.#write(job.id, undefined, job);
+    this.write(job.id, undefined, job);
   }
 
   forget({ id }: Job): void {
-    this.#write(id, undefined, undefined);
+    this.write(id, undefined, undefined);
   }
 
   drain(): { records: (StoredRecord & { value: Job })[]; changes: JobChange[] } {
-    const changes = [...this.#before].map(([id, was]) => {
-      return { id, before: was ?? undefined, after: this.#live.get(id) };
+    const changes = [...this.before].map(([id, was]) => {
+      return { id, before: was ?? undefined, after: this.jobs.get(id) };
     });
     const records = changes.flatMap(({ id, after }) => {
       const job = this.get(id);
@@ -148,33 +141,33 @@ export class JobTable {
       const index = { rank: job.rank, tag: job.options.group ?? null };
       return { kind: JOB, id, value: job, live: !!after, index, endedAtMs: finalAtMs(job) };
     });
-    this.#before.clear();
-    this.#borrowed.clear();
+    this.before.clear();
+    this.borrowed.clear();
     return { records, changes };
   }
 
-  #write(id: string, live: Job | undefined, borrowed: Job | undefined): void {
-    const old = this.#live.get(id);
-    if (!this.isChanged(id)) this.#undo.set(this.#before, id, old ?? null);
-    this.#undo.set(this.#borrowed, id, borrowed);
-    this.#undo.add(() => this.#index(id, old));
-    this.#index(id, live);
+  private write(id: string, live: Job | undefined, borrowed: Job | undefined): void {
+    const old = this.jobs.get(id);
+    if (!this.isChanged(id)) this.undo.set(this.before, id, old ?? null);
+    this.undo.set(this.borrowed, id, borrowed);
+    this.undo.add(() => this.index(id, old));
+    this.index(id, live);
   }
 
-  #index(id: string, job: Job | undefined): void {
-    const old = this.#live.get(id);
+  private index(id: string, job: Job | undefined): void {
+    const old = this.jobs.get(id);
     const [left, joined] = [old && queueOf(old), job && queueOf(job)];
     const atMs = job ? dueAtMs(job) : Infinity;
-    if (job) this.#live.set(id, job);
-    else this.#live.delete(id);
-    if (left && this.#queues.get(left)?.delete(id) && this.#queues.get(left)?.size === 0)
-      this.#queues.delete(left);
-    if (joined) this.#queues.set(joined, (this.#queues.get(joined) ?? new Set<string>()).add(id));
-    if (atMs === Infinity) this.#dueAtMs.delete(id);
-    else this.#dueAtMs.set(id, atMs);
-    this.#nextDueAtMs = Math.min(this.#nextDueAtMs, atMs);
+    if (job) this.jobs.set(id, job);
+    else this.jobs.delete(id);
+    if (left && this.queues.get(left)?.delete(id) && this.queues.get(left)?.size === 0)
+      this.queues.delete(left);
+    if (joined) this.queues.set(joined, (this.queues.get(joined) ?? new Set<string>()).add(id));
+    if (atMs === Infinity) this.dueAtMs.delete(id);
+    else this.dueAtMs.set(id, atMs);
+    this.nextDueAtMs = Math.min(this.nextDueAtMs, atMs);
     for (const phase of ['reserving', 'pool', 'final'] as const)
-      include(this.#inPhase[phase], id, job?.phase === phase);
-    include(this.#adopted, id, !!job && isAdopted(job) && job.phase !== 'final');
+      include(this.inPhase[phase], id, job?.phase === phase);
+    include(this.adopted, id, !!job && isAdopted(job) && job.phase !== 'final');
   }
 }

@@ -43,31 +43,13 @@ function infoOf(context: Context, member: Member, pane: Liveness | undefined): A
   const { name, role, last_seen_at } = member;
   const presence = presenceOf(member, context.settings.policy, context.now.meshMs);
   const status = presence === 'evicted' ? 'gone' : 'unknown';
-  const unseen = {
-    target: member.target,
-    pane: null,
-    kind: null,
-    bridge: null,
-    folder: null,
-    job_id: null,
-    ready: false,
-    evidence: 'heartbeat',
-    status,
-  } as const;
-  const times = {
+  const nothing = { pane: null, kind: null, bridge: null, folder: null, job_id: null };
+  return {
+    ...(pane ?? { ...nothing, target: member.target, ready: false, evidence: 'heartbeat', status }),
+    ...{ agent_id: name, name, role, presence, last_seen_at },
+    held: pane !== undefined && context.holds.get(pane.pane) !== undefined,
     observed_at: timestampOf(context.now),
     expires_at: timestampOf({ wallMs: context.now.wallMs + VALID_MS }),
-  };
-  const held = pane !== undefined && context.holds.get(pane.pane) !== undefined;
-  return {
-    ...(pane ?? unseen),
-    ...times,
-    agent_id: name,
-    held,
-    name,
-    role,
-    presence,
-    last_seen_at,
   };
 }
 
@@ -85,7 +67,7 @@ function show(context: Context, known: StoredMember, force: boolean): AgentInfo 
     return known.shown ?? info;
   }
   context.members.put({ ...member, shown: info, shownAtMs: context.now.meshMs });
-  context.batch.announce(context.settings.topics.of('liveness', member.name), info, true);
+  context.batch.retain('liveness', member.name, info);
   return info;
 }
 
@@ -114,13 +96,8 @@ export function register(context: Context, body: CommandBody<'register'>): Done 
   const known = context.members.get(body.name) ?? newcomer(context, body.name);
   if ('refusal' in known) return known;
   const { bridge = null, local = null } = body.target ? splitTarget(body.target) : {};
-  const member = {
-    ...known,
-    role: body.role ?? null,
-    target: local,
-    bridge,
-    pane: body.pane ?? null,
-  };
+  const { role = null, pane = null } = body;
+  const member = { ...known, role, target: local, bridge, pane };
   return { result: show(context, seenNow(member, context.now), true) };
 }
 
@@ -134,7 +111,7 @@ export function heartbeat(context: Context, { name }: CommandBody<'heartbeat'>):
 export function unregister(context: Context, { name }: CommandBody<'unregister'>): Done {
   if (!context.members.get(name)) return unknownMember(name);
   context.members.delete(name);
-  context.batch.announce(context.settings.topics.of('liveness', name), null, true);
+  context.batch.retain('liveness', name, null);
   return { result: { name } };
 }
 

@@ -17,37 +17,37 @@ const SETTLE_MS = 2000;
 
 /** J9: counts only the time that the registry witnessed. */
 export class MeshClock {
-  readonly #time: SystemTime;
-  #meshMs: number;
-  #monotonicMs: number;
-  #wallMs: number;
-  #settleLeftMs: number;
+  private monotonicMs: number;
+  private wallMs: number;
+  private settleLeftMs: number;
 
-  constructor(time: SystemTime, meshMs: number, afterGap: boolean) {
-    this.#time = time;
-    this.#meshMs = meshMs;
-    this.#monotonicMs = Math.round(time.monotonicMs());
-    this.#wallMs = time.wallMs();
-    this.#settleLeftMs = afterGap ? SETTLE_MS : 0;
+  constructor(
+    private readonly time: SystemTime,
+    private meshMs: number,
+    afterGap: boolean,
+  ) {
+    this.monotonicMs = Math.round(time.monotonicMs());
+    this.wallMs = time.wallMs();
+    this.settleLeftMs = afterGap ? SETTLE_MS : 0;
   }
 
   /** No verdict may be given. */
   get settling(): boolean {
-    return this.#settleLeftMs > 0;
+    return this.settleLeftMs > 0;
   }
 
   /** `connected`: whether reports could reach the registry since the last tick. */
   tick(connected: boolean): Now {
-    const monotonicMs = Math.round(this.#time.monotonicMs());
-    const wallMs = this.#time.wallMs();
-    const passedMs = monotonicMs - this.#monotonicMs;
+    const monotonicMs = Math.round(this.time.monotonicMs());
+    const wallMs = this.time.wallMs();
+    const passedMs = monotonicMs - this.monotonicMs;
     // On some systems the monotonic clock sleeps with the host, and only the wall clock tells.
-    const jumpedMs = Math.abs(wallMs - this.#wallMs - passedMs);
-    this.#monotonicMs = monotonicMs;
-    this.#wallMs = wallMs;
-    if (!connected || passedMs > GAP_MS || jumpedMs > GAP_MS) this.#settleLeftMs = SETTLE_MS;
-    else if (this.settling) this.#settleLeftMs -= passedMs;
-    else this.#meshMs += passedMs;
-    return { meshMs: this.#meshMs, wallMs };
+    const jumpedMs = Math.abs(wallMs - this.wallMs - passedMs);
+    this.monotonicMs = monotonicMs;
+    this.wallMs = wallMs;
+    if (!connected || passedMs > GAP_MS || jumpedMs > GAP_MS) this.settleLeftMs = SETTLE_MS;
+    else if (this.settling) this.settleLeftMs -= passedMs;
+    else this.meshMs += passedMs;
+    return { meshMs: this.meshMs, wallMs };
   }
 }

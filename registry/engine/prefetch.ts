@@ -29,15 +29,10 @@ export async function prefetch(
     jobs.borrow(store, [...reports.map((entry) => entry.jobId), ...commands.flatMap(jobsNamedBy)]),
   ]);
   for (const key of keys) if (key) context.batch.keys.set(key.id, key);
-  await jobs.borrow(
-    store,
-    keys.flatMap((key) => key?.jobId ?? []),
-  );
-  await borrowForRetry(
-    context,
-    store,
-    commands.filter(({ name }) => name === 'retry').flatMap(jobsNamedBy),
-  );
+  const keyed = keys.flatMap((key) => key?.jobId ?? []);
+  await jobs.borrow(store, keyed);
+  const retried = commands.filter(({ name }) => name === 'retry').flatMap(jobsNamedBy);
+  await borrowForRetry(context, store, retried);
   const marked = reports.filter(({ report }) => report.id != null || report.seq != null);
   for (const job of new Set(jobs.getAll(marked.map((entry) => entry.jobId))))
     await context.fingerprints.load(store, job);

@@ -21,130 +21,124 @@ export interface RegistryParts extends WriterParts {
 
 /** Keeps a writer going, replaces it when the store has failed it, and stands by while another writes. */
 export class Registry {
-  readonly #parts: RegistryParts;
-  readonly #queries: WaitingQueries;
-  readonly #wakeup = new Wakeup();
-  #finished: Promise<void> = Promise.resolve();
-  #writer: Writer | undefined;
-  #state: 'writing' | 'standby' | 'failing' = 'writing';
-  #lease: NodeJS.Timeout | undefined;
-  #stopped = false;
+  private readonly queries: WaitingQueries;
+  private readonly wakeup = new Wakeup();
+  /** Resolves after `stop`. */
+  finished: Promise<void> = Promise.resolve();
+  private writer: Writer | undefined;
+  private state: 'writing' | 'standby' | 'failing' = 'writing';
+  private lease: NodeJS.Timeout | undefined;
+  private stopped = false;
 
-  private constructor(parts: RegistryParts) {
+  private constructor(private readonly parts: RegistryParts) {
     const { store, link, topics } = parts;
-    this.#parts = parts;
     // A standby leaves queries to the writer.
     const subscribe: Link['subscribe'] = (filter, handle) =>
       link.subscribe(filter, (topic, payload) => this.isStandby || handle(topic, payload));
-    this.#queries = new WaitingQueries(store, { ...link, subscribe }, topics);
-    store.onAppend(() => this.#writer && this.#wakeup.ring());
+    this.queries = new WaitingQueries(store, { ...link, subscribe }, topics);
+    store.onAppend(() => this.writer && this.wakeup.ring());
     link.onReconnect(() => {
-      this.#writer?.republish();
-      this.#wakeup.ring();
+      this.writer?.republish();
+      this.wakeup.ring();
     });
   }
 
   /** Resolves once the journal is read and the retained messages are on their way, or as a standby. */
   static async start(parts: RegistryParts): Promise<Registry> {
     const registry = new Registry(parts);
-    registry.#lease = setInterval(() => {
+    registry.lease = setInterval(() => {
       // A writer that the store keeps failing must not keep a standby from trying.
-      if (registry.#state !== 'failing') parts.store.holdLease().catch(() => undefined);
+      if (registry.state !== 'failing') parts.store.holdLease().catch(() => undefined);
     }, LEASE_MS).unref();
     try {
-      await registry.#queries.open(() => registry.#wakeup.ring());
-      while (!(await registry.#pass()));
+      await registry.queries.open(() => registry.wakeup.ring());
+      while (!(await registry.pass()));
     } catch (error) {
       if (!(parts.standby && hasCode(error, 'STORE_BUSY'))) {
-        clearInterval(registry.#lease);
+        clearInterval(registry.lease);
         throw withAdvice(error);
       }
-      registry.#writer = undefined;
-      registry.#state = 'standby';
+      registry.writer = undefined;
+      registry.state = 'standby';
     }
-    registry.#finished = registry.#run();
+    registry.finished = registry.run();
     return registry;
   }
 
-  /** Resolves after `stop`. */
-  get finished(): Promise<void> {
-    return this.#finished;
-  }
-
   get isStandby(): boolean {
-    return this.#state === 'standby';
+    return this.state === 'standby';
   }
 
   async stop(): Promise<void> {
-    this.#stopped = true;
-    clearInterval(this.#lease);
-    this.#wakeup.ring();
-    await this.#finished;
+    this.stopped = true;
+    clearInterval(this.lease);
+    this.wakeup.ring();
+    await this.finished;
   }
 
-  async #run(): Promise<void> {
-    const { log, shortcut } = this.#parts;
-    this.#wakeup.ring();
-    while (await this.#rest()) {
+  private async run(): Promise<void> {
+    const { log, shortcut } = this.parts;
+    this.wakeup.ring();
+    while (await this.rest()) {
       try {
-        if (await this.#pass()) shortcut?.open((entries) => this.#take(entries));
-        else this.#wakeup.ring();
-        if (this.#state === 'failing') log.info('the store is back');
-        if (this.#state === 'standby') log.info('took over as the writer');
-        this.#state = 'writing';
+        if (await this.pass()) shortcut?.open((entries) => this.take(entries));
+        else this.wakeup.ring();
+        if (this.state === 'failing') log.info('the store is back');
+        if (this.state === 'standby') log.info('took over as the writer');
+        this.state = 'writing';
       } catch (error) {
-        this.#fail(error);
+        this.fail(error);
       }
     }
   }
 
   /** Tells whether to go on. */
-  async #rest(): Promise<boolean> {
-    const { shortcut } = this.#parts;
-    const restMs = this.#writer?.timing.restMs ?? TICK_MS;
+  private async rest(): Promise<boolean> {
+    const { shortcut } = this.parts;
+    const restMs = this.writer?.timing.restMs ?? TICK_MS;
     // What another process appends is found only by polling.
-    await this.#wakeup.sleep(shortcut ? restMs : Math.min(restMs, TICK_MS));
+    await this.wakeup.sleep(shortcut ? restMs : Math.min(restMs, TICK_MS));
     await shortcut?.close();
-    return !this.#stopped;
+    return !this.stopped;
   }
 
-  #fail(error: unknown): void {
-    const { log } = this.#parts;
-    const before = this.#state;
-    this.#writer = undefined;
-    this.#state = hasCode(error, 'STORE_BUSY') ? 'standby' : 'failing';
-    if (this.#state === before) return;
+  private fail(error: unknown): void {
+    const { log } = this.parts;
+    const before = this.state;
+    this.writer = undefined;
+    this.state = hasCode(error, 'STORE_BUSY') ? 'standby' : 'failing';
+    if (this.state === before) return;
     if (this.isStandby) log.warn('another registry writes; standing by');
     else
       log.error({ cause: messageOf(withAdvice(error)) }, 'the store failed; verdicts wait for it');
   }
 
-  async #take(entries: readonly JournalEntry[]): Promise<boolean> {
-    const writer = this.#writer;
+  private async take(entries: readonly JournalEntry[]): Promise<boolean> {
+    const writer = this.writer;
     // A store that refuses messages would cost us the writer with each of them.
-    if (!writer?.timing.takesAtOnce(entries) || !this.#parts.link.isHealthy()) return false;
+    if (!writer?.timing.takesAtOnce(entries) || !this.parts.link.isHealthy()) return false;
     try {
       await writer.take(entries);
       return true;
     } catch (error) {
-      this.#fail(error);
+      this.fail(error);
       return false;
     } finally {
       // A clock may now be due before a long rest ends.
-      if (writer.timing.restMs > TICK_MS) this.#wakeup.ring();
+      if (writer.timing.restMs > TICK_MS) this.wakeup.ring();
     }
   }
 
   /** Tells whether it reached the end of the journal. */
-  async #pass(): Promise<boolean> {
-    const { store } = this.#parts;
+  private async pass(): Promise<boolean> {
+    const { store } = this.parts;
     // A new epoch also fences off a commit of the old writer that is still on its way.
-    this.#writer ??= await Writer.begin(this.#parts);
-    const asked = this.#queries.waitingCount;
-    if (!(await this.#writer.pass(asked > 0))) return false;
+    this.writer ??= await Writer.begin(this.parts);
+    const asked = this.queries.waitingCount;
+    if (!(await this.writer.pass(asked > 0))) return false;
     // To a deposed writer the journal only looks empty: its successor may be in the midst of it.
     if (asked > 0 && !(await store.holdLease())) throw staleEpoch(store.description);
-    this.#queries.answerFirst(asked);
+    this.queries.answerFirst(asked);
     return true;
   }
 }

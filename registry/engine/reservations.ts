@@ -67,7 +67,8 @@ export function reserve(context: Context, body: CommandBody<'reserve'>): Done {
   if ('refusal' in ruling) return ruling;
   const refused = seeMember(context, owner);
   if (refused) return refused;
-  const granted = store(context, request, [...ruling.renewed, ...ruling.displaced], body.ttl_ms);
+  const gone = [...ruling.renewed, ...ruling.displaced];
+  const granted = store(context, request, gone, body.ttl_ms);
   for (const { owner: to, scope } of ruling.displaced) {
     const why = { kind: 'displaced', path: pathOf(scope), by: owner, from: to } as const;
     const detail = wordsOf(why);

@@ -11,37 +11,34 @@ type Take = (entries: readonly JournalEntry[]) => Promise<boolean>;
  * Without it a result takes 30% longer to reach its waiter.
  */
 export class Shortcut {
-  readonly #store: Pick<Store, 'append'>;
-  #take: Take | undefined;
-  #taking: Promise<boolean> | undefined;
-  #hasUnread = false;
+  private take: Take | undefined;
+  private taking: Promise<boolean> | undefined;
+  private hasUnread = false;
 
-  constructor(store: Pick<Store, 'append'>) {
-    this.#store = store;
-  }
+  constructor(private readonly store: Pick<Store, 'append'>) {}
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
-    if (this.#taking) {
-      await this.#taking;
-    } else if (this.#take && !this.#hasUnread) {
-      this.#taking = this.#take(entries);
-      const isCommitted = await this.#taking;
-      this.#taking = undefined;
+    if (this.taking) {
+      await this.taking;
+    } else if (this.take && !this.hasUnread) {
+      this.taking = this.take(entries);
+      const isCommitted = await this.taking;
+      this.taking = undefined;
       if (isCommitted) return;
     }
-    this.#hasUnread = true;
-    await this.#store.append(entries);
+    this.hasUnread = true;
+    await this.store.append(entries);
   }
 
   /** For a registry whose last pass read the journal to its end. */
   open(take: Take): void {
-    this.#take = take;
+    this.take = take;
   }
 
   /** Before each pass, whose read finds all that was appended until then. */
   async close(): Promise<void> {
-    this.#take = undefined;
-    await this.#taking;
-    this.#hasUnread = false;
+    this.take = undefined;
+    await this.taking;
+    this.hasUnread = false;
   }
 }

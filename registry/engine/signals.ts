@@ -9,19 +9,13 @@ import { seeMember, unknownMember } from './members.ts';
 const MAX_INBOX = 1000;
 
 export function postSignal(context: Context, body: CommandBody<'send'>): Signal {
-  const { type, from, to, detail, job_id = null, data = null } = body;
-  const created_at = timestampOf(context.now);
-  const signal_id = `s${++context.counters.rank}`;
   const signal: Signal = {
     schema_version: SCHEMA_VERSION,
-    signal_id,
-    type,
-    from,
-    to,
-    job_id,
-    detail,
-    data,
-    created_at,
+    signal_id: `s${++context.counters.rank}`,
+    ...body,
+    job_id: body.job_id ?? null,
+    data: body.data ?? null,
+    created_at: timestampOf(context.now),
     acked_at: null,
   };
   context.signals.put(signal);

@@ -16,22 +16,20 @@ export interface SubscriberParts {
 /** On someone else's broker, does as a subscriber what our broker does before its PUBACK. */
 export class Subscriber {
   readonly filters: readonly string[];
-  readonly #parts: SubscriberParts;
-  readonly #intake: Intake;
+  private readonly intake: Intake;
 
-  constructor(parts: SubscriberParts) {
+  constructor(private readonly parts: SubscriberParts) {
     const { store, topics } = parts;
-    this.#parts = parts;
-    this.#intake = new Intake({ append: (entries) => store.appendAsWriter(entries) }, topics);
+    this.intake = new Intake({ append: (entries) => store.appendAsWriter(entries) }, topics);
     this.filters = [...JOURNALLED.map((kind) => topics.of(kind)), FOREIGN_EVENTS];
   }
 
   /** Resolves once this message and all before it are journalled, so a query sees them too. */
   async keep(topic: string, payload: Buffer): Promise<void> {
-    const { topics, receiptTopicOf, tell } = this.#parts;
+    const { topics, receiptTopicOf, tell } = this.parts;
     // That is how a retained report is removed, and is no mistake.
     const clearing = payload.length === 0 && topics.parse(topic)?.foreign;
-    const rejection = await this.#intake.admit(clearing ? '' : topic, payload);
+    const rejection = await this.intake.admit(clearing ? '' : topic, payload);
     if (rejection)
       tell(topics.of('rejected'), encode({ ...rejection, topic: topic.slice(0, 256) }));
     const receipt = receiptTopicOf(topic, payload);

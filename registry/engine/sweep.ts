@@ -64,10 +64,8 @@ async function purgeJobs(context: Context, store: Store, beforeMs: number): Prom
   const needed = neededJobs(context);
   const ids = await store.endedBefore(JOB, beforeMs, PURGE_BATCH + 2 * needed.size);
   await jobs.borrow(store, ids);
-  await jobs.borrow(
-    store,
-    jobs.getAll(ids).flatMap(({ origin }) => origin.parent ?? []),
-  );
+  const loops = jobs.getAll(ids).flatMap(({ origin }) => origin.parent ?? []);
+  await jobs.borrow(store, loops);
   const stays = (job: Job): boolean =>
     needed.has(job.id) || jobs.isChanged(job.id) || (finalAtMs(job) ?? Infinity) > beforeMs;
   const old = jobs.getAll(ids).filter((job) => {

@@ -5,76 +5,73 @@ export type Changes = Pick<Commit, 'records' | 'deletions'>;
 
 /** The live records of one kind, which remembers what has changed since the last commit. */
 export class Table<Value> {
-  readonly #kind: string;
-  readonly #idOf: (value: Value) => string;
-  readonly #values = new Map<string, Value>();
-  readonly #undo: Undo;
-  readonly #dirty = new Map<string, true>();
-  readonly #retired: StoredRecord[] = [];
+  private readonly values = new Map<string, Value>();
+  private readonly dirty = new Map<string, true>();
+  private readonly retired: StoredRecord[] = [];
   /** Rises with each change. */
   version = 0;
 
-  constructor(kind: string, idOf: (value: Value) => string, undo: Undo) {
-    this.#undo = undo;
-    this.#kind = kind;
-    this.#idOf = idOf;
-  }
+  constructor(
+    private readonly kind: string,
+    private readonly idOf: (value: Value) => string,
+    private readonly undo: Undo,
+  ) {}
 
   async load(store: Store): Promise<void> {
-    for (const value of await store.live<Value>(this.#kind)) {
-      this.#values.set(this.#idOf(value), value);
+    for (const value of await store.live<Value>(this.kind)) {
+      this.values.set(this.idOf(value), value);
     }
   }
 
   get(id: string): Value | undefined {
-    return this.#values.get(id);
+    return this.values.get(id);
   }
 
   all(): Value[] {
-    return [...this.#values.values()];
+    return [...this.values.values()];
   }
 
   put(value: Value): void {
-    this.#write(this.#idOf(value), value);
+    this.write(this.idOf(value), value);
   }
 
   /** A change that is not worth a write: a restart may forget it. */
   touch(value: Value): void {
-    this.#values.set(this.#idOf(value), value);
+    this.values.set(this.idOf(value), value);
   }
 
   delete(id: string): void {
-    if (this.#values.has(id)) this.#write(id, undefined);
+    if (this.values.has(id)) this.write(id, undefined);
   }
 
   /** Leaves memory, and stays in the store until `--keep` is over. */
   retire(value: Value, endedAtMs: number): void {
-    const id = this.#idOf(value);
-    this.#undo.set(this.#values, id, undefined);
-    this.#undo.set(this.#dirty, id, undefined);
-    this.#undo.push(this.#retired, { kind: this.#kind, id, value, live: false, endedAtMs });
+    const id = this.idOf(value);
+    this.undo.set(this.values, id, undefined);
+    this.undo.set(this.dirty, id, undefined);
+    this.undo.push(this.retired, { kind: this.kind, id, value, live: false, endedAtMs });
   }
 
   get size(): number {
-    return this.#values.size;
+    return this.values.size;
   }
 
   drain(): Changes {
-    const kind = this.#kind;
-    const records = this.#retired.splice(0);
+    const kind = this.kind;
+    const records = this.retired.splice(0);
     const deletions: { kind: string; id: string }[] = [];
-    for (const id of this.#dirty.keys()) {
-      const value = this.#values.get(id);
+    for (const id of this.dirty.keys()) {
+      const value = this.values.get(id);
       if (value === undefined) deletions.push({ kind, id });
       else records.push({ kind, id, value, live: true });
     }
-    this.#dirty.clear();
+    this.dirty.clear();
     return { records, deletions };
   }
 
-  #write(id: string, value: Value | undefined): void {
-    this.#undo.set(this.#values, id, value);
-    this.#undo.set(this.#dirty, id, true);
+  private write(id: string, value: Value | undefined): void {
+    this.undo.set(this.values, id, value);
+    this.undo.set(this.dirty, id, true);
     this.version++;
   }
 }

@@ -25,10 +25,8 @@ export function take(context: Context, step: Step): Job {
   const before = jobs.get(step.job.id);
   takeOne(context, step);
   // A job that is retried, or follows its target to a new pane, leaves a queue behind.
-  for (const pane of new Set([
-    before && assignmentOf(before)?.pane,
-    assignmentOf(step.job)?.pane,
-  ])) {
+  const panes = new Set([before && assignmentOf(before)?.pane, assignmentOf(step.job)?.pane]);
+  for (const pane of panes) {
     if (pane === undefined) continue;
     for (const next of advanceQueue(jobs.queueOf(pane), context.now)) takeOne(context, next);
   }

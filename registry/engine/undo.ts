@@ -1,10 +1,10 @@
 /** Remembers how to take back each change in memory, for as long as the work that made it may fail. */
 export class Undo {
-  readonly #steps: (() => void)[] = [];
-  #depth = 0;
+  private readonly steps: (() => void)[] = [];
+  private depth = 0;
 
   add(step: () => void): void {
-    if (this.#depth > 0) this.#steps.push(step);
+    if (this.depth > 0) this.steps.push(step);
   }
 
   push<Item>(list: Item[], item: Item): void {
@@ -23,15 +23,15 @@ export class Undo {
 
   /** If the work throws, none of its changes stay. */
   allOrNothing(work: () => void): void {
-    const mark = this.#steps.length;
-    this.#depth++;
+    const mark = this.steps.length;
+    this.depth++;
     try {
       work();
     } catch (error) {
-      for (const step of this.#steps.splice(mark).reverse()) step();
+      for (const step of this.steps.splice(mark).reverse()) step();
       throw error;
     } finally {
-      if (--this.#depth === 0) this.#steps.length = 0;
+      if (--this.depth === 0) this.steps.length = 0;
     }
   }
 }

@@ -38,39 +38,34 @@ export interface WriterParts extends Settings {
  */
 export class Writer {
   readonly timing: CommitTiming = new CommitTiming();
-  readonly #parts: WriterParts;
-  readonly #context: Context;
-  readonly #clock: MeshClock;
-  readonly #epoch: number;
-  /** How far the journal is applied, and how far that is committed. */
-  #cursor: Cursor;
-  #savedCursor: Cursor;
-  #choresAtMs = -Infinity;
-  #savedMeshMs: number;
-  #mustRepublish = true;
-  #witnessedAtMs: number;
-  #hadJobs: boolean;
+  private readonly clock: MeshClock;
+  private savedCursor: Cursor;
+  private choresAtMs = -Infinity;
+  private savedMeshMs: number;
+  private mustRepublish = true;
+  private witnessedAtMs: number;
+  private hadJobs: boolean;
 
-  private constructor(parts: WriterParts, context: Context, epoch: number, cursor: Cursor) {
-    this.#parts = parts;
-    this.#context = context;
-    this.#epoch = epoch;
-    this.#cursor = cursor;
-    this.#savedCursor = cursor;
-    this.#savedMeshMs = context.counters.meshMs;
-    this.#witnessedAtMs = context.counters.wallMs;
-    this.#hadJobs = context.jobs.unfinishedCount > 0;
-    this.#clock = new MeshClock(parts.time, this.#savedMeshMs, context.jobs.unfinishedCount > 0);
+  private constructor(
+    private readonly parts: WriterParts,
+    private readonly context: Context,
+    private readonly epoch: number,
+    /** How far the journal is applied, and how far that is committed. */
+    private cursor: Cursor,
+  ) {
+    this.savedCursor = cursor;
+    this.savedMeshMs = context.counters.meshMs;
+    this.witnessedAtMs = context.counters.wallMs;
+    this.hadJobs = context.jobs.unfinishedCount > 0;
+    this.clock = new MeshClock(parts.time, this.savedMeshMs, context.jobs.unfinishedCount > 0);
   }
 
   static async begin(parts: WriterParts): Promise<Writer> {
     const { store } = parts;
     const taken = await store.acquire();
     if (!taken) {
-      throw new JobwireError(
-        'STORE_BUSY',
-        `Another jobwire is already running on ${store.description}. Use that one, stop it, or give this one its own JOBWIRE_HOME or --redis.`,
-      );
+      const message = `Another jobwire is already running on ${store.description}. Use that one, stop it, or give this one its own JOBWIRE_HOME or --redis.`;
+      throw new JobwireError('STORE_BUSY', message);
     }
     await refuseUnfinishedImport(store);
     return new Writer(parts, await Context.load(store, parts), taken.epoch, taken.cursor);
@@ -78,123 +73,126 @@ export class Writer {
 
   /** Has every retained message and unpublished effect sent again, once the journal is read. */
   republish(): void {
-    this.#mustRepublish = true;
+    this.mustRepublish = true;
   }
 
   /** Tells whether it reached the end of the journal. Unless it `mustCommit`, that may wait. */
   async pass(mustCommit: boolean): Promise<boolean> {
-    const context = this.#context;
+    const context = this.context;
     // Before the read, so that what is published again holds all that was journalled by then.
-    const republishing = this.#mustRepublish;
+    const republishing = this.mustRepublish;
     // Before the read, so that every report acknowledged by now is applied before a verdict.
-    this.#tick();
-    const batches = await this.#parts.store.read(this.#cursor, READ_BATCHES);
+    this.tick();
+    const batches = await this.parts.store.read(this.cursor, READ_BATCHES);
     const entries = batches.flatMap((batch) => batch.entries);
     // A broker in this process sends their acknowledgements first, or its clients would sit idle.
     if (entries.length >= BUSY_ENTRIES) await setImmediate();
-    await this.#apply(entries);
-    this.#cursor = batches.at(-1)?.cursor ?? this.#cursor;
+    await this.apply(entries);
+    this.cursor = batches.at(-1)?.cursor ?? this.cursor;
     const caughtUp = batches.length < READ_BATCHES;
-    const gathers = this.timing.gathers(entries, this.#parts.time.monotonicMs());
+    const gathers = this.timing.gathers(entries, this.parts.time.monotonicMs());
     if (gathers && !mustCommit && !republishing) return caughtUp;
-    if (caughtUp && !this.#clock.settling) sweepClocks(context);
+    if (caughtUp && !this.clock.settling) sweepClocks(context);
     openGates(context);
-    this.#noteGap();
-    await this.#doChores(caughtUp);
-    await this.#conclude({ admits: false, everything: republishing && caughtUp });
-    this.timing.rest(this.#clock.settling ? 0 : context.jobs.nextDueAtMs - context.now.meshMs);
+    this.noteGap();
+    await this.doChores(caughtUp);
+    await this.conclude({ admits: false, everything: republishing && caughtUp });
+    this.timing.rest(this.clock.settling ? 0 : context.jobs.nextDueAtMs - context.now.meshMs);
     return caughtUp;
   }
 
   /** Commits entries that are not in the journal. That is not read, so no clock gives a verdict. */
   async take(entries: readonly JournalEntry[]): Promise<void> {
-    this.#tick();
-    await this.#apply(entries);
-    openGates(this.#context);
-    this.#noteGap();
-    await this.#conclude({ admits: true, everything: false });
+    this.tick();
+    await this.apply(entries);
+    openGates(this.context);
+    this.noteGap();
+    await this.conclude({ admits: true, everything: false });
   }
 
-  #tick(): void {
-    const isHeard = this.#parts.link.isHealthy() || this.#context.jobs.unfinishedCount === 0;
-    this.#context.now = this.#clock.tick(isHeard);
+  private tick(): void {
+    const isHeard = this.parts.link.isHealthy() || this.context.jobs.unfinishedCount === 0;
+    this.context.now = this.clock.tick(isHeard);
   }
 
-  async #apply(entries: readonly JournalEntry[]): Promise<void> {
-    if (entries.length > 0) await prefetch(this.#context, this.#parts.store, entries);
-    for (const entry of entries) applyEntry(this.#context, entry);
+  private async apply(entries: readonly JournalEntry[]): Promise<void> {
+    if (entries.length > 0) await prefetch(this.context, this.parts.store, entries);
+    for (const entry of entries) applyEntry(this.context, entry);
   }
 
-  async #conclude({ admits, everything }: Record<'admits' | 'everything', boolean>): Promise<void> {
-    const output = drain(this.#context);
-    await this.#commit(output, admits);
+  private async conclude({
+    admits,
+    everything,
+  }: Record<'admits' | 'everything', boolean>): Promise<void> {
+    const output = drain(this.context);
+    await this.commit(output, admits);
     this.timing.committed(output.changes.length);
-    this.#publish(output, everything);
+    this.publish(output, everything);
     for (const { after } of output.changes.filter(hasMoved)) {
       if (!after) continue;
       // A job's text stays out of the log.
       const { job_id, attempt, status, reason, final, late } = stateOf(after);
-      this.#parts.log.info({ job_id, attempt, status, reason, final, late }, 'job status');
+      this.parts.log.info({ job_id, attempt, status, reason, final, late }, 'job status');
     }
   }
 
   /** J9: a person who reads the night's verdicts should know when nobody was watching. */
-  #noteGap(): void {
-    const { now, batch, jobs } = this.#context;
-    const duration_ms = now.wallMs - this.#witnessedAtMs;
-    if (!this.#parts.link.isHealthy() && this.#hadJobs) return;
-    if (duration_ms > NOTABLE_GAP_MS && this.#hadJobs)
+  private noteGap(): void {
+    const { now, batch, jobs } = this.context;
+    const duration_ms = now.wallMs - this.witnessedAtMs;
+    if (!this.parts.link.isHealthy() && this.hadJobs) return;
+    if (duration_ms > NOTABLE_GAP_MS && this.hadJobs)
       batch.alert('gap', { kind: 'gap', duration_ms }, now);
-    this.#witnessedAtMs = now.wallMs;
-    this.#hadJobs = jobs.unfinishedCount > 0;
+    this.witnessedAtMs = now.wallMs;
+    this.hadJobs = jobs.unfinishedCount > 0;
   }
 
-  async #doChores(caughtUp: boolean): Promise<void> {
-    const { store, time } = this.#parts;
-    archiveOldJobs(this.#context);
-    if (time.monotonicMs() - this.#choresAtMs < CHORES_MS) return;
-    await store.renew(this.#epoch);
-    if (caughtUp) sweepBridges(this.#context);
-    if (!(await purgeOldRecords(this.#context, store))) this.#choresAtMs = time.monotonicMs();
+  private async doChores(caughtUp: boolean): Promise<void> {
+    const { store, time } = this.parts;
+    archiveOldJobs(this.context);
+    if (time.monotonicMs() - this.choresAtMs < CHORES_MS) return;
+    await store.renew(this.epoch);
+    if (caughtUp) sweepBridges(this.context);
+    if (!(await purgeOldRecords(this.context, store))) this.choresAtMs = time.monotonicMs();
   }
 
-  async #commit({ commit }: Output, admits: boolean): Promise<void> {
-    const { jobs, members, reservations, counters, now } = this.#context;
-    const cursor = this.#cursor;
-    const hasTaken = admits || cursor !== this.#savedCursor;
+  private async commit({ commit }: Output, admits: boolean): Promise<void> {
+    const { jobs, members, reservations, counters, now } = this.context;
+    const cursor = this.cursor;
+    const hasTaken = admits || cursor !== this.savedCursor;
     const changed = hasTaken || commit.records.length + commit.deletions.length > 0;
-    const clocksRan = now.meshMs - this.#savedMeshMs >= SAVE_CLOCK_MS;
+    const clocksRan = now.meshMs - this.savedMeshMs >= SAVE_CLOCK_MS;
     const hasClocks = jobs.unfinishedCount + members.size + reservations.size > 0;
     if (!changed && !(clocksRan && hasClocks)) return;
     const kind = KINDS.counters;
     const records = [...commit.records, { kind, id: kind, value: { ...counters }, live: true }];
-    await this.#parts.store.commit({ ...commit, records, epoch: this.#epoch, cursor, admits });
-    this.#savedCursor = cursor;
-    this.#savedMeshMs = now.meshMs;
+    await this.parts.store.commit({ ...commit, records, epoch: this.epoch, cursor, admits });
+    this.savedCursor = cursor;
+    this.savedMeshMs = now.meshMs;
   }
 
-  #publish({ retained, effects, replies }: Output, everything: boolean): void {
+  private publish({ retained, effects, replies }: Output, everything: boolean): void {
     if (everything) {
-      this.#mustRepublish = false;
+      this.mustRepublish = false;
       // Old effects first: one may clear a topic that has been set again since.
-      const stored = this.#context.effects.all().sort((a, b) => Number(a.id) - Number(b.id));
-      for (const old of stored) this.#carryOut(old);
-      void this.#send(allRetained(this.#context));
-    } else if (!this.#mustRepublish) {
-      void this.#send(retained);
-      if (effects) this.#carryOut(effects);
-      void this.#send(this.#parts.audit?.repairs(this.#context.jobs) ?? []);
+      const stored = this.context.effects.all().sort((a, b) => Number(a.id) - Number(b.id));
+      for (const old of stored) this.carryOut(old);
+      void this.send(allRetained(this.context));
+    } else if (!this.mustRepublish) {
+      void this.send(retained);
+      if (effects) this.carryOut(effects);
+      void this.send(this.parts.audit?.repairs(this.context.jobs) ?? []);
     }
-    void this.#send(replies);
+    void this.send(replies);
   }
 
-  #carryOut({ id, messages }: Effects): void {
-    void this.#send(messages).then((sent) => sent && this.#context.effects.delete(id));
+  private carryOut({ id, messages }: Effects): void {
+    void this.send(messages).then((sent) => sent && this.context.effects.delete(id));
   }
 
   /** A failure needs no handling here: the link's next connection has everything sent again. */
-  #send(messages: readonly Publication[]): Promise<boolean> {
-    const { link, audit } = this.#parts;
+  private send(messages: readonly Publication[]): Promise<boolean> {
+    const { link, audit } = this.parts;
     for (const { topic } of messages) audit?.overwritten(topic);
     return Promise.all(messages.map((m) => link.publish(m.topic, m.payload, m.retain))).then(
       () => true,

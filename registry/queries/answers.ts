@@ -58,10 +58,8 @@ export const QUERIES: {
     const jobs = await store.scan<Job>(JOB, group ?? null, after, PAGE_ITEMS);
     const rows = jobs.map((job) => ({ rank: job.rank, state: sendableStateOf(job) }));
     const { items, next } = pageOf(rows, (row) => row.rank);
-    return {
-      items: items.flatMap(({ state }) => (!status || state.status === status ? state : [])),
-      next,
-    };
+    const states = items.map((row) => row.state);
+    return { items: states.filter((state) => !status || state.status === status), next };
   },
 
   logs: async (store, { job_id, after }) => {
@@ -76,16 +74,10 @@ export const QUERIES: {
     const { host, folder } = job.origin;
     const { limits } = job.options;
     const unstored_input = job.work.kind === 'headless' && job.work.hadUnstoredInput;
-    const [prompt = null, run] = await Promise.all([
-      promptOf(store, job),
-      store.blob(job_id, RUN_BLOB),
-    ]);
-    return {
-      prompt,
-      run: run ? { ...JSON.parse(run), host, folder } : null,
-      limits,
-      unstored_input,
-    };
+    const prompt = (await promptOf(store, job)) ?? null;
+    const json = await store.blob(job_id, RUN_BLOB);
+    const run = json ? { ...JSON.parse(json), host, folder } : null;
+    return { prompt, run, limits, unstored_input };
   },
 
   history: async (store, { after }) => {
@@ -123,10 +115,8 @@ export const QUERIES: {
     if ('refusal' in chosen) throw errorOf(chosen.refusal);
     const bridge = bridges.find(({ name, status }) => name === chosen.name && status.online);
     if (bridge) return { bridge: bridge.name };
-    throw new JobwireError(
-      'UNKNOWN_TARGET',
-      `No bridge that could see ${target} is online. Start one with "jobwire bridge".`,
-    );
+    const message = `No bridge that could see ${target} is online. Start one with "jobwire bridge".`;
+    throw new JobwireError('UNKNOWN_TARGET', message);
   },
 
   claim: async (store, body, client) =>

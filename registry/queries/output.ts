@@ -35,13 +35,10 @@ export async function outputOf(
     );
   const { status, detail } = known;
   const checkpoints = checkpointsOf(job, attempt);
-  const indexes = Array.from(
-    { length: Math.max(0, checkpoints.count - after) },
-    (_, at) => after + at,
-  );
+  const length = Math.max(0, checkpoints.count - after);
   const [result, ...parts] = await Promise.all([
     store.blob(job_id, outputBlob(attempt)),
-    ...indexes.map((index) => store.blob(job_id, checkpointBlob(attempt, index))),
+    ...Array.from({ length }, (_, at) => store.blob(job_id, checkpointBlob(attempt, after + at))),
   ]);
   const detailIsAnswer = status === 'completed' || (status === 'error' && !state.headless);
   const text = result ?? (detailIsAnswer ? (detail ?? '') : null);

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { encode } from '../../protocol/basics.ts';
-import { JobwireError } from '../../protocol/errors.ts';
+import { badUsage, JobwireError } from '../../protocol/errors.ts';
 import type { Link } from '../../protocol/link.ts';
 import { decode, validate } from '../../protocol/messages.ts';
 import {
@@ -23,15 +23,11 @@ interface Asked {
 }
 
 async function answer(store: Store, { name, body, client }: Asked): Promise<Answer> {
-  if (!Object.hasOwn(querySchemas, name)) {
-    return {
-      error: { code: 'BAD_USAGE', message: `This mesh has no query "${name}". Upgrade it.` },
-    };
-  }
-  const checked = validate(querySchemas[name as QueryName] as z.ZodType, body);
-  if ('problem' in checked)
-    return { error: { code: 'BAD_USAGE', message: checked.problem.detail } };
   try {
+    if (!Object.hasOwn(querySchemas, name))
+      throw badUsage(`This mesh has no query "${name}". Upgrade it.`);
+    const checked = validate(querySchemas[name as QueryName] as z.ZodType, body);
+    if ('problem' in checked) throw badUsage(checked.problem.detail);
     return { result: await QUERIES[name as QueryName](store, checked.value as never, client) };
   } catch (error) {
     if (error instanceof JobwireError)
@@ -42,37 +38,34 @@ async function answer(store: Store, { name, body, client }: Asked): Promise<Answ
 
 /** Holds queries until the journal before them is committed. A dropped one is asked again. */
 export class WaitingQueries {
-  readonly #store: Store;
-  readonly #link: Link;
-  readonly #topics: Topics;
-  #waiting: Asked[] = [];
+  private waiting: Asked[] = [];
 
-  constructor(store: Store, link: Link, topics: Topics) {
-    this.#store = store;
-    this.#link = link;
-    this.#topics = topics;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly link: Link,
+    private readonly topics: Topics,
+  ) {}
 
   open(onQuery: () => void): Promise<void> {
-    return this.#link.subscribe(this.#topics.of('query'), (topic, payload) => {
-      const [name = '', client = ''] = this.#topics.parse(topic)?.names ?? [];
+    return this.link.subscribe(this.topics.of('query'), (topic, payload) => {
+      const [name = '', client = ''] = this.topics.parse(topic)?.names ?? [];
       const envelope = decode(queryEnvelopeSchema, payload);
-      if ('problem' in envelope || this.#waiting.length >= MAX_WAITING) return;
-      this.#waiting.push({ name, client, ...envelope.value });
+      if ('problem' in envelope || this.waiting.length >= MAX_WAITING) return;
+      this.waiting.push({ name, client, ...envelope.value });
       onQuery();
     });
   }
 
   get waitingCount(): number {
-    return this.#waiting.length;
+    return this.waiting.length;
   }
 
   answerFirst(count: number): void {
-    for (const asked of this.#waiting.splice(0, count)) {
-      const topic = this.#topics.of('reply', asked.client);
-      answer(this.#store, asked)
+    for (const asked of this.waiting.splice(0, count)) {
+      const topic = this.topics.of('reply', asked.client);
+      answer(this.store, asked)
         .then((found) => encode({ request_id: asked.request_id, ...found }))
-        .then((payload) => this.#link.publish(topic, payload, false))
+        .then((payload) => this.link.publish(topic, payload, false))
         .catch(() => undefined);
     }
   }

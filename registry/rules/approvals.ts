@@ -3,6 +3,7 @@ import type { CommandBody } from '../../protocol/commands.ts';
 import type { Report } from '../../protocol/report.ts';
 import type { Approval } from '../../protocol/state.ts';
 import { conflict, type Decision, decide, type Events } from './decide.ts';
+import { noted } from './decisions.ts';
 import { type Job, type Now, type OpenRequest, timestampOf } from './job.ts';
 import { isOpen } from './phases.ts';
 
@@ -42,11 +43,8 @@ export function openRequest(job: Job, report: Report, attempt: number, now: Now)
     decided_at: null,
   };
   const open = { id, dueAtMs: now.meshMs + expiresMs, byHook: report.hook !== undefined };
-  const opened = {
-    type: 'request_opened',
-    approvals: bounded([...job.approvals, request]),
-    open,
-  } as const;
+  const approvals = bounded([...job.approvals, request]);
+  const opened: Events = { type: 'request_opened', approvals, open };
   if (attempt !== job.attempt.number || !isOpen(job))
     return [opened, settled(id, 'cancelled', 'Its attempt is over.')];
   if (job.openRequests.length >= MAX_OPEN)
@@ -82,12 +80,8 @@ export function decideRequest(
   const present = dueRequestsOf(job, now).includes(id) ? 'expired' : request.status;
   if (present !== 'open')
     return conflict(`Request ${id} is already ${present}. The agent must ask again.`);
-  const why = { kind: 'decided', command: `${id} ${status}`, detail: reason || undefined } as const;
-  return decide(job, now, settled(id, status, reason ?? null), {
-    type: 'noted',
-    kind: 'decision',
-    why,
-  });
+  const note = noted(`${id} ${status}`, reason || undefined);
+  return decide(job, now, settled(id, status, reason ?? null), note);
 }
 
 /** Expiry denies. Null if none is due. */

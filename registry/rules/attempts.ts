@@ -5,6 +5,7 @@ import type { Report } from '../../protocol/report.ts';
 import { tokensOf, type Usage } from '../../protocol/usage.ts';
 import { cancelRequests } from './approvals.ts';
 import { conflict, type Decision, decide, type Events } from './decide.ts';
+import { noted } from './decisions.ts';
 import { type EarlierAttempt, type Job, type Now, paneOf, targetOf } from './job.ts';
 import { canMove, isOpen } from './phases.ts';
 import { statusOf } from './state.ts';
@@ -49,11 +50,7 @@ function nextAttempt(
     cancelRequests(job, 'The job was retried.'),
     { type, before, queuePlace },
     { type: 'evidence_taken', kind: 'retry', why },
-    {
-      type: 'noted',
-      kind: 'decision',
-      why: { kind: 'decided', command: 'retry', detail: wordsOf(why) },
-    },
+    noted('retry', wordsOf(why)),
   ];
 }
 

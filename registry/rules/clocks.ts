@@ -44,10 +44,8 @@ const CLOCKS: Record<
 
 export function limitOf(job: Job, clock: ClockName): number {
   const isDoubtful = clock === 'grace' && paneOf(job)?.typed?.doubtful;
-  return Math.min(
-    job.options.limits[CLOCKS[clock].limit],
-    isDoubtful ? DOUBTFUL_GRACE_MS : Infinity,
-  );
+  const limitMs = job.options.limits[CLOCKS[clock].limit];
+  return isDoubtful ? Math.min(limitMs, DOUBTFUL_GRACE_MS) : limitMs;
 }
 
 function runningClocks(job: Job): ClockName[] {

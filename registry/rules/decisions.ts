@@ -4,7 +4,7 @@ import { assignmentOf, hasPrompt, isHeld, type Job, type Now, paneOf } from './j
 
 // What a person decides. J4: a decision makes any job that is not final, final.
 
-function noted(command: string, detail?: string): Events {
+export function noted(command: string, detail?: string): Events {
   return { type: 'noted', kind: 'decision', why: { kind: 'decided', command, detail } };
 }
 

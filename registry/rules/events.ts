@@ -258,11 +258,8 @@ export type JobEvent = {
 }[keyof Handlers];
 
 export function evolve(job: Job, event: JobEvent, at: string): Job {
-  const next = (ON_EVENT[event.type] as (job: Job, event: JobEvent, at: string) => Job)(
-    job,
-    event,
-    at,
-  );
+  const apply = ON_EVENT[event.type] as (job: Job, event: JobEvent, at: string) => Job;
+  const next = apply(job, event, at);
   if (!(event.type in MOVES)) return next;
   const move = event.type as Move;
   if (!canMove(job, move)) throw new Error(`"${move}" cannot move a job that is ${job.phase}.`);

@@ -57,15 +57,12 @@ export function orderTo(bridge: string, job: Job): Order {
   const workdirs = job.earlier.flatMap(({ place }) =>
     place?.bridge === bridge ? place.workdir : [],
   );
-  const bystander = {
-    work: { kind: 'handed' },
-    probe: 'none',
-    workdir: workdirs.at(-1) ?? null,
-  } as const;
+  const workdir = workdirs.at(-1) ?? null;
+  const bystander = { work: { kind: 'handed' }, probe: 'none', workdir } as const;
   const order =
     job.bridge?.name === bridge
       ? orderFor(job)
       : { ...orderFor({ ...job, ...bystander }), needs_credential: false };
-  const others = [...new Set(workdirs)].filter((workdir) => workdir !== order.workdir);
+  const others = [...new Set(workdirs)].filter((other) => other !== order.workdir);
   return others.length > 0 ? { ...order, earlier_workdirs: others } : order;
 }

@@ -59,10 +59,6 @@ export function advanceQueue(queue: readonly Job[], now: Now): Step[] {
 
 /** For a final job that leaves memory: nobody will hear of its claim any more. */
 export function leaveQueue(job: Job, now: Now): Step {
-  return decide(
-    job,
-    now,
-    { type: 'claim_closed' },
-    { type: 'pane_changed', now: { owned: false } },
-  );
+  const left = { type: 'pane_changed', now: { owned: false } } as const;
+  return decide(job, now, { type: 'claim_closed' }, left);
 }

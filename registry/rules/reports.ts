@@ -46,15 +46,11 @@ function storeAnswer(job: Job, text: string): Events {
 
 /** J1, J2: a result ends the job, and replaces a guess. */
 function applyResult(job: Job, report: Result, sent: Report): Events {
-  const { event: status, hook, result } = report;
+  const { event: status, hook, result, detail = null } = report;
   const was = job.outcome?.status;
   return [
     was && { type: 'alerted', kind: 'late', why: { kind: 'late', status, was } },
-    {
-      type: 'result_reported',
-      detail: report.detail ?? null,
-      data: report.data ?? job.attempt.data,
-    },
+    { type: 'result_reported', detail, data: report.data ?? job.attempt.data },
     { type: 'progressed' },
     // An applied result's text is the job's output. Any other has only the history to keep it.
     result != null && [
@@ -96,11 +92,8 @@ function takeNews(job: Job, report: Report, now: Now): Events {
 
 function evidenceOf({ hook, detail, event, spool_age_ms }: Report): Events {
   if (hook) return { type: 'evidence_taken', kind: 'hook', why: shortened(detail ?? hook) };
-  return {
-    type: 'evidence_taken',
-    kind: spool_age_ms == null ? 'report' : 'spooled_report',
-    why: event,
-  };
+  const kind = spool_age_ms == null ? 'report' : 'spooled_report';
+  return { type: 'evidence_taken', kind, why: event };
 }
 
 /** J3, J5, J6, J10, J15: any other report shows life, and tells the news unless newer news is in. */

@@ -50,12 +50,8 @@ export function ruleOn(
     );
   const inTheWay = inForce.filter((one) => !belongsTo(one, request) && overlaps(one));
   const active = inTheWay.find(({ owner }) => owner === null || presence(owner) === 'active');
-  if (active)
-    return refuse(
-      'RESERVATION_CONFLICT',
-      causeOf(active),
-      'Wait for its release, or reserve other paths.',
-    );
+  const wait = 'Wait for its release, or reserve other paths.';
+  if (active) return refuse('RESERVATION_CONFLICT', causeOf(active), wait);
   const [stale] = inTheWay;
   if (stale?.owner && !request.takeover) {
     const obstacle = { ...causeOf(stale), presence: presence(stale.owner) };
@@ -63,11 +59,8 @@ export function ruleOn(
   }
   const renewed = inForce.filter((one) => belongsTo(one, request) && overlaps(one, 'exact'));
   if (inForce.length - renewed.length + request.scopes.length > MAX_RESERVATIONS) {
-    return refuse(
-      'CONFLICT',
-      { kind: 'too_many_reserved', limit: MAX_RESERVATIONS },
-      'Release some, or reserve a folder.',
-    );
+    const obstacle = { kind: 'too_many_reserved', limit: MAX_RESERVATIONS } as const;
+    return refuse('CONFLICT', obstacle, 'Release some, or reserve a folder.');
   }
   return { renewed, displaced: inTheWay };
 }

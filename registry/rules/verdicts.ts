@@ -80,9 +80,6 @@ function expireClock(job: Job, screen: string | undefined): Events {
  * `screen` is the last screenful that the bridge sent, for the history.
  */
 export function expire(job: Job, screen: string | undefined, now: Now): Step {
-  return decide(
-    job,
-    now,
-    (clocked) => expireRequests(clocked, now) ?? expireClock(clocked, screen),
-  );
+  const due: Events = (clocked) => expireRequests(clocked, now) ?? expireClock(clocked, screen);
+  return decide(job, now, due);
 }

@@ -24,10 +24,8 @@ function lineOf(json: string): string {
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
   if (ascii.length < MAX_LINE_LENGTH) return `${ascii}\n`;
-  throw new JobwireError(
-    'CONFLICT',
-    `An import would refuse ${ascii.slice(0, 79)}…, which is over ${MAX_LINE_MIB} MiB. Stop the mesh and copy the store's own files.`,
-  );
+  const message = `An import would refuse ${ascii.slice(0, 79)}…, which is over ${MAX_LINE_MIB} MiB. Stop the mesh and copy the store's own files.`;
+  throw new JobwireError('CONFLICT', message);
 }
 
 /** Writes one moment of the store, which may be in use. */

@@ -67,12 +67,12 @@ export const lineSchema = z.discriminatedUnion('type', [
 /** Counts and hashes the lines as compact JSON, so that how a file was saved makes no difference. */
 export class Tally {
   readonly counts: Counts = { jobs: 0, records: 0, history: 0, blobs: 0, journal: 0 };
-  readonly #hash = createHash('sha256');
+  private readonly hash = createHash('sha256');
 
   /** Gives the JSON that it hashed. */
   add(line: Header | Item): string {
     const json = JSON.stringify(line);
-    this.#hash.update(`${json}\n`);
+    this.hash.update(`${json}\n`);
     if (!('type' in line)) return json;
     if (line.type === 'record') this.counts.records++;
     if (line.type === 'record' && line.kind === JOB) this.counts.jobs++;
@@ -82,7 +82,7 @@ export class Tally {
   }
 
   trailer(): Trailer {
-    return { type: 'end', counts: this.counts, sha256: this.#hash.digest('hex') };
+    return { type: 'end', counts: this.counts, sha256: this.hash.digest('hex') };
   }
 }
 

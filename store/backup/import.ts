@@ -15,10 +15,8 @@ export interface Source {
 }
 
 function inUse({ description }: Store): JobwireError {
-  return new JobwireError(
-    'STORE_BUSY',
-    `A mesh or another import is running on ${description}. Import needs a store that is empty and not in use: choose another with JOBWIRE_HOME, --redis or --prefix.`,
-  );
+  const message = `A mesh or another import is running on ${description}. Import needs a store that is empty and not in use: choose another with JOBWIRE_HOME, --redis or --prefix.`;
+  return new JobwireError('STORE_BUSY', message);
 }
 
 /** An unfinished import counts as empty, because the next one clears it away. */
@@ -35,10 +33,9 @@ export async function checkTarget(target: OpenStore): Promise<void> {
 
 function checkMove({ running }: Header): void {
   if (!running) return;
-  throw new JobwireError(
-    'CONFLICT',
-    'This export is of a running mesh, which may have typed its prompts since. For --move, stop that mesh and export it again; or leave --move out.',
-  );
+  const message =
+    'This export is of a running mesh, which may have typed its prompts since. For --move, stop that mesh and export it again; or leave --move out.';
+  throw new JobwireError('CONFLICT', message);
 }
 
 export function checkExport(source: Source, move: boolean): Promise<Summary> {

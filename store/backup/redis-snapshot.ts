@@ -190,10 +190,8 @@ export async function takeRedisSnapshot(source: RedisSource): Promise<Snapshot> 
     verify: async () => {
       const problem = await view.problem();
       if (!problem) return;
-      throw new JobwireError(
-        'STORE_BUSY',
-        `Could not export ${description}. ${problem}. Run this again.`,
-      );
+      const message = `Could not export ${description}. ${problem}. Run this again.`;
+      throw new JobwireError('STORE_BUSY', message);
     },
     close: view.close,
   };

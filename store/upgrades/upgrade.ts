@@ -40,17 +40,12 @@ export function upgradeJson(upgrade: Upgrade, { kind, id }: RecordKey, json: str
       return JSON.stringify(value);
     }, json);
   } catch (cause) {
-    throw new JobwireError(
-      'STORE_UNSAFE',
-      `Cannot upgrade ${upgrade.description} from format ${upgrade.from}, because of the ${kind} record ${JSON.stringify(id)} (${messageOf(cause)}). The data was not touched. Go on with the jobwire that wrote it, and report this.`,
-      { cause },
-    );
+    const message = `Cannot upgrade ${upgrade.description} from format ${upgrade.from}, because of the ${kind} record ${JSON.stringify(id)} (${messageOf(cause)}). The data was not touched. Go on with the jobwire that wrote it, and report this.`;
+    throw new JobwireError('STORE_UNSAFE', message, { cause });
   }
 }
 
 export function olderIsRunning({ description, from, steps }: Upgrade): JobwireError {
-  return new JobwireError(
-    'STORE_BUSY',
-    `Cannot upgrade ${description} from format ${from} to ${formatAfter(steps)} while an older jobwire or another program is using it. Stop that, and run this again.`,
-  );
+  const message = `Cannot upgrade ${description} from format ${from} to ${formatAfter(steps)} while an older jobwire or another program is using it. Stop that, and run this again.`;
+  return new JobwireError('STORE_BUSY', message);
 }

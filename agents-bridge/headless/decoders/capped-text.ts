@@ -12,13 +12,13 @@ export function clip(text: string, maxBytes: number): string {
 export class CappedText {
   text = '';
   truncated = false;
-  #roomBytes = MAX_ANSWER_BYTES;
+  private roomBytes = MAX_ANSWER_BYTES;
 
   add(more: string): this {
     if (this.truncated) return this;
-    const kept = clip(more, this.#roomBytes);
+    const kept = clip(more, this.roomBytes);
     this.text += kept;
-    this.#roomBytes -= Buffer.byteLength(kept);
+    this.roomBytes -= Buffer.byteLength(kept);
     this.truncated = kept.length < more.length;
     return this;
   }

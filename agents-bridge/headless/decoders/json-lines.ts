@@ -14,43 +14,43 @@ const LETTER_U = 0x75;
  */
 class Line {
   // The system backs only the pages that get written.
-  readonly #bytes = Buffer.allocUnsafeSlow(MAX_LINE_BYTES);
-  #length = 0;
-  #inString = false;
-  #stringBytes = 0;
-  #afterBackslash = false;
-  #hexDigitsLeft = 0;
+  private readonly bytes = Buffer.allocUnsafeSlow(MAX_LINE_BYTES);
+  private length = 0;
+  private inString = false;
+  private stringBytes = 0;
+  private afterBackslash = false;
+  private hexDigitsLeft = 0;
 
   add(piece: Uint8Array): void {
-    for (let at = 0; at < piece.length && this.#length <= MAX_LINE_BYTES; at++) {
+    for (let at = 0; at < piece.length && this.length <= MAX_LINE_BYTES; at++) {
       const byte = piece[at] as number;
-      if (this.#keeps(byte)) this.#bytes[this.#length++] = byte;
+      if (this.keeps(byte)) this.bytes[this.length++] = byte;
     }
   }
 
   /** The line, or `null` if it did not fit. Starts the next one. */
   take(): string | null {
-    const length = this.#length;
-    this.#length = this.#stringBytes = this.#hexDigitsLeft = 0;
-    this.#inString = this.#afterBackslash = false;
-    return length > MAX_LINE_BYTES ? null : this.#bytes.toString('utf8', 0, length);
+    const length = this.length;
+    this.length = this.stringBytes = this.hexDigitsLeft = 0;
+    this.inString = this.afterBackslash = false;
+    return length > MAX_LINE_BYTES ? null : this.bytes.toString('utf8', 0, length);
   }
 
   /** An escape counts as one byte, so it is kept or cut whole. */
-  #keeps(byte: number): boolean {
-    if (this.#afterBackslash) {
-      this.#afterBackslash = false;
-      if (byte === LETTER_U) this.#hexDigitsLeft = 4;
-    } else if (this.#hexDigitsLeft > 0) {
-      this.#hexDigitsLeft--;
+  private keeps(byte: number): boolean {
+    if (this.afterBackslash) {
+      this.afterBackslash = false;
+      if (byte === LETTER_U) this.hexDigitsLeft = 4;
+    } else if (this.hexDigitsLeft > 0) {
+      this.hexDigitsLeft--;
     } else if (byte === QUOTE) {
-      this.#inString = !this.#inString;
-      this.#stringBytes = 0;
-    } else if (this.#inString) {
-      this.#afterBackslash = byte === BACKSLASH;
-      this.#stringBytes++;
+      this.inString = !this.inString;
+      this.stringBytes = 0;
+    } else if (this.inString) {
+      this.afterBackslash = byte === BACKSLASH;
+      this.stringBytes++;
     }
-    return this.#stringBytes <= MAX_STRING_BYTES;
+    return this.stringBytes <= MAX_STRING_BYTES;
   }
 }
 

@@ -39,13 +39,13 @@ export function anthropicUsage(counts: unknown): Usage {
 /** A total that only rises, however often a count is repeated. */
 export class UsageMeter {
   total: Usage = NO_USAGE;
-  readonly #byMessage = new Map<string, Usage>();
+  private readonly byMessage = new Map<string, Usage>();
 
   /** Takes the counts so far of one message. */
   countMessage(id: string, usage: Usage): void {
-    const before = this.#byMessage.get(id) ?? NO_USAGE;
+    const before = this.byMessage.get(id) ?? NO_USAGE;
     const growth = combine(usage, before, (now, then) => Math.max(0, now - then));
-    track(this.#byMessage, id, addUsage(before, growth));
+    track(this.byMessage, id, addUsage(before, growth));
     this.total = addUsage(this.total, growth);
   }
 

@@ -20,11 +20,8 @@ const CLEAR = { tokens: { job: null }, clear_display_agent: true };
 export class Sidebar {
   // A handoff drops the labels and makes new terminals, so they are sent again.
   private readonly shown = new WeakMap<Terminal, Shown>();
-  private readonly survey: Survey;
 
-  constructor(survey: Survey) {
-    this.survey = survey;
-  }
+  constructor(private readonly survey: Survey) {}
 
   show(terminal: Terminal, label: string | null): void {
     const last = this.shown.get(terminal);

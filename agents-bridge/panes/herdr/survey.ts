@@ -36,18 +36,15 @@ export class Survey {
   changedAtMs = Number.NEGATIVE_INFINITY;
   readonly startedAtMs = performance.now();
   readonly changes = new Changes();
-  readonly socketPath: string;
-  readonly timing: Timing;
-  private readonly log: Logger;
   private listedAtMs = Number.NEGATIVE_INFINITY;
   private probing = false;
   private closed = false;
 
-  constructor(socketPath: string, timing: Timing, log: Logger) {
-    this.socketPath = socketPath;
-    this.timing = timing;
-    this.log = log;
-  }
+  constructor(
+    readonly socketPath: string,
+    readonly timing: Timing,
+    private readonly log: Logger,
+  ) {}
 
   /** Reads what is due, and tells whether that included the list of panes. */
   async refresh(freshIds: ReadonlySet<string>): Promise<boolean> {

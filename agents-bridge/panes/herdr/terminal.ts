@@ -6,7 +6,6 @@ import { call } from './wire.ts';
 
 /** What has been read of one of herdr's terminals. */
 export class Terminal {
-  record: PaneRecord;
   /** `null` until herdr has said which process the pane holds. */
   id: string | null = null;
   /** Why what is kept here cannot be trusted, until a read succeeds. */
@@ -17,9 +16,7 @@ export class Terminal {
   private processesAtMs = Number.NEGATIVE_INFINITY;
   private pid: number | null = null;
 
-  constructor(record: PaneRecord) {
-    this.record = record;
-  }
+  constructor(public record: PaneRecord) {}
 
   /** A change in herdr's record outdates what was read under the old one. */
   update(record: PaneRecord): void {

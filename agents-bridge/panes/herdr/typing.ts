@@ -3,13 +3,6 @@ import { agentResult, okResult, type PaneRecord } from './records.ts';
 import type { Survey } from './survey.ts';
 import { call, type Failure } from './wire.ts';
 
-const KEY_NAMES: Record<Key, string> = {
-  enter: 'enter',
-  escape: 'esc',
-  'ctrl+c': 'ctrl+c',
-  i: 'i',
-};
-
 const REFUSED_BEFORE_TYPING = new Set([
   'invalid_request',
   'unknown_method',
@@ -39,11 +32,8 @@ export async function paste(
     return { outcome: 'not_sent', why: 'herdr shows the agent as blocked (agent_blocked)' };
   }
   if (withoutEnter) {
-    const input = {
-      method: 'pane.send_input',
-      params: { pane_id: before.pane_id, text },
-      result: okResult,
-    };
+    const params = { pane_id: before.pane_id, text };
+    const input = { method: 'pane.send_input', params, result: okResult };
     const pasted = await call(socketPath, input, timing.callMs);
     if (pasted.kind === 'ok') return { outcome: 'sent', submitted: false, sawWorking: false };
     return sortFailure(pasted, version ?? '');
@@ -76,7 +66,7 @@ function sortFailure(failure: Failure, version: string): Typed {
 export async function press(survey: Survey, pane: Pane, key: Key): Promise<boolean> {
   const agent = await agentIn(survey, pane);
   if (typeof agent === 'string') return false;
-  const params = { target: agent.pane_id, keys: [KEY_NAMES[key]] };
+  const params = { target: agent.pane_id, keys: [key === 'escape' ? 'esc' : key] };
   const request = { method: 'agent.send_keys', params, result: okResult };
   return (await call(survey.socketPath, request, survey.timing.callMs)).kind === 'ok';
 }

@@ -68,14 +68,8 @@ export function layOut(rows: readonly string[], profile: Profile): Layout {
 
 export function withoutComposer(rows: readonly string[], profile: Profile): Layout {
   const bottom = filled(rows).slice(-BOTTOM_LINES).join('\n');
-  return {
-    above: rows,
-    input: null,
-    inputColumn: 0,
-    status: lastEntry(rows, profile),
-    footer: '',
-    bottom,
-  };
+  const status = lastEntry(rows, profile);
+  return { above: rows, input: null, inputColumn: 0, status, footer: '', bottom };
 }
 
 function unframedEnd(first: string, below: readonly string[], composer: Composer): number {

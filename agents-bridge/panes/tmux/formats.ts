@@ -52,30 +52,30 @@ function rowOf(values: readonly string[]): Row {
 /** How one server is asked for its panes and their screens, and how its answers are read. */
 export class Formats {
   /** No pane can print these, so they separate what panes print. */
-  readonly #mark = newMark();
-  readonly #lineMark = newMark();
-  readonly #endMark = newMark();
+  private readonly mark = newMark();
+  private readonly lineMark = newMark();
+  private readonly endMark = newMark();
   /** The last listing, by the brief part of each line. */
-  #lines = new Map<string, { line: string; row: Row }>();
+  private lines = new Map<string, { line: string; row: Row }>();
 
   /** A window that has printed nothing since `quietSinceS` is listed in brief. */
   listCommands(quietSinceS: number | null): string[] {
     const brief = BRIEF_FIELDS.map((field) => `#{${field}}`).join(' ');
-    const other = OTHER_FIELDS.map((field) => `${this.#mark}#{${field}}`).join('');
+    const other = OTHER_FIELDS.map((field) => `${this.mark}#{${field}}`).join('');
     const rest =
       quietSinceS === null ? other : `#{?#{e|>=:#{window_activity},${quietSinceS}},${other},}`;
-    const end = ['display-message', '-p', `${PROBE}${this.#endMark}`];
-    return ['list-panes', '-a', '-F', `${brief}${rest}${this.#lineMark}`, ';', ...end];
+    const end = ['display-message', '-p', `${PROBE}${this.endMark}`];
+    return ['list-panes', '-a', '-F', `${brief}${rest}${this.lineMark}`, ';', ...end];
   }
 
   captureCommands(id: string): string[] {
-    const place = `${this.#mark}#{pane_id},#{cursor_y},#{cursor_x}${this.#mark}`;
+    const place = `${this.mark}#{pane_id},#{cursor_y},#{cursor_x}${this.mark}`;
     return ['capture-pane', '-p', '-t', id, ';', 'display-message', '-p', '-t', id, place];
   }
 
   /** The listing and what follows it. Undefined if it is not all there. */
   cut(output: string): [listing: string, rest: string] | undefined {
-    const end = `${this.#endMark}\n`;
+    const end = `${this.endMark}\n`;
     const at = output.indexOf(end);
     if (at < 0) return undefined;
     const listing = output.slice(0, at);
@@ -89,28 +89,25 @@ export class Formats {
    */
   rowsOf(listing: string): Row[] | undefined {
     const lines = new Map<string, { line: string; row: Row }>();
-    for (const line of listing.split(`${this.#lineMark}\n`).slice(0, -1)) {
-      const [brief = '', ...other] = line.split(this.#mark);
-      const old = this.#lines.get(brief);
+    for (const line of listing.split(`${this.lineMark}\n`).slice(0, -1)) {
+      const [brief = '', ...other] = line.split(this.mark);
+      const old = this.lines.get(brief);
       if (old && (other.length === 0 || line === old.line)) lines.set(brief, old);
       else if (other.length === 0) return undefined;
       else lines.set(brief, { line, row: rowOf([...brief.split(' '), ...other]) });
     }
-    this.#lines = lines;
+    this.lines = lines;
     return Array.from(lines.values(), ({ row }) => row);
   }
 
   capturesOf(output: string): Map<string, Capture> {
     const captures = new Map<string, Capture>();
-    for (const block of output.split(`${this.#mark}\n`)) {
-      const [screen = '', place] = block.split(this.#mark);
+    for (const block of output.split(`${this.mark}\n`)) {
+      const [screen = '', place] = block.split(this.mark);
       const [id, row, column] = place?.split(',') ?? [];
       if (!id) continue;
-      captures.set(id, {
-        screen: screen.replace(/\n$/, ''),
-        cursorRow: Number(row),
-        cursorColumn: Number(column),
-      });
+      const cursor = { cursorRow: Number(row), cursorColumn: Number(column) };
+      captures.set(id, { screen: screen.replace(/\n$/, ''), ...cursor });
     }
     return captures;
   }

@@ -48,39 +48,40 @@ function knownOf(server: TmuxServer, shown: Shown, old: Known | undefined): Know
 /** A look costs one process per server, one more if a pane has begun to print, and at times one `ps`. */
 class Tmux implements Multiplexer {
   readonly scheme = 'tmux';
-  readonly #servers: readonly Screens[];
-  readonly #log: Logger;
-  #known = new Map<string, Known>();
-  readonly #keysAtMs = new Map<string, number>();
-  #processes: ProcessTable | undefined;
-  #processesAtMs = -Infinity;
-  #psFailed = false;
+  private readonly servers: readonly Screens[];
+  private known = new Map<string, Known>();
+  private readonly keysAtMs = new Map<string, number>();
+  private processes: ProcessTable | undefined;
+  private processesAtMs = -Infinity;
+  private psFailed = false;
 
-  constructor(sockets: readonly string[], log: Logger) {
-    this.#servers = (sockets.length > 0 ? sockets : [undefined]).map(
+  constructor(
+    sockets: readonly string[],
+    private readonly log: Logger,
+  ) {
+    this.servers = (sockets.length > 0 ? sockets : [undefined]).map(
       (path) => new Screens(new TmuxServer(path)),
     );
-    this.#log = log;
   }
 
   async look(
     ownedIds: ReadonlySet<string>,
     askedIds: ReadonlySet<string> | null = ownedIds,
   ): Promise<Sight> {
-    const freshIds = this.#withJustTyped(askedIds);
+    const freshIds = this.withJustTyped(askedIds);
     const views = await Promise.all(
-      this.#servers.map(async (screens) => ({
+      this.servers.map(async (screens) => ({
         server: screens.server,
         ...(await screens.survey(freshIds)),
       })),
     );
-    const known = this.#remember(views);
+    const known = this.remember(views);
     const listed = new Set(views.flatMap(({ rows }) => rows.map(idOf)));
     const missing = [...ownedIds].some((id) => id.startsWith('tmux/') && !listed.has(id));
-    await this.#refreshCommandLines(ownedIds, freshIds, missing);
+    await this.refreshCommandLines(ownedIds, freshIds, missing);
 
     const panes = new Map<string, Pane>();
-    const placed = views.flatMap(({ server, rows }) => this.#place(server, rows, panes));
+    const placed = views.flatMap(({ server, rows }) => this.place(server, rows, panes));
     const failure = views.find((view) => view.failed)?.failed;
     const unread = listed.size > known.size;
     const absence = views.find((view) => view.down)?.down ?? 'tmux has no panes';
@@ -94,7 +95,7 @@ class Tmux implements Multiplexer {
       find: (id): Lookup => {
         const pane = panes.get(id);
         if (pane) return { result: 'found', pane };
-        const gone = !listed.has(id) && this.#isGone(id, listed, ownedIds.has(id));
+        const gone = !listed.has(id) && this.isGone(id, listed, ownedIds.has(id));
         return gone
           ? { result: 'absent', why: 'The pane has closed.' }
           : { result: 'unsure', why: `tmux cannot be read (${failure ?? absence}).` };
@@ -103,87 +104,84 @@ class Tmux implements Multiplexer {
   }
 
   async paste(pane: Pane, text: string): Promise<Typed> {
-    const known = this.#known.get(pane.id);
-    this.#keysAtMs.set(pane.id, performance.now());
+    const known = this.known.get(pane.id);
+    this.keysAtMs.set(pane.id, performance.now());
     return (
       known?.server.paste(known.shown.row, text) ?? { outcome: 'not_sent', why: 'the pane is gone' }
     );
   }
 
   async press(pane: Pane, key: Key): Promise<boolean> {
-    const known = this.#known.get(pane.id);
-    this.#keysAtMs.set(pane.id, performance.now());
+    const known = this.known.get(pane.id);
+    this.keysAtMs.set(pane.id, performance.now());
     return known?.server.press(known.shown.row, key) ?? false;
   }
 
   async close(): Promise<void> {
-    this.#known.clear();
+    this.known.clear();
   }
 
   /** More keys may follow, on the strength of any look. */
-  #withJustTyped(freshIds: ReadonlySet<string> | null): ReadonlySet<string> | null {
-    for (const [id, atMs] of this.#keysAtMs) {
-      if (performance.now() - atMs > AFTER_KEYS_MS) this.#keysAtMs.delete(id);
+  private withJustTyped(freshIds: ReadonlySet<string> | null): ReadonlySet<string> | null {
+    for (const [id, atMs] of this.keysAtMs) {
+      if (performance.now() - atMs > AFTER_KEYS_MS) this.keysAtMs.delete(id);
     }
-    if (this.#keysAtMs.size === 0) return freshIds;
-    return new Set([...(freshIds ?? []), ...this.#keysAtMs.keys()]);
+    if (this.keysAtMs.size === 0) return freshIds;
+    return new Set([...(freshIds ?? []), ...this.keysAtMs.keys()]);
   }
 
-  #remember(views: readonly (Survey & { server: TmuxServer })[]): Map<string, Known> {
+  private remember(views: readonly (Survey & { server: TmuxServer })[]): Map<string, Known> {
     const known = new Map<string, Known>();
     for (const { server, shown } of views) {
-      for (const [id, one] of shown) known.set(id, knownOf(server, one, this.#known.get(id)));
+      for (const [id, one] of shown) known.set(id, knownOf(server, one, this.known.get(id)));
     }
-    this.#known = known;
+    this.known = known;
     return known;
   }
 
-  async #refreshCommandLines(
+  private async refreshCommandLines(
     ownedIds: ReadonlySet<string>,
     freshIds: ReadonlySet<string> | null,
     missing: boolean,
   ): Promise<void> {
-    const ageMs = performance.now() - this.#processesAtMs;
-    const ownedMs = Math.max(WATCHED_PS_MS, this.#known.size * PS_MS_PER_PANE);
+    const ageMs = performance.now() - this.processesAtMs;
+    const ownedMs = Math.max(WATCHED_PS_MS, this.known.size * PS_MS_PER_PANE);
     const isDue = ([id, { doubt, shown }]: [string, Known]): boolean => {
       if (doubt !== 'screen') return doubt === 'command';
       if (freshIds?.has(id)) return ageMs > WATCHED_PS_MS;
       const isWatched = ownedIds.has(id) && isWrapper(shown.row.pane_current_command);
       return ageMs > OTHER_PS_MS || (isWatched && ageMs > ownedMs);
     };
-    if (!(missing && ageMs > WATCHED_PS_MS) && ![...this.#known].some(isDue)) return;
-    this.#processesAtMs = performance.now();
-    this.#processes = await ProcessTable.read().catch((error: unknown) => {
-      if (!this.#psFailed)
-        this.#log.error({ cause: messageOf(error) }, 'ps failed; scripts will be taken for shells');
-      this.#psFailed = true;
+    if (!(missing && ageMs > WATCHED_PS_MS) && ![...this.known].some(isDue)) return;
+    this.processesAtMs = performance.now();
+    this.processes = await ProcessTable.read().catch((error: unknown) => {
+      if (!this.psFailed)
+        this.log.error({ cause: messageOf(error) }, 'ps failed; scripts will be taken for shells');
+      this.psFailed = true;
       return undefined;
     });
-    for (const [id, known] of this.#known) {
+    for (const [id, known] of this.known) {
       if (known.doubt === 'none') continue;
       const { commandLines, innerCommandLines } =
-        this.#processes?.foregroundOf(Number(known.shown.row.pane_pid)) ?? known;
+        this.processes?.foregroundOf(Number(known.shown.row.pane_pid)) ?? known;
       // A process that was ending just then leaves no line, so look again.
       const doubt =
         commandLines.length === 0 && known.shown.row.pane_dead !== '1' ? 'screen' : 'none';
-      this.#known.set(id, { ...known, commandLines, innerCommandLines, doubt });
+      this.known.set(id, { ...known, commandLines, innerCommandLines, doubt });
     }
   }
 
-  #place(server: TmuxServer, rows: readonly Row[], panes: Map<string, Pane>): Placed[] {
+  private place(server: TmuxServer, rows: readonly Row[], panes: Map<string, Pane>): Placed[] {
+    const label = this.servers.length > 1 ? server.label : null;
     const sizes = new Map<string, number>();
     for (const row of rows) sizes.set(row.session_id, (sizes.get(row.session_id) ?? 0) + 1);
     return rows.flatMap((row) => {
       const id = idOf(row);
-      const known = this.#known.get(id);
+      const known = this.known.get(id);
       if (!known) return [];
       const pane = panes.get(id) ?? {
         id,
-        target: targetOf(
-          row,
-          sizes.get(row.session_id) === 1,
-          this.#servers.length > 1 ? server.label : null,
-        ),
+        target: targetOf(row, sizes.get(row.session_id) === 1, label),
         folder: row.pane_current_path || null,
         foreground: foregroundOf(known),
         obstacle: obstacleOf(known.shown),
@@ -201,12 +199,12 @@ class Tmux implements Multiplexer {
   }
 
   /** A socket that does not answer proves nothing: cleaners of /tmp remove those of live servers. */
-  #isGone(id: string, listed: ReadonlySet<string>, watched: boolean): boolean {
+  private isGone(id: string, listed: ReadonlySet<string>, watched: boolean): boolean {
     const [, pid, startTime] = id.split('/');
     if ([...listed].some((other) => other.startsWith(`tmux/${pid}/${startTime}/`))) return true;
     if (!watched) return true;
     return (
-      this.#processes !== undefined && !this.#processes.commandLineOf(Number(pid))?.includes('tmux')
+      this.processes !== undefined && !this.processes.commandLineOf(Number(pid))?.includes('tmux')
     );
   }
 }

@@ -25,23 +25,20 @@ function addTo(lists: Map<number, Process[]>, key: number, process: Process): vo
 
 /** The processes of this machine at one moment. */
 export class ProcessTable {
-  readonly #byGroup = new Map<number, Process[]>();
-  readonly #byParent = new Map<number, Process[]>();
-  readonly #byPid: ReadonlyMap<number, Process>;
+  private readonly byGroup = new Map<number, Process[]>();
+  private readonly byParent = new Map<number, Process[]>();
+  private readonly byPid: ReadonlyMap<number, Process>;
 
   constructor(processes: readonly Process[]) {
     for (const process of processes) {
-      addTo(this.#byGroup, process.group, process);
-      if (process.parent !== process.pid) addTo(this.#byParent, process.parent, process);
+      addTo(this.byGroup, process.group, process);
+      if (process.parent !== process.pid) addTo(this.byParent, process.parent, process);
     }
-    this.#byPid = new Map(processes.map((process) => [process.pid, process]));
+    this.byPid = new Map(processes.map((process) => [process.pid, process]));
   }
 
   static async read(): Promise<ProcessTable> {
-    const columns = ['pid=', 'ppid=', 'pgid=', 'tpgid=', 'stat=', 'args='].flatMap((name) => [
-      '-o',
-      name,
-    ]);
+    const columns = '-o pid= -o ppid= -o pgid= -o tpgid= -o stat= -o args='.split(' ');
     const { stdout } = await promisify(execFile)('ps', ['-A', '-ww', ...columns], {
       maxBuffer: 64 * 1024 * 1024,
       timeout: 5000,
@@ -59,14 +56,14 @@ export class ProcessTable {
   }
 
   commandLineOf(pid: number): string | undefined {
-    return this.#byPid.get(pid)?.commandLine;
+    return this.byPid.get(pid)?.commandLine;
   }
 
   /** Whatever reads the terminal of `pid`, seen through wrappers such as `script` and `sudo`. */
   foregroundOf(pid: number): Foreground {
-    const group = this.#foregroundGroupOf(this.#byPid.get(pid));
+    const group = this.foregroundGroupOf(this.byPid.get(pid));
     const commandLines = group.map(({ commandLine }) => commandLine);
-    const inner = this.#onInnerTerminal(group);
+    const inner = this.onInnerTerminal(group);
     if (!inner) return { commandLines, innerCommandLines: [] };
     const behind = this.foregroundOf(inner.pid);
     return commandLines.every(isWrapper)
@@ -75,17 +72,17 @@ export class ProcessTable {
   }
 
   /** The leader comes first, since process ids wrap around. */
-  #foregroundGroupOf(process: Process | undefined): Process[] {
-    const group = (process && this.#byGroup.get(process.foreground)) ?? [];
+  private foregroundGroupOf(process: Process | undefined): Process[] {
+    const group = (process && this.byGroup.get(process.foreground)) ?? [];
     return group.toSorted((a, b) => Number(b.pid === b.group) - Number(a.pid === a.group));
   }
 
   /** The nearest descendant that has a terminal of its own. */
-  #onInnerTerminal(group: readonly Process[]): Process | undefined {
+  private onInnerTerminal(group: readonly Process[]): Process | undefined {
     const family = new Set(group);
     for (const process of family) {
       if (process.foreground > 0 && process.foreground !== group[0]?.foreground) return process;
-      for (const child of this.#byParent.get(process.pid) ?? []) family.add(child);
+      for (const child of this.byParent.get(process.pid) ?? []) family.add(child);
     }
     return undefined;
   }

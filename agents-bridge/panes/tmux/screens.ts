@@ -18,46 +18,39 @@ export interface Survey {
   readonly failed?: string;
 }
 
-const ids = new WeakMap<Row, string>();
-
 /** The server's pid and start, and the pane's pid, keep a restart or a respawn from passing for it. */
 export function idOf(row: Row): string {
-  const id = ids.get(row) ?? `tmux/${row.pid}/${row.start_time}/${row.pane_id}/${row.pane_pid}`;
-  ids.set(row, id);
-  return id;
+  return `tmux/${row.pid}/${row.start_time}/${row.pane_id}/${row.pane_pid}`;
 }
 
 /** The screens of one server's panes. It reads again those that may have changed. */
 export class Screens {
-  readonly server: TmuxServer;
-  #shown: ReadonlyMap<string, Shown> = new Map();
-  #rows: ReadonlySet<Row> = new Set();
+  private shown: ReadonlyMap<string, Shown> = new Map();
+  private rows: ReadonlySet<Row> = new Set();
   /** The panes that had changed last time. */
-  #restless: readonly string[] = [];
-  #lookedAtS = 0;
-  #thoroughAtMs = -Infinity;
+  private restless: readonly string[] = [];
+  private lookedAtS = 0;
+  private thoroughAtMs = -Infinity;
 
-  constructor(server: TmuxServer) {
-    this.server = server;
-  }
+  constructor(readonly server: TmuxServer) {}
 
   /** Unless `freshIds` is null, nothing in the rows is taken from an earlier look. */
   async survey(freshIds: ReadonlySet<string> | null): Promise<Survey> {
     const nowS = Math.floor(Date.now() / 1000);
     // Once the clock is set back, the time of a window's last activity proves nothing.
-    const setBack = nowS < this.#lookedAtS;
-    const thorough = freshIds || setBack || performance.now() - this.#thoroughAtMs >= THOROUGH_MS;
-    if (thorough) this.#thoroughAtMs = performance.now();
-    const wanted = [...(freshIds ?? [])].flatMap((id) => this.#shown.get(id)?.row.pane_id ?? []);
+    const setBack = nowS < this.lookedAtS;
+    const thorough = freshIds || setBack || performance.now() - this.thoroughAtMs >= THOROUGH_MS;
+    if (thorough) this.thoroughAtMs = performance.now();
+    const wanted = [...(freshIds ?? [])].flatMap((id) => this.shown.get(id)?.row.pane_id ?? []);
     const listing = await this.server.list(
-      [...new Set([...wanted, ...this.#restless])],
-      thorough ? null : this.#lookedAtS,
+      [...new Set([...wanted, ...this.restless])],
+      thorough ? null : this.lookedAtS,
     );
     const { rows = [], captures = new Map<string, Capture>() } = 'rows' in listing ? listing : {};
 
     const changed = rows.filter((row) => {
-      const since = this.#shown.get(idOf(row))?.capturedAtS ?? 0;
-      return setBack || !this.#rows.has(row) || Number(row.window_activity) >= since;
+      const since = this.shown.get(idOf(row))?.capturedAtS ?? 0;
+      return setBack || !this.rows.has(row) || Number(row.window_activity) >= since;
     });
     const stale = new Set([...changed, ...rows.filter((row) => freshIds?.has(idOf(row)))]);
     const unread = paneIdsOf([...stale]).filter((id) => !captures.has(id));
@@ -66,14 +59,14 @@ export class Screens {
     const shown = new Map<string, Shown>();
     for (const row of rows) {
       const capture = captures.get(row.pane_id);
-      const old = stale.has(row) ? undefined : this.#shown.get(idOf(row));
+      const old = stale.has(row) ? undefined : this.shown.get(idOf(row));
       const now = capture ? { ...capture, row, capturedAtS: nowS } : old;
       if (now) shown.set(idOf(row), now);
     }
-    this.#shown = shown;
-    this.#rows = new Set(rows);
-    this.#restless = paneIdsOf(changed);
-    this.#lookedAtS = nowS;
+    this.shown = shown;
+    this.rows = new Set(rows);
+    this.restless = paneIdsOf(changed);
+    this.lookedAtS = nowS;
     return { ...listing, rows, shown };
   }
 }

@@ -17,12 +17,7 @@ export type Listing =
   | { readonly down: string }
   | { readonly failed: string };
 
-const KEY_NAMES: Record<Key, string> = {
-  enter: 'Enter',
-  escape: 'Escape',
-  'ctrl+c': 'C-c',
-  i: 'i',
-};
+const KEYS: Record<Key, string> = { enter: 'Enter', escape: 'Escape', 'ctrl+c': 'C-c', i: 'i' };
 
 interface Result {
   readonly stdout: string;
@@ -34,13 +29,11 @@ interface Result {
 export class TmuxServer {
   /** What a target calls it, as in `tmux:LABEL/session`. */
   readonly label: string;
-  readonly #socket: string | undefined;
-  readonly #formats = new Formats();
+  private readonly formats = new Formats();
   /** Until this socket appears, starting tmux again would only get the same answer. */
-  #missing: { path: string; down: string } | undefined;
+  private missing: { path: string; down: string } | undefined;
 
-  constructor(socket: string | undefined) {
-    this.#socket = socket;
+  constructor(private readonly socket: string | undefined) {
     this.label = socket === undefined ? 'default' : basename(socket);
   }
 
@@ -53,20 +46,18 @@ export class TmuxServer {
     likelyIds: readonly string[] = [],
     quietSinceS: number | null = null,
   ): Promise<Listing> {
-    if (this.#missing && !existsSync(this.#missing.path)) return { down: this.#missing.down };
-    const formats = this.#formats;
+    if (this.missing && !existsSync(this.missing.path)) return { down: this.missing.down };
+    const formats = this.formats;
     const capturing = likelyIds
       .slice(0, MAX_CAPTURES_WITH_LISTING)
       .flatMap((id) => [';', ...formats.captureCommands(id)]);
-    const { stdout, failure } = await this.#run([
-      ...formats.listCommands(quietSinceS),
-      ...capturing,
-    ]);
+    const words = [...formats.listCommands(quietSinceS), ...capturing];
+    const { stdout, failure } = await this.run(words);
     const parts = formats.cut(stdout);
     if (!parts) {
       const why = failure?.why ?? 'tmux did not answer';
       const path = /^error connecting to ([\w./-]+) \(No such file/.exec(why)?.[1];
-      this.#missing = path ? { path, down: why } : undefined;
+      this.missing = path ? { path, down: why } : undefined;
       return failure?.noServer ? { down: why } : { failed: why };
     }
     const rows = formats.rowsOf(parts[0]);
@@ -80,42 +71,39 @@ export class TmuxServer {
   async capture(paneIds: readonly string[]): Promise<Map<string, Capture>> {
     if (paneIds.length === 0) return new Map();
     const quoted = (word: string): string => (word === ';' ? word : `'${word}'`);
-    const lines = paneIds.map((id) => this.#formats.captureCommands(id).map(quoted).join(' '));
-    const { stdout } = await this.#run(['source-file', '-'], `${lines.join('\n')}\n`);
-    return this.#formats.capturesOf(stdout);
+    const lines = paneIds.map((id) => this.formats.captureCommands(id).map(quoted).join(' '));
+    const { stdout } = await this.run(['source-file', '-'], `${lines.join('\n')}\n`);
+    return this.formats.capturesOf(stdout);
   }
 
   async paste(row: Row, text: string): Promise<Typed> {
     const buffer = `jobwire-${randomUUID()}`;
-    const loaded = await this.#run(['load-buffer', '-b', buffer, '-'], text);
+    const loaded = await this.run(['load-buffer', '-b', buffer, '-'], text);
     if (loaded.failure) return { outcome: 'not_sent', why: loaded.failure.why };
     const paste = `paste-buffer -d -p -r -b ${buffer} -t ${row.pane_id}`;
-    const { stdout, failure } = await this.#ifUnchanged(row, paste);
+    const { stdout, failure } = await this.ifUnchanged(row, paste);
     if (stdout.includes('yes')) return { outcome: 'sent', submitted: false, sawWorking: false };
-    await this.#run(['delete-buffer', '-b', buffer]);
+    await this.run(['delete-buffer', '-b', buffer]);
     if (stdout.includes('no')) return { outcome: 'not_sent', why: 'the pane changed' };
     return { outcome: 'unknown', why: failure?.why ?? 'tmux did not answer' };
   }
 
   async press(row: Row, key: Key): Promise<boolean> {
-    const { stdout } = await this.#ifUnchanged(
-      row,
-      `send-keys -t ${row.pane_id} ${KEY_NAMES[key]}`,
-    );
+    const { stdout } = await this.ifUnchanged(row, `send-keys -t ${row.pane_id} ${KEYS[key]}`);
     return stdout.includes('yes');
   }
 
   /** Checked by tmux itself in the same instant: a restarted server numbers its panes anew (D2). */
-  #ifUnchanged(row: Row, command: string): Promise<Result> {
+  private ifUnchanged(row: Row, command: string): Promise<Result> {
     const actual =
       '#{pid}.#{start_time}.#{pane_pid}.#{pane_dead}#{pane_in_mode}#{pane_input_off}#{pane_synchronized}';
     const test = `#{==:${actual},${row.pid}.${row.start_time}.${row.pane_pid}.0000}`;
     const branches = [`${command} ; display-message -p yes`, 'display-message -p no'];
-    return this.#run(['if-shell', '-F', '-t', row.pane_id, test, ...branches]);
+    return this.run(['if-shell', '-F', '-t', row.pane_id, test, ...branches]);
   }
 
-  #run(words: readonly string[], input: string = ''): Promise<Result> {
-    const socket = this.#socket === undefined ? [] : ['-S', this.#socket];
+  private run(words: readonly string[], input: string = ''): Promise<Result> {
+    const socket = this.socket === undefined ? [] : ['-S', this.socket];
     return new Promise((resolve) => {
       // Without -u, tmux prints "_" for what is not ASCII unless the locale is UTF-8.
       const child = execFile(

@@ -16,12 +16,8 @@ function namesOf(row: Row): string[] {
   const windows = sessions
     .flatMap((session) => inSession.map((window) => `${session}:${window}`))
     .concat(row.window_id);
-  return [
-    ...sessions,
-    ...windows,
-    ...windows.map((name) => `${name}.${row.pane_index}`),
-    row.pane_id,
-  ];
+  const panes = windows.map((name) => `${name}.${row.pane_index}`);
+  return [...sessions, ...windows, ...panes, row.pane_id];
 }
 
 /** The shortest target that means this pane and no other. */

@@ -1,6 +1,8 @@
 import { statSync } from 'node:fs';
 import { errnoOf, JobwireError } from '../../../protocol/errors.ts';
 import type { OpenStore } from '../../../store/backup/bulk.ts';
+import { openRedisBulk, redisStoreExists } from '../../../store/backup/redis.ts';
+import { SqliteBulk } from '../../../store/backup/sqlite.ts';
 import { addressOf, openStore, type StoreAddress } from '../../parts/store.ts';
 import type { BackupFlags } from './flags.ts';
 
@@ -11,10 +13,7 @@ export function chosenStore({ redis, prefix }: BackupFlags): StoreAddress {
 
 /** Opening a store would create it. */
 export async function storeExists(address: StoreAddress): Promise<boolean> {
-  if ('url' in address) {
-    const { redisStoreExists } = await import('../../../store/backup/redis.ts');
-    return redisStoreExists(address.url, address.namespace);
-  }
+  if ('url' in address) return redisStoreExists(address.url, address.namespace);
   try {
     return (statSync(address.path, { throwIfNoEntry: false })?.size ?? 0) > 0;
   } catch (error) {
@@ -28,11 +27,8 @@ export async function openWhole(address: StoreAddress): Promise<OpenStore> {
   try {
     const bulk =
       'path' in address
-        ? new (await import('../../../store/backup/sqlite.ts')).SqliteBulk(address.path)
-        : await (await import('../../../store/backup/redis.ts')).openRedisBulk(
-            address.url,
-            address.namespace,
-          );
+        ? new SqliteBulk(address.path)
+        : await openRedisBulk(address.url, address.namespace);
     return { store, bulk, close: () => bulk.close().finally(() => store.close()) };
   } catch (error) {
     await store.close();

@@ -5,10 +5,11 @@ import { quote } from 'shlex';
 import { openSession, type Session } from '../../../client/session.ts';
 import { homeOf, operatorTokenPath } from '../../../client/settings.ts';
 import { errnoOf, JobwireError, messageOf } from '../../../protocol/errors.ts';
+import { refuseUnfinishedImport } from '../../../store/import-mark.ts';
+import { SqliteFile } from '../../../store/sqlite-file.ts';
 import { counted } from '../../../views/layout.ts';
 import type { ClientFlags } from '../../flags/common.ts';
-import { Lifetime } from '../../parts/lifetime.ts';
-import { startStore } from '../../parts/store.ts';
+import { addressOf, openStore } from '../../parts/store.ts';
 import { type Finding, finding, findingFrom } from './finding.ts';
 
 const ANSWER_MS = 5000;
@@ -61,8 +62,7 @@ export function checkHome(): Finding[] {
   ];
 }
 
-async function damageIn(path: string): Promise<string | undefined> {
-  const { SqliteFile } = await import('../../../store/sqlite-file.ts');
+function damageIn(path: string): string | undefined {
   const database = new SqliteFile(path);
   try {
     const [row] = database.rows<{ quick_check: string }>('PRAGMA quick_check(1)');
@@ -80,14 +80,12 @@ export async function checkStore(flags: ClientFlags & { redis?: string }): Promi
   const redis = flags.redis || undefined;
   if (!redis && !existsSync(path))
     return [finding('unused', 'There is no SQLite store here yet, and no --redis.')];
-  const found: Finding[] = [];
-  const settings = { prefix: flags.prefix, redis, logLevel: 'silent' };
-  await Lifetime.run(settings, 'doctor', async (life) => {
-    const { description, warnings } = await startStore(settings, life);
-    found.push(finding('ok', description), ...warnings.map((one) => findingFrom('warning', one)));
-    life.end();
-  });
-  const damage = redis ? undefined : await damageIn(path);
+  const store = await openStore(addressOf({ prefix: flags.prefix, redis }));
+  await refuseUnfinishedImport(store).finally(() => store.close());
+  const warnings = store.warnings.map((warning) => findingFrom('warning', warning));
+  const damage = redis ? undefined : damageIn(path);
   const fix = 'Stop the mesh, and restore the file from a backup or move it away to start empty.';
-  return damage ? [finding('broken', `${path} is damaged: ${damage}`, fix)] : found;
+  return damage
+    ? [finding('broken', `${path} is damaged: ${damage}`, fix)]
+    : [finding('ok', store.description), ...warnings];
 }

@@ -116,10 +116,8 @@ async function inputAgain(jobId: string, run: Run): Promise<RecordedInput | unde
   await input?.readAhead();
   if (!fstatSync(0).isCharacterDevice() && !input?.isEmpty) return input;
   if (input) process.stdin.destroy();
-  throw new JobwireError(
-    'CONFLICT',
-    `Job ${jobId} had piped input that was not stored, because it came late, was large or was not text, or the command read it itself. Give it again: "jobwire retry ${jobId} < FILE".`,
-  );
+  const message = `Job ${jobId} had piped input that was not stored, because it came late, was large or was not text, or the command read it itself. Give it again: "jobwire retry ${jobId} < FILE".`;
+  throw new JobwireError('CONFLICT', message);
 }
 
 /** The next attempt of a headless job runs here, in the folder of the first. */
@@ -131,10 +129,8 @@ export async function runAgain(
 ): Promise<void> {
   const { host, input } = task.run ?? {};
   if (host !== hostname()) {
-    throw new JobwireError(
-      'CONFLICT',
-      `Job ${jobId} is a command that ran on ${host}. Retry it there.`,
-    );
+    const message = `Job ${jobId} is a command that ran on ${host}. Retry it there.`;
+    throw new JobwireError('CONFLICT', message);
   }
   const given = task.run && task.unstored_input ? await inputAgain(jobId, task.run) : undefined;
   try {

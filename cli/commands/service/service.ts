@@ -8,7 +8,7 @@ import writeFileAtomic from 'write-file-atomic';
 import { errnoOf, JobwireError } from '../../../protocol/errors.ts';
 import { makeHome } from '../../parts/store.ts';
 import { SELF } from '../../self.ts';
-import { print, printJson, tell } from '../../terminal/printing.ts';
+import { print, printJson, printResult, tell } from '../../terminal/printing.ts';
 import { launchOf, passwordPath } from './launch.ts';
 import { launchd } from './launchd.ts';
 import { type Argv, MARK, type Supervisor } from './supervisor.ts';
@@ -113,6 +113,5 @@ export async function uninstall(flags: ServiceFlags): Promise<void> {
     await stop(supervisor);
     for (const file of [path, passwordPath()]) rmSync(file, { force: true });
   }
-  if (flags.json) printJson({ path, removed });
-  else print(`${path}: ${removed ? 'removed' : 'not installed'}`);
+  printResult({ path, removed }, flags.json, `${path}: ${removed ? 'removed' : 'not installed'}`);
 }

@@ -68,22 +68,13 @@ export async function awaitJobs(
   };
   const interrupt = (): void => giveUp('INTERRUPTED', 'Stopped waiting; the job goes on.');
   const { maxWait, final, until, any } = flags;
-  const timer =
-    maxWait &&
-    setTimeout(
-      giveUp,
-      Math.min(maxWait, MAX_TIMER_MS),
-      'MAX_WAIT',
-      `No outcome within ${formatDuration(maxWait)}; the job goes on.`,
-    );
+  const tooLong = (): void =>
+    giveUp('MAX_WAIT', `No outcome within ${formatDuration(maxWait ?? 0)}; the job goes on.`);
+  const timer = maxWait && setTimeout(tooLong, Math.min(maxWait, MAX_TIMER_MS));
   const line = new StatusLine();
   const waitFor = async (id: string): Promise<void> => {
-    const state = await mesh.wait(id, {
-      final,
-      until,
-      signal: stop.signal,
-      onState: (now) => line.show(now),
-    });
+    const onState = (now: JobState): void => line.show(now);
+    const state = await mesh.wait(id, { final, until, onState, signal: stop.signal });
     if (stop.signal.aborted) return;
     if (any) stop.abort();
     ended.set(id, state);

@@ -1,6 +1,6 @@
-import { formatDuration } from '../../../protocol/durations.ts';
 import type { JobState } from '../../../protocol/state.ts';
 import { gistOf, statusText } from '../../../views/job-text.ts';
+import { span } from '../../../views/layout.ts';
 import { oneLine } from '../../../views/safe-text.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
@@ -8,33 +8,33 @@ const FRAME_MS = 100;
 
 /** One line on stderr that says how the awaited jobs stand. It shows only on a terminal. */
 export class StatusLine {
-  readonly #states = new Map<string, JobState>();
-  readonly #startedAtMs = Date.now();
-  readonly #timer: NodeJS.Timeout | undefined;
-  #frame = 0;
+  private readonly states = new Map<string, JobState>();
+  private readonly startedAtMs = Date.now();
+  private readonly timer: NodeJS.Timeout | undefined;
+  private frame = 0;
 
   constructor() {
     const live = process.stderr.isTTY && process.env.TERM !== 'dumb';
-    this.#timer = live ? setInterval(() => this.#draw(), FRAME_MS) : undefined;
+    this.timer = live ? setInterval(() => this.draw(), FRAME_MS) : undefined;
   }
 
   show(state: JobState): void {
-    this.#states.set(state.job_id, state);
+    this.states.set(state.job_id, state);
   }
 
   /** Clears the line too, so that the job's result can be printed. */
   remove(jobId: string): void {
-    this.#states.delete(jobId);
-    this.#write('');
+    this.states.delete(jobId);
+    this.write('');
   }
 
   stop(): void {
-    this.#write('');
-    clearInterval(this.#timer);
+    this.write('');
+    clearInterval(this.timer);
   }
 
-  #draw(): void {
-    const states = [...this.#states.values()];
+  private draw(): void {
+    const states = [...this.states.values()];
     const counts = new Map<string, number>();
     for (const { status } of states) counts.set(status, (counts.get(status) ?? 0) + 1);
     const [only] = states;
@@ -42,18 +42,13 @@ export class StatusLine {
       only && states.length === 1
         ? `${only.job_id} ${statusText(only)} ${gistOf(only)}`
         : [...counts].map(([status, count]) => `${count} ${status}`).join(', ');
-    const waited = formatDuration(
-      Math.max(1000, Math.floor((Date.now() - this.#startedAtMs) / 1000) * 1000),
-    );
-    const line = oneLine(
-      `${SPINNER[this.#frame++ % SPINNER.length]} ${waited} ${text}`,
-      (process.stderr.columns || 80) - 1,
-    );
+    const head = `${SPINNER[this.frame++ % SPINNER.length]} ${span(Date.now() - this.startedAtMs)}`;
+    const line = oneLine(`${head} ${text}`, (process.stderr.columns || 80) - 1);
     // Wrapping is off meanwhile, since wide characters take two columns.
-    this.#write(`\x1b[?7l${line}\x1b[?7h`);
+    this.write(`\x1b[?7l${line}\x1b[?7h`);
   }
 
-  #write(text: string): void {
-    if (this.#timer) process.stderr.write(`\r\x1b[2K${text}`);
+  private write(text: string): void {
+    if (this.timer) process.stderr.write(`\r\x1b[2K${text}`);
   }
 }
