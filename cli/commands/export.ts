@@ -30,7 +30,7 @@ function interruptibly<Result>(work: (signal: AbortSignal) => Promise<Result>): 
   });
 }
 
-async function runExport(file: string = '-', flags: BackupFlags): Promise<void> {
+export async function runExport(file: string = '-', flags: BackupFlags): Promise<void> {
   const address = chosenStore(flags);
   if (!(await storeExists(address))) throw noStore(address);
   const write = destinationOf(file, 'path' in address ? address.path : undefined);

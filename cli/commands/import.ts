@@ -8,7 +8,7 @@ import { backupCommand } from './backup/flags.ts';
 import { openSource } from './backup/source.ts';
 import { chosenStore, openWhole, storeExists } from './backup/stores.ts';
 
-interface ImportFlags extends BackupFlags {
+export interface ImportFlags extends BackupFlags {
   readonly move?: boolean;
 }
 
@@ -16,7 +16,7 @@ const AGAIN = 'No mesh will start on half an import. Put that right, and run the
 const RESTORED =
   'This is a restore: when the mesh starts, jobs whose prompts were still to be typed become undelivered, as they may have been typed since. "jobwire list --status undelivered" shows them, and "jobwire retry" types one. Tokens revoked since the export work again.';
 
-async function runImport(file: string = '-', flags: ImportFlags): Promise<void> {
+export async function runImport(file: string = '-', flags: ImportFlags): Promise<void> {
   const { move = false } = flags;
   const address = chosenStore(flags);
   const source = await openSource(file);

@@ -185,7 +185,7 @@ export class Load {
     const arrived = () => agent.messages.at(-1)?.includes(job.id);
     const inDoubt = async () => {
       for await (const { note } of this.#mesh.logs(job.id))
-        if (note?.startsWith('prompt: sent (by an earlier run'))
+        if (note?.startsWith('prompt: sent (by an earlier start'))
           return !agent.received.includes(job.id);
       return false;
     };

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openPresence } from '../../agents-bridge/connection.ts';
+import { connectBridge } from '../../agents-bridge/connection.ts';
 import { Markers } from '../../agents-bridge/panes/markers.ts';
 import { Panes } from '../../agents-bridge/panes/panes.ts';
 import { Collector } from '../../client/spool/collector.ts';
@@ -140,7 +140,7 @@ test.for([0, 3_600_000])(
       connect();
       return connection;
     });
-    const { replaced, close } = await openPresence({}, 'b', 'mine');
+    const { replaced, close } = await connectBridge({}, 'b', 'mine');
     onTestFinished(() => close().then(() => open.mockRestore()));
     const other = { online: false, run: 'other', host: 'h' };
     const aheadBy = (ms: number) => new Date(Date.now() + ms).toISOString();

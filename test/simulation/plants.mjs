@@ -20,15 +20,15 @@ export const PLANTS = {
   'acknowledge-before-write': {
     checker: 'nothing-lost',
     file: 'store/intake.ts',
-    find: 'await this.#lastWrite',
+    find: 'await this.lastWrite',
     put: 'undefined',
   },
   'acknowledge-failed-shortcut': {
     checker: 'nothing-lost',
     faults: ['failed write'],
     file: 'registry/engine/registry.ts',
-    find: 'this.#fail(error);\n      return false',
-    put: 'this.#fail(error);\n      return true',
+    find: 'this.fail(error);\n      return false',
+    put: 'this.fail(error);\n      return true',
   },
   'ignore-marker': {
     checker: 'typed-once',
@@ -40,8 +40,8 @@ export const PLANTS = {
   'publish-before-commit': {
     checker: 'revisions-rise',
     file: 'registry/engine/writer.ts',
-    find: 'await this.#commit(',
-    put: 'this.#publish(output, false); await this.#commit(',
+    find: 'await this.commit(',
+    put: 'this.publish(output, false); await this.commit(',
   },
   'count-unwitnessed-time': {
     checker: 'fresh-evidence',
@@ -60,14 +60,14 @@ export const PLANTS = {
   'allow-partial-overlap': {
     checker: 'reservations',
     file: 'registry/rules/reservations.ts',
-    find: '!isHeldBy(held, request) && overlaps(held)',
-    put: "!isHeldBy(held, request) && overlaps(held, 'exact')",
+    find: '!belongsTo(one, request) && overlaps(one)',
+    put: "!belongsTo(one, request) && overlaps(one, 'exact')",
   },
   'no-republish-at-start': {
     checker: 'jobs-end',
     faults: ['crash', 'lost reply'],
     file: 'registry/engine/writer.ts',
-    find: ' #mustRepublish = true',
-    put: ' #mustRepublish = false',
+    find: 'private mustRepublish = true',
+    put: 'private mustRepublish = false',
   },
 };

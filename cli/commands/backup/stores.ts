@@ -2,7 +2,6 @@ import { statSync } from 'node:fs';
 import { errnoOf, JobwireError } from '../../../protocol/errors.ts';
 import type { OpenStore } from '../../../store/backup/bulk.ts';
 import { openRedisBulk, redisStoreExists } from '../../../store/backup/redis.ts';
-import { SqliteBulk } from '../../../store/backup/sqlite.ts';
 import { addressOf, openStore, type StoreAddress } from '../../parts/store.ts';
 import type { BackupFlags } from './flags.ts';
 
@@ -23,6 +22,8 @@ export async function storeExists(address: StoreAddress): Promise<boolean> {
 }
 
 export async function openWhole(address: StoreAddress): Promise<OpenStore> {
+  // Only now, because --help must not need SQLite's native code.
+  const { SqliteBulk } = await import('../../../store/backup/sqlite.ts');
   const store = await openStore(address);
   try {
     const bulk =

@@ -6,7 +6,6 @@ import { openSession, type Session } from '../../../client/session.ts';
 import { homeOf, operatorTokenPath } from '../../../client/settings.ts';
 import { errnoOf, JobwireError, messageOf } from '../../../protocol/errors.ts';
 import { refuseUnfinishedImport } from '../../../store/import-mark.ts';
-import { SqliteFile } from '../../../store/sqlite-file.ts';
 import { counted } from '../../../views/layout.ts';
 import type { ClientFlags } from '../../flags/common.ts';
 import { addressOf, openStore } from '../../parts/store.ts';
@@ -62,7 +61,8 @@ export function checkHome(): Finding[] {
   ];
 }
 
-function damageIn(path: string): string | undefined {
+async function damageIn(path: string): Promise<string | undefined> {
+  const { SqliteFile } = await import('../../../store/sqlite-file.ts');
   const database = new SqliteFile(path);
   try {
     const [row] = database.rows<{ quick_check: string }>('PRAGMA quick_check(1)');
@@ -83,7 +83,7 @@ export async function checkStore(flags: ClientFlags & { redis?: string }): Promi
   const store = await openStore(addressOf({ prefix: flags.prefix, redis }));
   await refuseUnfinishedImport(store).finally(() => store.close());
   const warnings = store.warnings.map((warning) => findingFrom('warning', warning));
-  const damage = redis ? undefined : damageIn(path);
+  const damage = redis ? undefined : await damageIn(path);
   const fix = 'Stop the mesh, and restore the file from a backup or move it away to start empty.';
   return damage
     ? [finding('broken', `${path} is damaged: ${damage}`, fix)]

@@ -61,5 +61,5 @@ export async function checkHerdr(flags: MultiplexerFlags): Promise<Finding[]> {
 export function checkProfiles(): Finding[] {
   const { kinds, problems } = loadProfiles(join(homeOf({}), 'profiles'));
   if (problems.length === 0) return [finding('ok', kinds.join(', '))];
-  return problems.map((problem) => finding('broken', problem));
+  return problems.map((problem) => finding('broken', problem, 'Correct it. No restart is needed.'));
 }
