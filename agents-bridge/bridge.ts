@@ -149,12 +149,8 @@ export class Bridge {
     if (!this.connection.isReady || this.telling || this.stopping) return;
 
     for (const { order } of work) this.lookedFor.add(order);
-    const around = {
-      panes: this.panes,
-      readers,
-      typist: this.typist,
-      wake: () => this.wakeup.ring(),
-    };
+    const wake = (): void => this.wakeup.ring();
+    const around = { panes: this.panes, readers, typist: this.typist, wake };
     // A look that began while a job was being typed may show the pane from before the keys.
     const seen = work.flatMap(({ job, order, idle }) => (idle ? job.observe(order, around) : []));
     // Not awaited: a slow broker must not hold up the looks that typing waits for.

@@ -1,6 +1,7 @@
 import type { PublishPacket } from 'aedes';
-import { encode, MAX_MESSAGE_BYTES } from '../protocol/basics.ts';
+import { encode } from '../protocol/basics.ts';
 import { checkMessage } from '../protocol/journal.ts';
+import { TOO_LONG } from '../protocol/messages.ts';
 import type { Rejection } from '../protocol/state.ts';
 import type { ParsedTopic } from '../protocol/topics.ts';
 import type { Intake } from '../store/intake.ts';
@@ -120,10 +121,8 @@ export class Publishing {
       );
     }
     // The packet limiter has cut such a packet short.
-    if ((packet.length ?? 0) >= MAX_PACKET_BYTES) {
-      const detail = `The message is over the limit of ${MAX_MESSAGE_BYTES} bytes. Put the text in a file and report its path.`;
-      return { code: 'TOO_LARGE', topic, detail };
-    }
+    if ((packet.length ?? 0) >= MAX_PACKET_BYTES)
+      return { code: 'TOO_LARGE', topic, detail: TOO_LONG };
     if (who.role === 'registry') return undefined;
     const current = parsed.kind === 'liveness' ? retained.get(topic)?.payload : undefined;
     const claims = [packet.payload as Buffer, ...(current ? [current] : [])];

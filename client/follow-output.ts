@@ -25,11 +25,8 @@ export async function* followOutput(
 ): AsyncGenerator<OutputEvent> {
   let shown = { attempt: 0, next: 0 };
   for (;;) {
-    const output = await requests.query(
-      'output',
-      { job_id: jobId, after: shown.next },
-      { signal, patient: true },
-    );
+    const asked = { job_id: jobId, after: shown.next };
+    const output = await requests.query('output', asked, { signal, patient: true });
     const { attempt, status, partial, text } = output;
     if (attempt !== shown.attempt && shown.next > 0) {
       yield { type: 'retract', attempt: shown.attempt };

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { unescape as percentDecoded } from 'node:querystring';
+import type { IConnectPacket } from 'mqtt-packet';
 import { badUsage, errnoOf, messageOf } from '../protocol/errors.ts';
 import {
   type Address,
@@ -72,11 +73,10 @@ export function jobToken(workdir: string, jobId: string, attempt: number): strin
 }
 
 /** The fields of a CONNECT. MQTT 3.1.1 takes no password without a user name. */
-export function connectFieldsOf({ username, password }: Login): {
-  username?: string;
-  password?: Buffer;
-} {
-  return password
-    ? { username: username ?? 'jobwire', password: Buffer.from(password) }
-    : { username };
+export function connectFieldsOf({
+  username,
+  password,
+}: Login): Pick<IConnectPacket, 'username' | 'password'> {
+  if (!password) return { username };
+  return { username: username ?? 'jobwire', password: Buffer.from(password) };
 }

@@ -159,11 +159,8 @@ export class Mesh {
     status: 'completed' | 'error',
     options: { detail?: string } & CommandOptions = {},
   ): Promise<JobState> {
-    return this.#requests.command(
-      'resolve',
-      { job_id: jobId, status, detail: options.detail },
-      options,
-    );
+    const { detail } = options;
+    return this.#requests.command('resolve', { job_id: jobId, status, detail }, options);
   }
 
   /** Every agent that a bridge can see. */
@@ -183,10 +180,8 @@ export class Mesh {
     const topic = topics.of('inspect', bridge, clientId);
     const advice = `Check that the bridge ${bridge} is running.`;
     const payload = encode({ request_id, body });
-    return {
-      ...(await this.#requests.send<Inspection>(topic, request_id, payload, options, advice)),
-      bridge,
-    };
+    const seen = await this.#requests.send<Inspection>(topic, request_id, payload, options, advice);
+    return { ...seen, bridge };
   }
 
   /** Stops all typing into a pane, and pauses its job's clocks. */
@@ -207,11 +202,8 @@ export class Mesh {
     request_id: string,
     options: DecisionOptions,
   ): Promise<Approval> {
-    const { approvals } = await this.#requests.command(
-      name,
-      { request_id, reason: options.reason },
-      options,
-    );
+    const body = { request_id, reason: options.reason };
+    const { approvals } = await this.#requests.command(name, body, options);
     const request = approvals.find((known) => known.request_id === request_id);
     if (request) return request;
     const message = `Request ${request_id} was decided long ago. "jobwire logs" has it.`;

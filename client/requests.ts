@@ -69,11 +69,8 @@ export class Requests {
     const request_id = newId();
     const key = options.key ?? request_id;
     const origin = { host: hostname(), folder: null, job_id: request_id, ...options.origin };
-    const payload = checked(commandSchemas[name], body, commandEnvelopeSchema, {
-      request_id,
-      key,
-      origin,
-    });
+    const envelope = { request_id, key, origin };
+    const payload = checked(commandSchemas[name], body, commandEnvelopeSchema, envelope);
     const advice = `It may still carry out this ${name}: repeat it with --key ${key} to find out safely. If its store is full or away, its log says so.`;
     return this.send(topics.of('command', name, clientId), request_id, payload, options, advice);
   }
@@ -105,9 +102,7 @@ export class Requests {
     options: RequestOptions,
     advice: string,
   ): Promise<Result> {
-    if (!this.#connection.hasToken) {
-      throw this.#connection.forbidden(topic);
-    }
+    if (!this.#connection.hasToken) throw this.#connection.forbidden(topic);
     if (!this.#listening) this.#listen();
     const reply = await this.#exchange(topic, requestId, payload, options);
     if (!reply) {

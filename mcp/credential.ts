@@ -68,12 +68,8 @@ async function chooseToken(options: ServerOptions, path: string): Promise<string
         'This login is an operator. Set JOBWIRE_USERNAME and JOBWIRE_TOKEN_FILE to the user "orchestrator" of the access list.',
       );
     if (kept) return kept;
-    const { panes } = options;
-    const { token } = await new Tokens(session.requests).create({
-      role: 'orchestrator',
-      name: 'mcp',
-      panes,
-    });
+    const wanted = { role: 'orchestrator', name: 'mcp', panes: options.panes } as const;
+    const { token } = await new Tokens(session.requests).create(wanted);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     await writeFileAtomic(path, `${token}\n`, { mode: 0o600 });
     return token;

@@ -106,14 +106,9 @@ const readOutput = tool({
   readOnly: true,
   async run({ job_id: id, attempt: wanted, offset }, { mesh, signal }) {
     const { attempt, status, text, partial } = await mesh.output(id, { attempt: wanted, signal });
-    const unfinished = text === null ? quoted(partial, OUTPUT_CHARS, offset) : null;
-    return {
-      job_id: id,
-      attempt,
-      status,
-      answer: quoted(text, OUTPUT_CHARS, offset),
-      partial: unfinished,
-    };
+    const answer = quoted(text, OUTPUT_CHARS, offset);
+    const unfinished = answer ? null : quoted(partial, OUTPUT_CHARS, offset);
+    return { job_id: id, attempt, status, answer, partial: unfinished };
   },
 });
 

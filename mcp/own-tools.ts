@@ -76,11 +76,8 @@ const ask = tool({
     let state = await call.mesh.status(job_id, call);
     if (!requestIn(state) && !state.final) {
       const terms = { key, expires_ms: expires_seconds && expires_seconds * 1000 };
-      state = await send(
-        job_id,
-        { event: 'permission_required', attempt, detail, ask: terms },
-        call,
-      );
+      const asking = { event: 'permission_required', attempt, detail, ask: terms } as const;
+      state = await send(job_id, asking, call);
     }
     let request = requestIn(state);
     if (!request)
@@ -102,14 +99,8 @@ const ask = tool({
     const next = over
       ? undefined
       : 'Nobody has decided yet. Do not go ahead. Call ask again with the same arguments.';
-    return {
-      over,
-      next,
-      request_id,
-      status,
-      reason: quoted(reason, MAX_QUESTION_LENGTH),
-      expires_at,
-    };
+    const why = quoted(reason, MAX_QUESTION_LENGTH);
+    return { over, next, request_id, status, reason: why, expires_at };
   },
 });
 
@@ -130,9 +121,8 @@ const reserve = tool({
   input: { as, paths: paths.min(1), ttl_seconds: z.number().min(1).optional() },
   async run({ paths: wanted, as: name, ttl_seconds }, { mesh, signal }) {
     const ttlMs = ttl_seconds && ttl_seconds * 1000;
-    return {
-      reserved: listed(await mesh.reservations.reserve(wanted, { as: name, ttlMs, signal })),
-    };
+    const reserved = await mesh.reservations.reserve(wanted, { as: name, ttlMs, signal });
+    return { reserved: listed(reserved) };
   },
 });
 

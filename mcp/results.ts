@@ -29,17 +29,8 @@ export function quoted(
 
 export function jobView(state: JobState): object {
   const { job_id, status, reason, final, late, stalled, attempt, target } = state;
-  return {
-    job_id,
-    status,
-    reason,
-    final,
-    late,
-    stalled,
-    attempt,
-    target,
-    detail: quoted(state.detail),
-  };
+  const detail = quoted(state.detail);
+  return { job_id, status, reason, final, late, stalled, attempt, target, detail };
 }
 
 export function agentView(agent: AgentInfo): object {

@@ -9,17 +9,13 @@ export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
 export const MAX_QUESTION_LENGTH = 2000;
 export const DEFAULT_EXPIRY_MS: number = 30 * 60_000;
 
-const EXIT_STATUS: Record<ApprovalStatus, number> = {
+export const APPROVAL_EXIT_STATUS: Record<ApprovalStatus, number> = {
   allowed: 0,
   denied: 1,
   expired: 2,
   cancelled: 5,
   open: 7,
 };
-
-export function exitStatusOfApproval(status: ApprovalStatus): number {
-  return EXIT_STATUS[status];
-}
 
 /** It follows from the key, so that an asker who reaches only the spool knows it too. */
 export function requestIdOf(jobId: string, key: string): string {

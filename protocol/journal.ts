@@ -87,14 +87,10 @@ const CHECKS: Partial<Record<TopicKind, Check>> = {
   command: checkCommand,
   bridgeStatus: (payload, bridge) =>
     as(decode(bridgeStatusSchema, payload), (status) => ({ type: 'bridge', bridge, status })),
-  liveness: (payload, agentId) =>
-    payload.length === 0
-      ? { value: { type: 'liveness', agentId, liveness: null } }
-      : as(decode(livenessSchema, payload), (liveness) => ({
-          type: 'liveness',
-          agentId,
-          liveness,
-        })),
+  liveness: (payload, agentId) => {
+    const checked = payload.length === 0 ? { value: null } : decode(livenessSchema, payload);
+    return as<Liveness | null>(checked, (liveness) => ({ type: 'liveness', agentId, liveness }));
+  },
   observations: (payload, bridge) =>
     as(decode(observationsSchema, payload), (seen) => ({ type: 'observations', bridge, ...seen })),
 };

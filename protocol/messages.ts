@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { isTooDeep, MAX_JSON_DEPTH, MAX_MESSAGE_BYTES, SCHEMA_VERSION } from './basics.ts';
+import { orUndefined } from './errors.ts';
 import type { Rejection } from './state.ts';
 
 export type Checked<Value> =
@@ -7,41 +8,29 @@ export type Checked<Value> =
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
+export const TOO_LONG: string = `The message is over the limit of ${MAX_MESSAGE_BYTES} bytes. Put the text in a file and report its path.`;
+
 export function problem(code: Rejection['code'], detail: string): Checked<never> {
   return { problem: { code, detail } };
 }
 
-/** The first thing that zod found wrong, as `field: what`. */
-export function describeIssue(error: z.ZodError): string {
-  const issue = error.issues[0];
-  const field = issue?.path.join('.');
-  return `${field ? `${field}: ` : ''}${issue?.message}`;
-}
-
 export function validate<Value>(schema: z.ZodType<Value>, value: unknown): Checked<Value> {
   const parsed = schema.safeParse(value);
-  return parsed.success
-    ? { value: parsed.data }
-    : problem('INVALID_MESSAGE', describeIssue(parsed.error));
+  if (parsed.success) return { value: parsed.data };
+  const [issue] = parsed.error.issues;
+  const field = issue?.path.join('.');
+  return problem('INVALID_MESSAGE', `${field ? `${field}: ` : ''}${issue?.message}`);
 }
 
 /** Reads any incoming payload. A problem never quotes it: rejections are public, prompts are not. */
 export function decode<Value>(schema: z.ZodType<Value>, payload: Uint8Array): Checked<Value> {
-  if (payload.length > MAX_MESSAGE_BYTES) {
-    return problem(
-      'TOO_LARGE',
-      `The message is over the limit of ${MAX_MESSAGE_BYTES} bytes. Put the text in a file and report its path.`,
-    );
-  }
-  let json: unknown;
-  try {
-    json = JSON.parse(utf8.decode(payload));
-  } catch {
+  if (payload.length > MAX_MESSAGE_BYTES) return problem('TOO_LARGE', TOO_LONG);
+  const json: unknown = orUndefined(() => JSON.parse(utf8.decode(payload)));
+  if (json === undefined)
     return problem(
       'MALFORMED_JSON',
       'The payload is not valid JSON in UTF-8. A report looks like {"event":"completed"}.',
     );
-  }
   if (isTooDeep(json)) {
     return problem('TOO_LARGE', `The JSON nests more than ${MAX_JSON_DEPTH} deep. Flatten it.`);
   }

@@ -29,7 +29,8 @@ export class Intake {
     const checked = parsed && checkMessage(parsed, payload);
     if (checked && 'value' in checked) {
       const entry = checked.value;
-      this.gather(sender && entry.type === 'report' ? { ...entry, sender } : entry, payload.length);
+      if (sender && entry.type === 'report') Object.assign(entry, { sender });
+      this.gather(entry, payload.length);
     }
     const failure = await this.lastWrite;
     if (checked && 'problem' in checked) return { ...checked.problem, topic };

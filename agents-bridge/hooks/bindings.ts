@@ -44,10 +44,8 @@ export class BindingFile {
 
   constructor(home: string, agent: string, conversation: string) {
     this.folder = join(home, 'hooks');
-    this.path = join(
-      this.folder,
-      `${agent}-${createHash('sha256').update(conversation).digest('hex').slice(0, 24)}`,
-    );
+    const digest = createHash('sha256').update(conversation).digest('hex');
+    this.path = join(this.folder, `${agent}-${digest.slice(0, 24)}`);
   }
 
   read(): Binding | undefined {

@@ -110,17 +110,14 @@ async function applyAllowRule(
   return { status: 'installed', rule };
 }
 
-function obstacles({ document, path }: SettingsFile, options: InstallOptions): string[] {
-  const steps: string[] = [];
-  if (document.get(['disableAllHooks']) === true) {
-    steps.push(`Remove "disableAllHooks" from ${path}: it switches these hooks off too.`);
-  }
-  if (document.get(['hooksConfig', 'enabled']) === false) {
-    steps.push(`Set "hooksConfig.enabled" to true in ${path}: hooks are switched off.`);
-  }
-  if (options.projectDir === undefined) return steps;
-  steps.push(`Trust the project in ${options.agent}, and keep ${path} out of version control.`);
-  return steps;
+/** What the user must do if the file switches all hooks off. */
+export function stepsToSwitchOn({ document, path }: SettingsFile): string[] {
+  return [
+    document.get(['disableAllHooks']) === true &&
+      `Remove "disableAllHooks" from ${path}: it switches these hooks off too.`,
+    document.get(['hooksConfig', 'enabled']) === false &&
+      `Set "hooksConfig.enabled" to true in ${path}: hooks are switched off.`,
+  ].filter((step) => step !== false);
 }
 
 /** Adds our hooks to an agent's settings, or brings them up to date. */
@@ -133,7 +130,11 @@ export async function installHooks(options: InstallOptions): Promise<HooksChange
   }
   const allowRule = await applyAllowRule(file, options, options.emitArgv);
   const change = await file.save();
-  const nextSteps = [...(change === 'unchanged' ? [] : [nextStep]), ...obstacles(file, options)];
+  const nextSteps = [...(change === 'unchanged' ? [] : [nextStep]), ...stepsToSwitchOn(file)];
+  if (options.projectDir !== undefined)
+    nextSteps.push(
+      `Trust the project in ${options.agent}, and keep ${file.path} out of version control.`,
+    );
   return { path: file.path, file: change, events, allowRule, nextSteps };
 }
 

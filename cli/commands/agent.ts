@@ -39,11 +39,7 @@ export function addAgent(program: Command): void {
   clientCommand(agent, 'list', 'list every agent, with its target and whether it is ready').action(
     list,
   );
-  clientCommand(
-    agent,
-    'register <name>',
-    'give an agent a name, for reservations, signals and pools',
-  )
+  clientCommand(agent, 'register <name>', 'name an agent, for pools, paths and signals')
     .option('--session <target>', 'its pane, which then counts as its heartbeat')
     .option('--role <role>', 'the pool that "submit --role" draws it from')
     .action(async (name: string, flags: ClientFlags & { session?: string; role?: string }) => {

@@ -115,12 +115,9 @@ async function relayAlerts(flags: AlertFlags): Promise<void> {
 }
 
 export function addAlerts(program: Command): void {
+  const since = new Option('--since <duration>', 'start this far back').argParser(duration);
   clientCommand(program, 'alerts', 'follow the alerts, and pass them on')
-    .addOption(
-      new Option('--since <duration>', 'start this far back')
-        .argParser(duration)
-        .conflicts('after'),
-    )
+    .addOption(since.conflicts('after'))
     .option('--after <seq>', 'start after the alert with this seq', wholeNumber)
     .option('--exec <command>', 'run this in sh for each alert, with its JSON on stdin')
     .option('--webhook [url]', 'POST each alert here; pass a secret URL in JOBWIRE_WEBHOOK')

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { type AskOptions, ask } from '../../client/ask.ts';
-import { exitStatusOfApproval } from '../../protocol/approvals.ts';
+import { APPROVAL_EXIT_STATUS } from '../../protocol/approvals.ts';
 import { oneLine } from '../../views/safe-text.ts';
 import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../flags/common.ts';
 import { duration } from '../flags/durations.ts';
@@ -16,18 +16,14 @@ async function run(flags: Flags): Promise<void> {
   const { job: jobId, expires: expiresMs } = flags;
   const verdict = await ask({ ...flags, jobId, attempt: attemptOf(flags), expiresMs, onAsked });
   printResult(verdict, flags.json, oneLine(`${verdict.status} ${verdict.reason ?? ''}`, 2100));
-  process.exitCode = exitStatusOfApproval(verdict.status);
+  process.exitCode = APPROVAL_EXIT_STATUS[verdict.status];
 }
 
 export function addAsk(program: Command): void {
   clientCommand(program, 'ask', 'ask a person to allow something, and wait for the decision')
     .requiredOption('--job <id>', 'the job, which is blocked meanwhile')
     .requiredOption('--detail <text>', 'what is to be allowed')
-    .option(
-      '--expires <duration>',
-      'deny it if nobody has decided by then (default: 30m)',
-      duration,
-    )
+    .option('--expires <duration>', 'deny it if undecided by then (default: 30m)', duration)
     .option('--key <key>', 'the same key picks up the same request, also after a crash')
     .option('--attempt <number>', 'the attempt that this belongs to (default: 1)', wholeNumber)
     .option('--workdir <folder>', "where the job's spool is (default: found from here upward)")

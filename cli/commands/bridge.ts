@@ -3,11 +3,7 @@ import { addBridgeFlags, addBrokerAddressFlag, partCommand } from '../flags/part
 import { addInspect } from './bridge/inspect.ts';
 
 export function addBridge(program: Command): void {
-  const command = partCommand(
-    program,
-    'bridge',
-    "run only the bridge, which watches and types into this host's panes",
-  );
+  const command = partCommand(program, 'bridge', "run only the bridge, for this host's panes");
   addBridgeFlags(addBrokerAddressFlag(command)).action(async (flags) =>
     (await import('../parts/bridge.ts')).runBridge(flags),
   );

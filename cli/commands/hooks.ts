@@ -64,10 +64,7 @@ export function addHooks(program: Command): void {
       .command(name)
       .description(summary)
       .addArgument(new Argument('<agent>').choices(HOOK_AGENTS))
-      .option(
-        '--project [folder]',
-        "change a project's settings (default: this one), not the user's",
-      )
+      .option('--project [folder]', "use a project's settings (default: this one), not the user's")
       .option('--json', 'print what changed as JSON');
   command('install', "add the hooks to an agent's settings, or bring them up to date")
     .option('--allow-emit', 'also let the agent run exactly "jobwire emit" without asking')

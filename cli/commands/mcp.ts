@@ -16,11 +16,7 @@ function pane(target: string, earlier?: string[]): string[] {
   return repeated(target, earlier);
 }
 
-const PANE_FLAG = [
-  '--pane <target>',
-  'let it use only this pane; repeat it for more',
-  pane,
-] as const;
+const PANE_FLAG = ['--pane <target>', 'let it use only this pane (repeatable)', pane] as const;
 
 function show(change: Installation, { json }: Flags): void {
   printResult(change, json, `${change.path}: ${change.file}`);
@@ -41,11 +37,7 @@ async function run(agent: HookAgent, own: Flags, command: Command): Promise<void
 }
 
 export function addMcp(program: Command): void {
-  const mcp = clientCommand(
-    program,
-    'mcp',
-    'serve MCP on stdio, so that an agent can delegate to others',
-  )
+  const mcp = clientCommand(program, 'mcp', 'serve MCP on stdio, for agents that delegate')
     .option(...PANE_FLAG)
     .action(async (flags: Flags) => {
       await (await import('../../mcp/server.ts')).serve({ ...flags, panes: flags.pane });

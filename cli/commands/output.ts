@@ -69,17 +69,9 @@ async function showPrompt(mesh: Mesh, id: string, json: boolean | undefined): Pr
 }
 
 export function addOutput(program: Command): void {
-  clientCommand(
-    program,
-    'output <id>',
-    "print a job's answer, or what it had written when it was interrupted",
-  )
-    .addOption(
-      new Option('--follow', 'print it as it is written, and exit with the outcome').conflicts([
-        'attempt',
-        'prompt',
-      ]),
-    )
+  const following = new Option('--follow', 'print it as it comes, and exit with the outcome');
+  clientCommand(program, 'output <id>', "print a job's answer, or what it has written so far")
+    .addOption(following.conflicts(['attempt', 'prompt']))
     .option('--attempt <number>', 'of an earlier attempt', wholeNumber)
     .option('--prompt', 'print what the job was asked')
     .action((id: string, flags: Flags) =>

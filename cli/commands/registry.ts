@@ -3,11 +3,7 @@ import { addBrokerAddressFlag, addStoreFlags, partCommand } from '../flags/parts
 import { addRegistryFlags } from '../flags/registry.ts';
 
 export function addRegistry(program: Command): void {
-  const command = partCommand(
-    program,
-    'registry',
-    'run only the registry, which gives the verdicts',
-  );
+  const command = partCommand(program, 'registry', 'run only the registry, which decides');
   addRegistryFlags(addStoreFlags(addBrokerAddressFlag(command))).action(async (flags) =>
     (await import('../parts/registry.ts')).runRegistry(flags),
   );

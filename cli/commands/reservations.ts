@@ -48,11 +48,7 @@ async function check(paths: string[], _own: CheckFlags, command: Command): Promi
 }
 
 export function addReservations(program: Command): void {
-  clientCommand(
-    program,
-    'reserve <paths...>',
-    'reserve files, folders or globs: all of them, or none',
-  )
+  clientCommand(program, 'reserve <paths...>', 'reserve files, folders or globs: all or none')
     .addOption(agentFlag().makeOptionMandatory())
     .option('--ttl <duration>', 'how long; reserving again renews it (default: 2h)', duration)
     .option('--takeover-stale', 'displace an owner that is stale or evicted')
@@ -61,11 +57,7 @@ export function addReservations(program: Command): void {
       const options = { ...flags, ttlMs: flags.ttl };
       show(await withMesh(flags, (mesh) => mesh.reservations.reserve(paths, options)), flags.json);
     });
-  clientCommand(
-    program,
-    'release [paths...]',
-    'release reservations; with no paths, all of your own',
-  )
+  clientCommand(program, 'release [paths...]', 'release these paths, or else all of yours')
     .addOption(agentFlag().makeOptionMandatory())
     .option(...KEY_FLAG)
     .action(async (paths: string[], flags: Flags) => {

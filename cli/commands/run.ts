@@ -11,37 +11,16 @@ function dollars(text: string): number {
 }
 
 export function addRun(program: Command): void {
-  const command = clientCommand(
-    program,
-    'run <command...>',
-    'run a command as a job, and pass its output through',
-  )
+  const command = clientCommand(program, 'run <command...>', 'run a command as a job')
     .usage('[options] -- <command...>')
     .passThroughOptions()
     .addOption(
-      choice(
-        '--format <format>',
-        'what the command prints (default: detected, else text)',
-        FORMATS,
-      ),
+      choice('--format <format>', 'what it prints (default: detected, else text)', FORMATS),
     )
-    .option(
-      '--retries <number>',
-      'try again after transient failures that come before any tool call',
-      wholeNumber,
-      0,
-    )
-    .option(
-      '--first-output-timeout <duration>',
-      'how long the first output may take (default: the stall timeout)',
-      duration,
-    )
+    .option('--retries <number>', 'after a passing failure, if no tool was called', wholeNumber, 0)
+    .option('--first-output-timeout <duration>', 'its limit (default: the stall timeout)', duration)
     .option('--accept-partial', 'after a stall, take the text so far as the result')
-    .option(
-      '--max-tokens <number>',
-      'end the job when all its attempts have used more',
-      wholeNumber,
-    )
+    .option('--max-tokens <number>', 'end the job once its attempts have used more', wholeNumber)
     .option('--max-cost <dollars>', 'likewise, where the stream names a cost', dollars)
     .option('--workdir <folder>', 'where the command runs (default: here)');
   addLimitFlags(addJobFlags(command), "Limits (the mesh's defaults apply, and a stall fails):")

@@ -12,12 +12,7 @@ export function addService(program: Command): void {
     service
       .command(usage)
       .description(summary)
-      .addOption(
-        choice('--manager <name>', "the service manager (default: this system's)", [
-          'systemd',
-          'launchd',
-        ]),
-      )
+      .addOption(choice('--manager <name>', "(default: this system's)", ['systemd', 'launchd']))
       .option('--json', 'print results and failures as JSON');
   command('install [up-flags...]', 'write the service, and start it now and at each login')
     .option('--no-start', 'only write it')

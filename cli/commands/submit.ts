@@ -43,22 +43,12 @@ export function addJobFlags(command: Command): Command {
 }
 
 export function addSubmit(program: Command): void {
-  const command = clientCommand(
-    program,
-    'submit',
-    'hand a job to an agent and wait for its outcome',
-  )
+  const command = clientCommand(program, 'submit', 'hand a job to an agent, and wait for it')
     .addOption(new Option('--prompt <text>', 'the task').conflicts('promptFile'))
     .option('--prompt-file <file>', 'the task, up to 256 KiB; - is standard input')
     .option('--agent-session <target>', 'the pane to type into: tmux:NAME or herdr:NAME')
-    .option(
-      '--agent <kind>',
-      'a profile such as claude or codex, generic, or human (default: detected)',
-    )
-    .option(
-      '--workdir <folder>',
-      "where the spool goes (default: the pane's folder, else this one)",
-    )
+    .option('--agent <kind>', 'a profile such as claude, or generic or human (default: detected)')
+    .option('--workdir <folder>', "where the spool goes (default: the pane's folder, or here)")
     .option('--fresh', 'start a new conversation first')
     .option('--nudge', 'remind the agent once if it stops without a report')
     .addOption(
@@ -71,26 +61,15 @@ export function addSubmit(program: Command): void {
     .addOption(new Option('--detach', 'print the job id and do not wait').conflicts('validate'))
     .optionsGroup('Teams:')
     .addOption(
-      new Option('--role <role>', 'give it to the next ready agent with this role').conflicts(
-        'agentSession',
-      ),
+      new Option('--role <role>', 'the next ready agent with it').conflicts('agentSession'),
     )
     .option(
       '--after <id>',
-      'start when that job has completed, with its answer; repeat it for several',
+      'start once that job has completed, with its answer (repeatable)',
       repeated,
     )
-    .option(
-      '--reserve <path>',
-      'wait for this path, and hold it until the job is final; repeat it for several',
-      repeated,
-    )
-    .addOption(
-      choice('--type <type>', 'a loop goes between worker and reviewer until PASS', [
-        'job',
-        'loop',
-      ]),
-    )
+    .option('--reserve <path>', 'wait for this path, and keep it to the end (repeatable)', repeated)
+    .addOption(choice('--type <type>', 'a loop is reviewed until it passes', ['job', 'loop']))
     .option('--reviewer <kind>', "the kind of a loop's reviewer (default: detected)")
     .option('--reviewer-session <target>', "the pane of a loop's reviewer")
     .option('--max-rounds <number>', 'how many reviews a loop may take (default: 3)', wholeNumber)

@@ -42,11 +42,7 @@ export function addToken(program: Command): void {
     .addOption(choice('--role <role>', 'what it may do', CREDENTIAL_ROLES).makeOptionMandatory())
     .option('--name <name>', 'a label; for a bridge, the name that it must go by')
     .option('--job <id>', 'with --role job: the job, whose present attempt it reports for')
-    .option(
-      '--pane <target>',
-      'with --role orchestrator: only this pane; repeat it for more',
-      repeated,
-    )
+    .option('--pane <target>', 'with --role orchestrator: only this pane (repeatable)', repeated)
     .action(create);
   clientCommand(token, 'list', 'list the tokens that were made here').action(list);
   clientCommand(token, 'revoke <id>', 'end a token, and its connections').action(revoke);

@@ -28,11 +28,7 @@ async function run(ids: string[], flags: Flags): Promise<void> {
 }
 
 export function addWait(program: Command): void {
-  const command = clientCommand(
-    program,
-    'wait [ids...]',
-    'wait for jobs and exit with their outcome',
-  )
+  const command = clientCommand(program, 'wait [ids...]', 'wait for jobs to end')
     .option('--group <name>', 'every job of this group, including those added meanwhile')
     .option('--any', 'stop at the first job that ends');
   addWaitFlags(command)

@@ -34,18 +34,10 @@ export function addBrokerFlags(command: Command): Command {
     .option('--port <number>', 'the MQTT port; 0 picks a free one', port, 1883)
     .option('--bind <address>', 'the address to listen on', '127.0.0.1')
     .option('--ws-port <number>', 'a port for MQTT over WebSocket; wss with --tls-cert', port)
-    .option(
-      '--ws-origin <origin>',
-      'a web origin whose pages may connect; repeat it for several',
-      origins,
-    )
+    .option('--ws-origin <origin>', 'a web origin whose pages may connect (repeatable)', origins)
     .option('--tls-cert <file>', 'the certificate chain, in PEM')
     .option('--tls-key <file>', 'its private key, in PEM')
-    .option(
-      '--tls-port <number>',
-      `the port for MQTT over TLS (default: ${DEFAULT_TLS_PORT})`,
-      port,
-    )
+    .option('--tls-port <number>', `the TLS port (default: ${DEFAULT_TLS_PORT})`, port)
     .option('--allow-plaintext', 'let tokens and prompts leave this machine without TLS')
     .option('--require-auth', 'ask for a token on loopback too');
 }

@@ -18,10 +18,7 @@ export function clientCommand(parent: Command, usage: string, summary: string): 
     .optionsGroup('Options:');
 }
 
-export const KEY_FLAG = [
-  '--key <key>',
-  'with the same key it is done once, however often it is run',
-] as const;
+export const KEY_FLAG = ['--key <key>', 'the same key does it once, however often run'] as const;
 
 export function choice(flags: string, help: string, values: readonly string[]): Option {
   return new Option(flags, help).choices(values);

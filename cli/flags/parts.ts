@@ -28,6 +28,10 @@ function name(text: string): string {
   throw new InvalidArgumentError(`A name is ${NAME_RULE}.`);
 }
 
+function sockets(paths: string, earlier: string[] = []): string[] {
+  return [...earlier, ...paths.split(delimiter).filter(Boolean)];
+}
+
 /** Gives every flag its variable: `--tmux-socket` is `JOBWIRE_TMUX_SOCKET`. */
 class PartCommand extends Command {
   override addOption(option: Option): this {
@@ -74,17 +78,11 @@ export function addMultiplexerFlags(command: Command): Command {
     .option('--herdr-session <name>', 'a named herdr session')
     .option(
       '--tmux-socket <path>',
-      "a tmux server to watch; repeat it for several (default: tmux's own)",
-      (path: string, earlier: string[] = []) => [
-        ...earlier,
-        ...path.split(delimiter).filter(Boolean),
-      ],
+      "a tmux server to watch (repeatable; default: tmux's own)",
+      sockets,
     );
 }
 
 export function addBrokerAddressFlag(command: Command): Command {
-  return command.option(
-    '--broker <url>',
-    'the broker (default: JOBWIRE_URL, or mqtt://127.0.0.1:1883)',
-  );
+  return command.option('--broker <url>', '(default: JOBWIRE_URL, or mqtt://127.0.0.1:1883)');
 }

@@ -20,7 +20,7 @@ export function addRegistryFlags(command: Command): Command {
     .option('--keep <duration>', 'delete final jobs after this (default: never)', duration)
     .option(
       '--quota <number>',
-      'the most unfinished jobs that bare reports may create',
+      'the most unfinished jobs that reports create',
       wholeNumber,
       10_000,
     );

@@ -94,10 +94,8 @@ function spool(
   try {
     const workdir = workdirOf(options);
     if (!workdir) return { why: 'no spool of this job is in or above this folder' };
-    return {
-      path: writeToSpool(resolve(workdir), options.jobId, id, payload),
-      workdir: resolve(workdir),
-    };
+    const folder = resolve(workdir);
+    return { path: writeToSpool(folder, options.jobId, id, payload), workdir: folder };
   } catch (error) {
     return { why: `the spool cannot be written (${whyUnwritten(error)})` };
   }

@@ -86,14 +86,13 @@ export class Signals {
   }
 }
 
+type Locate = (target: string) => Promise<{ pane: string; target: string }>;
+
 export class Members {
   readonly #requests: Requests;
-  readonly #locate: (target: string) => Promise<{ pane: string; target: string }>;
+  readonly #locate: Locate;
 
-  constructor(
-    requests: Requests,
-    locate: (target: string) => Promise<{ pane: string; target: string }>,
-  ) {
+  constructor(requests: Requests, locate: Locate) {
     this.#requests = requests;
     this.#locate = locate;
   }

@@ -77,7 +77,7 @@ function answerWith(context: Context, jobId: string, { name, origin }: Command):
   // A submitter that names the job's id writes its token anew each time.
   if (name === 'submit' && origin.credential && origin.job_id === jobId && job.phase !== 'final')
     issue(context, job, origin.credential);
-  return { result: sendableStateOf(job) };
+  return { result: sendableStateOf(job).state };
 }
 
 /** J13: carries out a command once per key. A refusal decides nothing, so it uses up no key. */

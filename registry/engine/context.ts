@@ -14,7 +14,7 @@ import { Batch } from './batch.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { JobTable } from './job-table.ts';
 import type { StoredMember } from './members.ts';
-import { type Agent, type Counters, type Effects, type Hold, KINDS } from './records.ts';
+import { type Agent, Counters, type Effects, type Hold, KINDS } from './records.ts';
 import { Table } from './table.ts';
 import { Undo } from './undo.ts';
 
@@ -39,14 +39,7 @@ export interface Settings {
 
 /** The live records in memory, and the batch that the next commit will hold. */
 export class Context {
-  readonly counters: Counters = {
-    meshMs: 0,
-    wallMs: 0,
-    alertSeq: 0,
-    historySeq: 0,
-    rank: 0,
-    effects: 0,
-  };
+  readonly counters = new Counters();
   /** The time of the pass under way. Rules get it as an argument. */
   now: Now = { meshMs: 0, wallMs: 0 };
   readonly undo = new Undo();

@@ -32,12 +32,12 @@ export interface Effects {
   readonly messages: readonly Publication[];
 }
 
-export interface Counters {
-  meshMs: number;
+export class Counters {
+  meshMs = 0;
   /** When they were saved. */
-  wallMs: number;
-  alertSeq: number;
-  historySeq: number;
-  rank: number;
-  effects: number;
+  wallMs = 0;
+  alertSeq = 0;
+  historySeq = 0;
+  rank = 0;
+  effects = 0;
 }

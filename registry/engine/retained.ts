@@ -35,7 +35,7 @@ export function retainedChanges(
   const cleared = gone.map((topic) => ({ topic, payload: '', retain: true }));
   const set: Publication[] = [];
   if (!after) return { set, cleared };
-  const state = after.revision === before?.revision ? null : JSON.stringify(sendableStateOf(after));
+  const state = after.revision === before?.revision ? null : sendableStateOf(after).json;
   for (const [topic, bridge] of has) {
     const isOrderKnown = had.has(topic) && after.orderRevision === before?.orderRevision;
     const payload = bridge === null ? state : !isOrderKnown && encode(orderTo(bridge, after));

@@ -52,11 +52,11 @@ export const QUERIES: {
     client: string,
   ) => Promise<QueryResults[Name]>;
 } = {
-  status: async (store, { job_id }) => sendableStateOf(await jobOf(store, job_id)),
+  status: async (store, { job_id }) => sendableStateOf(await jobOf(store, job_id)).state,
 
   list: async (store, { group, status, after }) => {
     const jobs = await store.scan<Job>(JOB, group ?? null, after, PAGE_ITEMS);
-    const rows = jobs.map((job) => ({ rank: job.rank, state: sendableStateOf(job) }));
+    const rows = jobs.map((job) => ({ rank: job.rank, state: sendableStateOf(job).state }));
     const { items, next } = pageOf(rows, (row) => row.rank);
     const states = items.map((row) => row.state);
     return { items: states.filter((state) => !status || state.status === status), next };

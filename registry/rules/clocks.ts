@@ -1,5 +1,5 @@
 import type { Limits } from '../../protocol/limits.ts';
-import { blockerOf, isHeld, type Job, type Now, paneOf } from './job.ts';
+import { blockerOf, changed, isHeld, type Job, type Now, paneOf } from './job.ts';
 import { type ClockName, isOpen, PHASES } from './phases.ts';
 
 /** After a transport error only a report confirms, and it gets this long (D5). */
@@ -55,9 +55,10 @@ function runningClocks(job: Job): ClockName[] {
 }
 
 export function advanceClocks(job: Job, now: Now): Job {
+  if (now.meshMs === job.clockedAtMs) return job;
   const elapsedMs = { ...job.elapsedMs };
   for (const clock of runningClocks(job)) elapsedMs[clock] += now.meshMs - job.clockedAtMs;
-  return { ...job, elapsedMs, clockedAtMs: now.meshMs };
+  return changed(job, { elapsedMs, clockedAtMs: now.meshMs });
 }
 
 export function leftMsOf(job: Job, clock: ClockName): number {
@@ -90,8 +91,10 @@ export function needsProbe(job: Job, clock: ClockName): boolean {
 
 /** The witnessed time at which `expire` has something to do. */
 export function dueAtMs(job: Job): number {
-  const clocks = decidingClocks(job)
-    .filter((clock) => !(job.probe === 'asked' && needsProbe(job, clock)))
-    .map((clock) => job.clockedAtMs + leftMsOf(job, clock));
-  return Math.min(...clocks, ...job.openRequests.map((request) => request.dueAtMs));
+  let atMs = Math.min(...job.openRequests.map((request) => request.dueAtMs));
+  for (const clock of decidingClocks(job)) {
+    if (job.probe !== 'asked' || !needsProbe(job, clock))
+      atMs = Math.min(atMs, job.clockedAtMs + leftMsOf(job, clock));
+  }
+  return atMs;
 }

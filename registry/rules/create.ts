@@ -33,12 +33,13 @@ function newJob({ body, origin, rank, defaults, bridge, leg }: Submission, now: 
   const work = workOf(options, run !== undefined);
   const at = timestampOf(now);
   const { host, folder } = origin;
+  const digest = body.id === undefined ? null : digestOfCommand('submit', body);
   const { parent = null, promptOf = null, inputs = [] } = leg ?? {};
   return {
     id: origin.job_id,
     rank,
     options,
-    origin: { at, host, folder, digest: digestOfCommand('submit', body), parent, promptOf },
+    origin: { at, host, folder, digest, parent, promptOf },
     phase: 'after',
     work,
     outcome: null,
@@ -82,7 +83,7 @@ export function adopt(job_id: string, rank: number, defaults: Limits, now: Now):
   const body = commandSchemas.submit.parse({ prompt: '-' });
   const origin = { job_id, host: '', folder: null };
   const job = newJob({ body, origin, rank, defaults, bridge: null }, now);
-  return { ...job, phase: 'handed', origin: { ...job.origin, host: null, digest: null } };
+  return { ...job, phase: 'handed', origin: { ...job.origin, host: null } };
 }
 
 export function isAdopted(job: Job): boolean {

@@ -7,6 +7,7 @@ import {
   type Attempt,
   assignmentOf,
   type Checkpoints,
+  changed,
   type EarlierAttempt,
   hasPrompt,
   type Input,
@@ -46,11 +47,11 @@ export function newPaneWork({ target, fresh, nudge }: Job['options'], claims: nu
 }
 
 function attempt(job: Job, change: Partial<Attempt>): Job {
-  return { ...job, attempt: { ...job.attempt, ...change } };
+  return changed(job, { attempt: { ...job.attempt, ...change } });
 }
 
 function pane(job: Job, change: Partial<PaneWork>): Job {
-  return job.work.kind === 'pane' ? { ...job, work: { ...job.work, ...change } } : job;
+  return job.work.kind === 'pane' ? changed(job, { work: { ...job.work, ...change } }) : job;
 }
 
 function assignment(job: Job, change: Partial<PaneAssignment>): Job {
@@ -64,9 +65,10 @@ function pending(job: Job, change: Partial<PaneWork['pending']>): Job {
 }
 
 function reset(job: Job, ...clocks: readonly ClockName[]): Job {
+  if (clocks.every((clock) => job.elapsedMs[clock] === 0)) return job;
   const elapsedMs = { ...job.elapsedMs };
   for (const clock of clocks) elapsedMs[clock] = 0;
-  return { ...job, elapsedMs };
+  return changed(job, { elapsedMs });
 }
 
 function start(job: Job, _event: object, at: string): Job {
@@ -79,7 +81,7 @@ type Closing = Pick<Outcome, 'status' | 'reason'> & { late?: boolean };
 function close(job: Job, { status, reason, late = false }: Closing, at: string): Job {
   const outcome = { status, reason, at, late, revisedFrom: job.outcome?.status ?? null };
   const unblocked = pane(attempt(job, { permission: null }), { usageLimit: null });
-  return { ...reset(unblocked, 'reconcile'), outcome };
+  return changed(reset(unblocked, 'reconcile'), { outcome });
 }
 
 function beginAttempt(job: Job, e: { before: EarlierAttempt; queuePlace: number }): Job {
@@ -136,7 +138,7 @@ const ON_MOVE = {
   retried: (job: Job, e: { before: EarlierAttempt; queuePlace: number }): Job => {
     const { fresh, nudge } = job.options;
     const next = pending(pane(beginAttempt(job, e), { typed: null }), { fresh, nudge });
-    return { ...next, elapsedMs: ZERO_CLOCKS };
+    return changed(next, { elapsedMs: ZERO_CLOCKS });
   },
   run_again: (job: Job, e: { before: EarlierAttempt; queuePlace: number }, at: string): Job =>
     start(beginAttempt(job, e), e, at),
@@ -145,18 +147,18 @@ const ON_MOVE = {
 
 /** The events that leave the phase as it is. */
 const ON_FACT = {
-  evidence_taken: (job: Job, e: { kind: EvidenceKind; why?: Why }, at: string): Job => {
-    return { ...job, evidence: { kind: e.kind, at, why: e.why ?? null } };
-  },
+  evidence_taken: (job: Job, e: { kind: EvidenceKind; why?: Why }, at: string): Job =>
+    changed(job, { evidence: { kind: e.kind, at, why: e.why ?? null } }),
   described: (job: Job, { detail }: { detail: Why | null }): Job => attempt(job, { detail }),
   clock_reset: (job: Job, e: { clock: ClockName }): Job => reset(job, e.clock),
-  probed: (job: Job, { probe }: Pick<Job, 'probe'>): Job => ({ ...job, probe }),
-  key_used: (job: Job, e: { key: string }): Job => ({ ...job, keys: [...job.keys, e.key] }),
+  probed: (job: Job, { probe }: Pick<Job, 'probe'>): Job => changed(job, { probe }),
+  key_used: (job: Job, e: { key: string }): Job => changed(job, { keys: [...job.keys, e.key] }),
   credential_issued: (job: Job, e: { id: string }): Job =>
-    attempt({ ...job, credentials: [...job.credentials, e.id] }, { hasCredential: true }),
+    attempt(changed(job, { credentials: [...job.credentials, e.id] }), { hasCredential: true }),
 
   // What the agent says
-  progressed: (job: Job): Job => attempt(reset(job, 'idle', 'stall'), { stalled: false }),
+  progressed: (job: Job): Job =>
+    reset(job.attempt.stalled ? attempt(job, { stalled: false }) : job, 'idle', 'stall'),
   stalled: (job: Job): Job => attempt(job, { stalled: true }),
   news_reported: (
     job: Job,
@@ -165,12 +167,10 @@ const ON_FACT = {
   result_reported: (job: Job, e: Pick<Attempt, 'detail' | 'data'>, at: string): Job =>
     attempt(start(job, e, at), { detail: e.detail, data: e.data }),
   permission_answered: (job: Job): Job => attempt(job, { permission: null }),
-  usage_reported: (job: Job, e: { attempt: number; usage: Usage }): Job => {
-    return { ...job, usage: job.usage.with(e.attempt - 1, e.usage) };
-  },
-  request_opened: (job: Job, e: { approvals: readonly Approval[]; open: OpenRequest }): Job => {
-    return { ...job, approvals: e.approvals, openRequests: [...job.openRequests, e.open] };
-  },
+  usage_reported: (job: Job, e: { attempt: number; usage: Usage }): Job =>
+    changed(job, { usage: job.usage.with(e.attempt - 1, e.usage) }),
+  request_opened: (job: Job, e: { approvals: readonly Approval[]; open: OpenRequest }): Job =>
+    changed(job, { approvals: e.approvals, openRequests: [...job.openRequests, e.open] }),
   request_settled: (
     job: Job,
     { id, status, reason }: { id: string } & Pick<Approval, 'status' | 'reason'>,
@@ -185,35 +185,33 @@ const ON_FACT = {
   beat_heard: (job: Job, { beat }: { beat: Beat }): Job => {
     if (job.work.kind !== 'headless') return job;
     const hadUnstoredInput = job.work.hadUnstoredInput || beat.unstored_input === true;
-    return { ...job, work: { ...job.work, lastBeat: beat.seq, hadUnstoredInput } };
+    return changed(job, { work: { ...job.work, lastBeat: beat.seq, hadUnstoredInput } });
   },
   checkpointed: (job: Job, e: { checkpoints: Checkpoints }): Job => {
     if (job.work.kind !== 'headless') return job;
     const checkpoints = { ...job.work.checkpoints, [job.attempt.number]: e.checkpoints };
-    return { ...job, work: { ...job.work, checkpoints } };
+    return changed(job, { work: { ...job.work, checkpoints } });
   },
 
   // Other jobs
   dependent_added: (job: Job, e: { id: string }): Job => {
     const sealed = job.sealed || job.phase !== 'final';
-    return { ...job, sealed, dependents: [...job.dependents, e.id] };
+    return changed(job, { sealed, dependents: [...job.dependents, e.id] });
   },
   answer_received: (job: Job, { input }: { input: Input }): Job => {
     const awaiting = job.awaiting.filter((id) => id !== input.jobId);
-    return { ...job, awaiting, inputs: [...job.inputs, input] };
+    return changed(job, { awaiting, inputs: [...job.inputs, input] });
   },
   paths_refused: (job: Job, e: { why: Why }): Job =>
     attempt(job, { detail: e.why, waitedForPaths: true }),
   pool_counted: (job: Job, e: { empty: boolean }): Job =>
     reset(pane(job, { poolEmpty: e.empty }), 'ready'),
-  loop_moved: (job: Job, e: { loop: LoopWork; deadlineMs: number }): Job => {
-    return { ...job, work: e.loop, elapsedMs: { ...job.elapsedMs, deadline: e.deadlineMs } };
-  },
+  loop_moved: (job: Job, e: { loop: LoopWork; deadlineMs: number }): Job =>
+    changed(job, { work: e.loop, elapsedMs: { ...job.elapsedMs, deadline: e.deadlineMs } }),
 
   // Its bridge and its pane
-  bridge_changed: (job: Job, { bridge }: Pick<Job, 'bridge'>): Job => {
-    return { ...job, bridge, probe: 'none' };
-  },
+  bridge_changed: (job: Job, { bridge }: Pick<Job, 'bridge'>): Job =>
+    changed(job, { bridge, probe: 'none' }),
   pane_assigned: (job: Job, e: { pane: string; held: boolean; target: string | null }): Job => {
     const unseen = { condition: null, why: '', free: false, agentAway: false, seenBy: null };
     const assigned = { pane: e.pane, held: e.held, owned: false, ...unseen };
@@ -263,5 +261,5 @@ export function evolve(job: Job, event: JobEvent, at: string): Job {
   if (!(event.type in MOVES)) return next;
   const move = event.type as Move;
   if (!canMove(job, move)) throw new Error(`"${move}" cannot move a job that is ${job.phase}.`);
-  return { ...next, phase: MOVES[move].to };
+  return changed(next, { phase: MOVES[move].to });
 }

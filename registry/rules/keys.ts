@@ -24,14 +24,17 @@ const COUNTED_DEFAULTS = new Set(
 
 /** A field that a later release adds with a default must not change the digest of an old command. */
 export function withoutDefaults(schema: z.core.$ZodType, value: unknown): unknown {
+  if (typeof value !== 'object' || !value) return value;
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault)
     return withoutDefaults(schema.unwrap(), value);
-  if (!(schema instanceof z.ZodObject) || typeof value !== 'object' || !value) return value;
+  if (!(schema instanceof z.ZodObject)) return value;
   const fields = Object.entries(value).flatMap(([name, inner]) => {
     const field = schema.shape[name];
-    const isDefault =
-      field instanceof z.ZodDefault && isDeepStrictEqual(inner, field.def.defaultValue);
-    return isDefault && !COUNTED_DEFAULTS.has(name) ? [] : [[name, withoutDefaults(field, inner)]];
+    const isLeftOut =
+      !COUNTED_DEFAULTS.has(name) &&
+      field instanceof z.ZodDefault &&
+      isDeepStrictEqual(inner, field.def.defaultValue);
+    return isLeftOut ? [] : [[name, withoutDefaults(field, inner)]];
   });
   return Object.fromEntries(fields);
 }

@@ -142,12 +142,18 @@ function judge(job: Job, report: Report, sent: Report, attempt: number, now: Now
 
 /** `seen` tells whether a report with the same fingerprint came before. */
 export function applyReport(job: Job, sent: Report, seen: boolean, now: Now): Step {
-  const noted = { type: 'noted', kind: 'report', fingerprint: fingerprintOf(sent) } as const;
+  const fingerprint = fingerprintOf(sent);
+  const noted: Events = {
+    type: 'noted',
+    kind: 'report',
+    fingerprint,
+    report: seen ? undefined : sent,
+  };
   if (seen) return decide(job, now, noted, judged('duplicate'));
   const report = meaningOf(sent, job);
   const attempt = attemptMeantBy(job, report);
   return decide(job, now, [
-    { ...noted, report: sent },
+    noted,
     isResult(report) && withdrawRetry(job, attempt),
     (present) => recordUsage(present, attempt, report.usage),
     (present) => judge(present, report, sent, attempt, now),

@@ -82,14 +82,14 @@ export function stateOf(job: Job): JobState {
   };
 }
 
-function fits(state: JobState): boolean {
-  return Buffer.byteLength(JSON.stringify(state)) <= MAX_STATE_BYTES;
-}
-
 /** Two reports that each fit in a message may make a state that does not. History keeps them whole. */
-export function sendableStateOf(job: Job): JobState {
-  const whole = stateOf(job);
-  if (fits(whole)) return whole;
-  const brief = { ...whole, detail: whole.detail && shortened(whole.detail), shortened: true };
-  return fits(brief) ? brief : { ...brief, data: null };
+export function sendableStateOf(job: Job): { state: JobState; json: string } {
+  let state = stateOf(job);
+  for (;;) {
+    const json = JSON.stringify(state);
+    if (Buffer.byteLength(json) <= MAX_STATE_BYTES || (state.shortened && !state.data))
+      return { state, json };
+    const detail = state.detail && shortened(state.detail);
+    state = state.shortened ? { ...state, data: null } : { ...state, detail, shortened: true };
+  }
 }

@@ -91,7 +91,7 @@ describe.concurrent('liveness', () => {
       for (let at = 0; at < 10; at++) {
         if (herdr)
           herdr.addPane({ name: `a${at}`, cwd: world.workdir, ...recorded('claude/120/idle') });
-        else await world.session(`a${at}`, 'cat');
+        else await world.session(`a${at}`, 'sed -n s/^That.is.all/Working/p');
       }
       await world.up('--no-bridge');
       const bridge = await world.start('bridge').ready();

@@ -17,7 +17,7 @@ function outcomesOf(entry: HistoryEntry, before: HistoryEntry | undefined): (str
     `report: ${entry.outcome}`,
     entry.report?.spool_age_ms !== undefined && 'report: from the spool',
     /the bridge restarted|was revoked/.test(note) && 'claim revoked',
-    /by an earlier start/.test(note) && 'claim left to an earlier run',
+    /by an earlier start/.test(note) && 'claim left to an earlier start',
   ];
 }
 

@@ -48,7 +48,7 @@ export const OUTCOMES = [
   'prompt typed',
   'job queued',
   'claim revoked',
-  'claim left to an earlier run',
+  'claim left to an earlier start',
   'bridge replaced',
   'standby took over',
   'stale commit refused',

@@ -63,10 +63,8 @@ function resolve({ rows, failure, settling, everAnswered }: Scene, target: strin
     if (failure.kind !== 'down' || (everAnswered && settling)) return unsure(failure.why);
     return absent(`${failure.why}. Start it, or give --herdr-session or --herdr-socket.`);
   }
-  const matches = rows.filter(
-    ({ record }) =>
-      target === `herdr:${record.pane_id}` || (record.name && target === `herdr:${record.name}`),
-  );
+  const name = target.slice('herdr:'.length);
+  const matches = rows.filter(({ record }) => record.pane_id === name || record.name === name);
   if (matches.length > 1) {
     const targets = matches.map(({ record }) => `herdr:${record.pane_id}`).join(', ');
     return absent(`${target} names several agents. Use one of ${targets}.`);

@@ -69,12 +69,7 @@ class Tmux implements Multiplexer {
     askedIds: ReadonlySet<string> | null = ownedIds,
   ): Promise<Sight> {
     const freshIds = this.withJustTyped(askedIds);
-    const views = await Promise.all(
-      this.servers.map(async (screens) => ({
-        server: screens.server,
-        ...(await screens.survey(freshIds)),
-      })),
-    );
+    const views = await Promise.all(this.servers.map((screens) => screens.survey(freshIds)));
     const known = this.remember(views);
     const listed = new Set(views.flatMap(({ rows }) => rows.map(idOf)));
     const missing = [...ownedIds].some((id) => id.startsWith('tmux/') && !listed.has(id));
@@ -130,7 +125,7 @@ class Tmux implements Multiplexer {
     return new Set([...(freshIds ?? []), ...this.keysAtMs.keys()]);
   }
 
-  private remember(views: readonly (Survey & { server: TmuxServer })[]): Map<string, Known> {
+  private remember(views: readonly Survey[]): Map<string, Known> {
     const known = new Map<string, Known>();
     for (const { server, shown } of views) {
       for (const [id, one] of shown) known.set(id, knownOf(server, one, this.known.get(id)));

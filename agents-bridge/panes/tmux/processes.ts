@@ -44,15 +44,11 @@ export class ProcessTable {
       timeout: 5000,
     });
     const rows = stdout.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+(-?\d+)\s+[^Z\s]\S*\s+(.*)$/gm);
-    return new ProcessTable(
-      Array.from(rows, ([, pid, parent, group, foreground, commandLine = '']) => ({
-        pid: Number(pid),
-        parent: Number(parent),
-        group: Number(group),
-        foreground: Number(foreground),
-        commandLine,
-      })),
-    );
+    const processes = Array.from(rows, (row) => {
+      const [pid = 0, parent = 0, group = 0, foreground = 0] = row.slice(1, 5).map(Number);
+      return { pid, parent, group, foreground, commandLine: row[5] ?? '' };
+    });
+    return new ProcessTable(processes);
   }
 
   commandLineOf(pid: number): string | undefined {

@@ -11,6 +11,7 @@ export interface Shown extends Capture {
 }
 
 export interface Survey {
+  readonly server: TmuxServer;
   readonly rows: readonly Row[];
   /** By `idOf`. A screen that could not be read is left out: it must not pass for a still one. */
   readonly shown: ReadonlyMap<string, Shown>;
@@ -67,7 +68,7 @@ export class Screens {
     this.rows = new Set(rows);
     this.restless = paneIdsOf(changed);
     this.lookedAtS = nowS;
-    return { ...listing, rows, shown };
+    return { ...listing, server: this.server, rows, shown };
   }
 }
 

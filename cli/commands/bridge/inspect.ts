@@ -43,11 +43,7 @@ async function run(target: string, _flags: Flags, command: Command): Promise<voi
 }
 
 export function addInspect(bridge: Command): void {
-  clientCommand(
-    bridge,
-    'inspect <target>',
-    'show what the bridge makes of a pane, and which rules matched',
-  )
+  clientCommand(bridge, 'inspect <target>', 'show what the bridge makes of a pane, and why')
     .option('--agent <kind>', 'read it with this profile')
     .addHelpText(
       'after',

@@ -4,7 +4,11 @@ import { split } from 'shlex';
 import { listOf, textOf } from '../../../agents-bridge/headless/decoders/fields.ts';
 import { AGENT_HOOKS, HOOK_AGENTS } from '../../../agents-bridge/hooks/agents.ts';
 import { isOurs } from '../../../agents-bridge/hooks/entries.ts';
-import { type HookTarget, settingsPath } from '../../../agents-bridge/hooks/settings.ts';
+import {
+  type HookTarget,
+  settingsPath,
+  stepsToSwitchOn,
+} from '../../../agents-bridge/hooks/settings.ts';
 import { SettingsFile } from '../../../agents-bridge/hooks/settings-file.ts';
 import { formatDuration } from '../../../protocol/durations.ts';
 import { type Finding, finding } from './finding.ts';
@@ -36,7 +40,7 @@ function reinstall(file: SettingsFile, target: HookTarget, words: readonly strin
 }
 
 function judge(file: SettingsFile, target: HookTarget): Finding | undefined {
-  const { path, document } = file;
+  const { path } = file;
   const perEvent = AGENT_HOOKS[target.agent].events.map((event) => ourCommands(file, event));
   const commands = perEvent.flat().map((command) => split(command));
   if (!commands[0]) return undefined;
@@ -44,13 +48,8 @@ function judge(file: SettingsFile, target: HookTarget): Finding | undefined {
   const programs = commands.flatMap((words) => words.slice(0, words.indexOf('hook')));
   const stale = judgePrograms(path, programs, fix);
   if (stale) return stale;
-  if (
-    document.get(['disableAllHooks']) === true ||
-    document.get(['hooksConfig', 'enabled']) === false
-  ) {
-    const switches = 'Remove "disableAllHooks" or "hooksConfig.enabled" from it.';
-    return finding('warning', `${path} switches all hooks off.`, switches);
-  }
+  const [switchOn] = stepsToSwitchOn(file);
+  if (switchOn) return finding('warning', `${path} switches all hooks off.`, switchOn);
   if (perEvent.some((ours) => ours.length === 0))
     return finding('warning', `${path} lacks some of the hooks.`, fix);
   return finding('ok', `${target.agent}, in ${path}`);

@@ -42,16 +42,13 @@ export async function checkMcp(): Promise<Finding[]> {
 }
 
 export function checkService(): Finding[] {
-  return Object.entries({ systemd: systemd(), launchd: launchd() }).flatMap(
-    ([name, supervisor]) => {
-      const argv = installedArgv(supervisor);
-      if (!argv) return [];
-      const fix = shellLine(['jobwire', 'service', 'install', '--manager', name, ...argv.slice(3)]);
-      return (
-        judgePrograms(supervisor.path, argv.slice(0, 2), fix) ?? finding('ok', supervisor.path)
-      );
-    },
-  );
+  const supervisors = Object.entries({ systemd: systemd(), launchd: launchd() });
+  return supervisors.flatMap(([name, supervisor]) => {
+    const argv = installedArgv(supervisor);
+    if (!argv) return [];
+    const fix = shellLine(['jobwire', 'service', 'install', '--manager', name, ...argv.slice(3)]);
+    return judgePrograms(supervisor.path, argv.slice(0, 2), fix) ?? finding('ok', supervisor.path);
+  });
 }
 
 /** A mesh outlives its Node, and goes on typing that path into the note of each prompt. */

@@ -56,10 +56,8 @@ function upFlagsOf(up: Command, words: readonly string[]): Map<string, (string |
     const name = option.name();
     const all = name === 'tmux-socket' ? (up.opts().tmuxSocket as string[]) : values;
     const isPath = /<(file|path|folder)>/.test(option.flags);
-    flags.set(
-      name,
-      all.map((value) => (isPath && value ? resolve(value) : value)),
-    );
+    const absolute = all.map((value) => (isPath && value ? resolve(value) : value));
+    flags.set(name, absolute);
   }
   topicsOf({ prefix: flags.get('prefix')?.at(-1) });
   if (flags.has('no-bridge')) return flags;
