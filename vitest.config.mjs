@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 // The process tests mostly wait for the mesh's clocks, so a few share a core.
-const maxWorkers = Math.min(6, availableParallelism());
+const maxWorkers = Math.min(8, 2 * availableParallelism() + 1);
 const common = {
   testTimeout: 120_000,
   hookTimeout: 60_000,

@@ -23,6 +23,25 @@ test('--id names a job for every command, and stands for one content', async ({ 
   expect(await world.cli('output', 'lexer')).toMatchObject({ code: 0, stdout: 'Done' });
   await world.reaches('parser', { status: 'pending', reason: null });
 
+  for (const [command, ...flags] of [
+    ['status'],
+    ['explain'],
+    ['logs'],
+    ['cancel'],
+    ['retry'],
+    ['resolve', '--completed'],
+    ['wait'],
+  ]) {
+    const { code, stdout } = await world.cli(command, 'parser', ...flags, '--json');
+    expect([command, code, stdout]).toEqual([command, 0, expect.stringContaining('"parser"')]);
+  }
+  const token = await world.cli('token', 'create', '--role', 'job', '--job', 'parser', '--json');
+  expect(token.json.job_id).toBe('parser');
+  expect((await world.cli('open', 'parser', '--print')).stdout).toContain('job=parser');
+  expect(
+    (await world.cli('ask', '--job', 'parser', '--attempt', '2', '--detail', 'May I?')).code,
+  ).toBe(5);
+
   const run = () => world.cli('run', '--id', 'once', '--', 'sh', '-c', 'echo ran >> ran.txt');
   expect([(await run()).code, (await run()).code]).toEqual([0, 0]);
   expect(readFileSync(join(world.workdir, 'ran.txt'), 'utf8')).toBe('ran\n');

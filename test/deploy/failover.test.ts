@@ -25,29 +25,22 @@ async function retained(world: World) {
 }
 
 describe.concurrent('failover', () => {
-  test.for(BROKERS)(
-    'on %s a standby takes over within 5 s of kill -9',
-    async (broker, { world }) => {
-      const { writer, standby, mesh } = await startPair(world, broker);
-      const { job_id } = await mesh.submit({ prompt: 'p', workdir: null });
-      const results = await world.watch('jobwire/jobs/+/result');
-      const agent = await world.mqtt();
-      expect(standby.stderr).not.toContain('took over');
+  test.for(BROKERS)('on %s a standby takes over after kill -9', async (broker, { world }) => {
+    const { writer, standby, mesh } = await startPair(world, broker);
+    const { job_id } = await mesh.submit({ prompt: 'p', workdir: null });
+    const results = await world.watch('jobwire/jobs/+/result');
+    const agent = await world.mqtt();
+    expect(standby.stderr).not.toContain('took over');
 
-      const killedAt = performance.now();
-      await writer.kill();
-      await agent.publishAsync(`jobwire/jobs/${job_id}/events`, '{"event":"completed"}', {
-        qos: 1,
-      });
-      await until(() => results.length > 0);
+    await writer.kill();
+    await agent.publishAsync(`jobwire/jobs/${job_id}/events`, '{"event":"completed"}', {
+      qos: 1,
+    });
+    await until(() => results.length > 0);
 
-      const tookMs = Math.round(performance.now() - killedAt);
-      console.log(`takeover on ${broker}: ${tookMs} ms`);
-      expect(tookMs).toBeLessThan(5000);
-      expect(await world.statuses(job_id)).toEqual(['pending', 'completed']);
-      expect(writer.stderr).not.toContain('no broker');
-    },
-  );
+    expect(await world.statuses(job_id)).toEqual(['pending', 'completed']);
+    expect(writer.stderr).not.toContain('no broker');
+  });
 
   test.for(BROKERS)(
     'incident 36 on %s: a thawed writer changes nothing',

@@ -4,8 +4,9 @@ import { until } from '../support/processes.ts';
 import { ScriptedAgent } from '../support/scripted-agent.ts';
 import type { World } from '../support/world.ts';
 
-export const HERDRS = ['herdr 0.8.2', 'herdr 0.9'] as const;
-export const BOTH = ['tmux', 'herdr 0.9'] as const;
+// A broker sees no difference between the multiplexers, so Mosquitto is tried with tmux alone.
+export const HERDRS = process.env.JOBWIRE_TEST_BROKER ? [] : ['herdr 0.8.2', 'herdr 0.9'];
+export const BOTH = ['tmux', ...HERDRS.slice(1)];
 
 export async function herdrIn(world: World, backend: string) {
   const herdr = await startHerdrDouble({

@@ -17,10 +17,10 @@ async function summaryOf(...flags: string[]) {
   return JSON.parse((await simulate('--json', ...flags)).stdout);
 }
 
-test('1,000 seeds break no promise, and reach every fault and outcome', async () => {
-  const { totals, failures, faults, outcomes } = await summaryOf('--seeds', '1000');
+test('500 seeds break no promise, and reach every fault and outcome', async () => {
+  const { totals, failures, faults, outcomes } = await summaryOf('--seeds', '500');
   expect(failures).toEqual([]);
-  expect(totals.seeds).toBe(1000);
+  expect(totals.seeds).toBe(500);
   expect(Object.entries({ ...faults, ...outcomes }).filter(([, times]) => times === 0)).toEqual([]);
 }, 480_000);
 

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
+import { connect } from '../../index.ts';
 import { overlapOf } from '../../protocol/scopes.ts';
 import { presenceOf } from '../../registry/rules/presence.ts';
 import { freePort, until } from '../support/processes.ts';
@@ -223,14 +224,16 @@ test('fifty processes race for overlapping paths, and no two grants overlap', as
     pool[at % pool.length],
     pool[(at * 5 + 3) % pool.length],
   ]);
-  const runs = await Promise.all(
-    wishes.map((paths, at) => world.cli('reserve', ...paths, '--as', `agent${at}`, '--json')),
-  );
+  const refusals = new Set<string>();
+  const race = wishes.map(async (paths, at) => {
+    const mesh = await connect({ url: world.url, home: world.home });
+    world.defer(() => mesh.close());
+    const options = { as: `agent${at}`, cwd: world.workdir };
+    return mesh.reservations.reserve(paths, options).catch(({ code }) => refusals.add(code) && []);
+  });
+  const grants = (await Promise.all(race)).flat();
 
-  const grants = runs.filter(({ code }) => code === 0).flatMap(({ jsonLines }) => jsonLines);
-  expect(new Set(runs.filter(({ code }) => code !== 0).map(({ json }) => json.error.code))).toEqual(
-    new Set(['RESERVATION_CONFLICT']),
-  );
+  expect(refusals).toEqual(new Set(['RESERVATION_CONFLICT']));
   expect(new Set(grants.map(({ owner }) => owner)).size).toBeGreaterThan(1);
   expect(
     grants.filter((a) => grants.some((b) => a.owner !== b.owner && overlapOf(a.scope, b.scope))),
