@@ -23,7 +23,8 @@ export default defineConfig({
       {
         test: {
           ...common,
-          name: 'mosquitto',
+          // Projects run in the order of their names, and this one mostly waits.
+          name: 'incidents-on-mosquitto',
           include: ['test/incidents/*.test.ts'],
           env: { JOBWIRE_TEST_BROKER: 'mosquitto' },
         },

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { connect } from '../../index.ts';
+import { connect as connectMesh } from '../../index.ts';
 import { overlapOf } from '../../protocol/scopes.ts';
 import { presenceOf } from '../../registry/rules/presence.ts';
 import { freePort, until } from '../support/processes.ts';
@@ -226,7 +226,7 @@ test('fifty processes race for overlapping paths, and no two grants overlap', as
   ]);
   const refusals = new Set<string>();
   const race = wishes.map(async (paths, at) => {
-    const mesh = await connect({ url: world.url, home: world.home });
+    const mesh = await connectMesh({ url: world.url, home: world.home });
     world.defer(() => mesh.close());
     const options = { as: `agent${at}`, cwd: world.workdir };
     return mesh.reservations.reserve(paths, options).catch(({ code }) => refusals.add(code) && []);
