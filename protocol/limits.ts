@@ -38,8 +38,10 @@ export function optionNameOf(limit: string): keyof LimitOptions {
   return limit.replace(/_(.)/g, (_, first) => first.toUpperCase()) as keyof LimitOptions;
 }
 
+const NAMES = Object.keys(DEFAULT_LIMITS).map((limit) => [limit, optionNameOf(limit)] as const);
+
 /** Only the limits that are set, so that the result can be spread over defaults. */
 export function toLimits(options: LimitOptions): Partial<Limits> {
-  const all = Object.keys(DEFAULT_LIMITS).map((limit) => [limit, options[optionNameOf(limit)]]);
-  return Object.fromEntries(all.filter(([, value]) => value !== undefined));
+  const given = NAMES.filter(([, option]) => options[option] !== undefined);
+  return Object.fromEntries(given.map(([limit, option]) => [limit, options[option]]));
 }
