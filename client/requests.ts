@@ -89,7 +89,7 @@ export class Requests {
       return await this.send(topic, request_id, payload, options, advice);
     } catch (error) {
       if (name !== 'status' || !hasCode(error, 'FORBIDDEN')) throw error;
-      this.#connection.stopAsking();
+      this.#connection.hasToken = false;
       const { job_id } = body as QueryInput<'status'>;
       return (await this.#retainedState(job_id, options.signal)) as QueryResults[Name];
     }

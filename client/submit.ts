@@ -73,7 +73,15 @@ function bodyOf(options: SubmitOptions, workdir: string | undefined): CommandInp
     max_rounds: options.maxRounds,
   };
   return {
-id, prompt, agent, workdir, title, group, nudge, fresh, role,
+    id,
+    prompt,
+    agent,
+    workdir,
+    title,
+    group,
+    nudge,
+    fresh,
+    role,
     target: options.agentSession,
     limits: toLimits(options),
     complete_on: options.completeOn,

@@ -57,7 +57,7 @@ async function connectAsWriter(
   life: Lifetime,
 ): Promise<Connection> {
   const topics = topicsOf(mesh);
-  const connection: Connection = Connection.start({
+  const connection: Connection = new Connection({
     ...mesh,
     clientId: `${REGISTRY_CLIENT_ID}-${await store.identity()}`,
     mayConnect: () => store.holdLease().catch(() => false),

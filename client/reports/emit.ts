@@ -73,7 +73,20 @@ function payloadOf(options: EmitOptions, id: string): string {
   if (isTooDeep({ data }))
     throw badUsage(`The data nests more than ${MAX_JSON_DEPTH} deep. Flatten it.`);
   const timestamp = new Date().toISOString();
-  const payload = encode({ job_id: jobId, id, event, attempt, timestamp, detail, data, result, reason, usage, hook, ask });
+  const payload = encode({
+    job_id: jobId,
+    id,
+    event,
+    attempt,
+    timestamp,
+    detail,
+    data,
+    result,
+    reason,
+    usage,
+    hook,
+    ask,
+  });
   if (Buffer.byteLength(payload) > MAX_MESSAGE_BYTES - COLLECTOR_BYTES) {
     throw badUsage(
       `The report is over the limit of ${MAX_MESSAGE_BYTES} bytes and was not sent. Leave the text in a file and report its path.`,

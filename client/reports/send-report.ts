@@ -7,6 +7,9 @@ import { isResult } from './receipts.ts';
 import { InvalidReport, notAllowed, RefusalWatch } from './refusals.ts';
 
 const ACKNOWLEDGE_MS = 5000;
+const NO_RETAINED = { qos: 1, rh: 2 } as const;
+/** Keeps the subscription to rejections from one report to the next. */
+const stay = (): void => undefined;
 
 function publish(
   connection: Connection,
@@ -37,16 +40,21 @@ export async function sendReport(
     await publish(connection, options, payload);
     return { nameless, watch };
   }
-  const filters = [watch.stateTopic, watch.rejectedTopic];
-  // Not awaited, which keeps a client's reports in the order of its calls.
-  const [mayRead] = filters.map((filter) => connection.trySubscribe(filter, watch.hear));
+  const { stateTopic, rejectedTopic, hear } = watch;
+  // None is awaited, which keeps a client's reports in the order of its calls.
+  for (const handler of [stay, hear])
+    void connection.subscribe(rejectedTopic, handler, NO_RETAINED);
+  // A nameless report may change the state before a later subscription could see that happen.
+  const early = nameless && connection.trySubscribe(stateTopic, hear);
+  const stored = publish(connection, options, payload);
+  const mayRead = early || connection.trySubscribe(stateTopic, hear);
   try {
-    await publish(connection, options, payload);
+    await stored;
     if (await mayRead) await watch.decided();
     // On our broker, whoever may report on a job may also read its state.
     else if (!connection.isForeign) throw notAllowed(connection.topics.of('events', options.jobId));
     return { nameless, watch };
   } finally {
-    for (const filter of filters) connection.unsubscribe(filter, watch.hear);
+    for (const filter of [stateTopic, rejectedTopic]) connection.unsubscribe(filter, hear);
   }
 }

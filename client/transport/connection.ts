@@ -63,22 +63,19 @@ export class Connection {
   readonly #closing = new AbortController();
   /** The connection that is up, or else the last that was. */
   #dialled: Dialled | undefined;
-  #ready = false;
-  #mayAsk = false;
+  isReady = false;
+  /** Whether requests are worth a try: with a token, or on someone else's broker, until refused. */
+  hasToken = false;
   #lastError: unknown = 'no answer';
 
-  private constructor(options: ConnectionOptions) {
+  /** Does not wait for the broker, as `open` does. `onReconnect` tells of the first connection too. */
+  constructor(options: ConnectionOptions) {
     this.topics = topicsOf(options);
     this.address = addressOf(options);
     this.clientId = options.clientId ?? `client-${newId()}`;
     this.#options = options;
     this.closed.addEventListener('abort', () => this.#events.emit('close', this.closed.reason));
     void this.#keepConnected();
-  }
-
-  /** Does not wait for the broker. `onReconnect` tells of the first connection too. */
-  static start(options: ConnectionOptions): Connection {
-    return new Connection(options);
   }
 
   static async open(options: ConnectionOptions): Promise<Connection> {
@@ -111,15 +108,6 @@ export class Connection {
     }
   }
 
-  get isReady(): boolean {
-    return this.#ready;
-  }
-
-  /** Whether requests are worth a try: with a token, or on someone else's broker, until refused. */
-  get hasToken(): boolean {
-    return this.#mayAsk;
-  }
-
   /** Whether the broker is someone else's, as of the last connection. */
   get isForeign(): boolean {
     return this.#dialled?.ours === false;
@@ -128,11 +116,6 @@ export class Connection {
   /** Aborts when the connection is closed for good. */
   get closed(): AbortSignal {
     return this.#closing.signal;
-  }
-
-  /** This login may not even ask for a job's status. */
-  stopAsking(): void {
-    this.#mayAsk = false;
   }
 
   /** Called after each later connection, once the subscriptions are back. Gives the undo. */
@@ -197,20 +180,20 @@ export class Connection {
     handler: Handler,
     terms: Terms = { qos: 1 },
   ): Promise<boolean> {
-    this.#subscriptions.add(filter, handler, terms);
+    // A known filter is asked for again only so that this handler gets the retained message.
+    if (!this.#subscriptions.add(filter, handler, terms) && terms.rh === 2) return true;
     const dialled = this.#dialled;
-    // Asked again even if known, so that this handler too gets the retained message.
     return !dialled || (await ask(dialled, [[filter, terms]])) || !dialled.client.connected;
   }
 
   unsubscribe(filter: string, handler: Handler): void {
-    if (!this.#subscriptions.remove(filter, handler) || !this.#ready) return;
+    if (!this.#subscriptions.remove(filter, handler) || !this.isReady) return;
     this.#dialled?.client.unsubscribe(filter, () => undefined);
   }
 
   async close(): Promise<void> {
-    const wasReady = this.#ready;
-    this.#ready = false;
+    const wasReady = this.isReady;
+    this.isReady = false;
     this.#closing.abort(new JobwireError('MESH_UNREACHABLE', 'The connection was closed.'));
     if (!this.#dialled) return;
     const { client, ended } = this.#dialled;
@@ -234,7 +217,7 @@ export class Connection {
 
   async #send(topic: string, payload: string | Buffer, retain: boolean): Promise<void> {
     const client = this.#dialled?.client;
-    if (!this.#ready || !client) throw this.#whyDown();
+    if (!this.isReady || !client) throw this.#whyDown();
     return withCleanUp((resolve, fail, later) => {
       const send = (over: MqttClient): void => {
         over.publish(topic, payload, { qos: 1, retain }, (error) => {
@@ -298,17 +281,17 @@ export class Connection {
       if (!client.connected || this.#closing.signal.aborted) return;
       const last = this.#dialled;
       if (last?.ours !== ours || last.login.password !== login.password) {
-        this.#mayAsk = !ours || login.password !== undefined;
+        this.hasToken = !ours || login.password !== undefined;
       }
       this.#dialled = dialled;
       await this.#restore(dialled);
       if (!client.connected || this.#closing.signal.aborted) return;
-      this.#ready = true;
+      this.isReady = true;
       for (const outgoing of this.#unacknowledged) outgoing.send(client);
       this.#events.emit('ready');
       await ended;
     } finally {
-      this.#ready = false;
+      this.isReady = false;
       client.stream.destroy();
     }
   }

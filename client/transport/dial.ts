@@ -7,6 +7,7 @@ import { type Address, type MeshOptions, unreachable } from '../settings.ts';
 import { refusedLogin, refusesLogin } from './conversation.ts';
 import { greet } from './greeting.ts';
 import { SESSION_SETTINGS } from './persistent-session.ts';
+import { shareWrites } from './shared-writes.ts';
 import { openStream } from './streams.ts';
 
 /** One connection that a broker has accepted. It never comes back by itself. */
@@ -54,6 +55,7 @@ async function connectAs(options: DialOptions, ours: boolean, login: Login): Pro
     ...(options.persistent && !ours && SESSION_SETTINGS),
   };
   const stream = await openStream(address);
+  shareWrites(stream);
   const client = new MqttClient(() => stream, settings);
   const abort = (): void => void stream.destroy();
   const ended = new Promise<void>((resolve) => client.once('close', resolve));

@@ -17,10 +17,13 @@ export class Subscriptions {
   readonly #exact: Table = new Map();
   readonly #wildcards: Table = new Map();
 
-  add(filter: string, handler: Handler, terms: Terms): void {
+  /** Tells whether that is the filter's first handler. */
+  add(filter: string, handler: Handler, terms: Terms): boolean {
     const table = this.#tableOf(filter);
     const handlers = table.get(filter)?.handlers ?? new Set();
+    const isNew = !table.has(filter);
     table.set(filter, { terms, handlers: handlers.add(handler) });
+    return isNew;
   }
 
   /** Tells whether that was the filter's last handler. */

@@ -77,7 +77,7 @@ export function registryRole(stores: FaultyStore): Role {
   const main = async (): Promise<void> => {
     const store = stores.open();
     const mayConnect = (): Promise<boolean> => store.holdLease().catch(() => false);
-    const wire = Connection.start({ clientId: REGISTRY_CLIENT_ID, mayConnect, noResend: true });
+    const wire = new Connection({ clientId: REGISTRY_CLIENT_ID, mayConnect, noResend: true });
     const link = await linkWithPulse(wire, TOPICS);
     const audit = new RetainedAudit(TOPICS);
     const hear = audit.hear.bind(audit);
