@@ -1,4 +1,5 @@
-export { createDecoder, type StreamEvent } from './agents-bridge/headless/decoders/index.ts';
+export type { StreamEvent } from './agents-bridge/headless/decoders/events.ts';
+export { createDecoder } from './agents-bridge/headless/decoders/index.ts';
 export {
   type GuardOptions,
   guardStream,

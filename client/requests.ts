@@ -22,7 +22,7 @@ import {
 import type { JobState } from '../protocol/state.ts';
 import { newId } from './ids.ts';
 import { onAbort, withCleanUp } from './promises.ts';
-import type { Connection, Handler } from './transport/connection.ts';
+import type { Connection } from './transport/connection.ts';
 
 const RESEND_MS = 1000;
 const ANSWER_MS = 15_000;
@@ -128,7 +128,7 @@ export class Requests {
     const connection = this.#connection;
     const topic = connection.topics.of('state', jobId);
     return withCleanUp((resolve, reject, later) => {
-      const hear: Handler = (_topic, payload) => {
+      const hear = (_topic: string, payload: Buffer): void => {
         const state = parseJson<JobState>(payload);
         if (state) resolve(state);
       };

@@ -3,7 +3,7 @@ import { parseJson } from '../protocol/basics.ts';
 import type { JobState } from '../protocol/state.ts';
 import { notRetained, RETAINED_MS, type Requests } from './requests.ts';
 import { postAnswers } from './spool/answers.ts';
-import type { Connection, Handler } from './transport/connection.ts';
+import type { Connection } from './transport/connection.ts';
 
 /** A retained state follows the SUBACK at once. Without one the job is old, or unknown. */
 const ASK_AFTER_MS = 20;
@@ -48,7 +48,7 @@ export class Wait {
     this.#waiter = waiter;
     const { connection } = parts;
     const topic = connection.topics.of('state', jobId);
-    const hear: Handler = (_topic, payload) => {
+    const hear = (_topic: string, payload: Buffer): void => {
       this.#note(parseJson<JobState>(payload));
       if (payload.length > 0) this.#judge().catch(waiter.reject);
       else this.#refresh();

@@ -1,5 +1,5 @@
 import { closeSync, openSync } from 'node:fs';
-import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { JobwireError, messageOf, orUndefined } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
@@ -36,12 +36,15 @@ const SCHEMA = `
 
 /** How long a process waits for another one to upgrade the file. */
 const OPENING_WAIT_MS = 120_000;
+/** So many small commits stay below the 1,000 pages at which SQLite checkpoints by itself. */
+const COMMITS_PER_CHECKPOINT = 64;
 
 class SqliteStore implements Store {
   readonly description: string;
   readonly warnings: readonly JobwireError[] = [];
   private readonly db: SqliteFile;
   private readonly listeners: (() => void)[] = [];
+  private commits = 0;
   private lock: Lock | undefined;
 
   constructor(
@@ -112,6 +115,9 @@ class SqliteStore implements Store {
       this.remove(commit);
       this.write(commit);
     });
+    // Left to itself SQLite does this inside a commit, and the slowest results take half as long again.
+    if (commit.admits && ++this.commits % COMMITS_PER_CHECKPOINT === 0)
+      setTimeout(() => orUndefined(() => this.db.exec('PRAGMA wal_checkpoint(PASSIVE)')));
   }
 
   async live<Value>(kind: string): Promise<Value[]> {

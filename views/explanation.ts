@@ -112,9 +112,8 @@ export function explanationLines(state: JobState, told: Explanation, nowMs: numb
     const date = new Date(at);
     if (date.toDateString() !== day) lines.push(`  ${paint('dim', date.toDateString())}`);
     day = date.toDateString();
-    lines.push(
-      `  ${date.toTimeString().slice(0, 8)}  ${paragraph(oneLine(text, 600), 12).trimStart()}`,
-    );
+    const said = paragraph(oneLine(text, 600), 12).trimStart();
+    lines.push(`  ${date.toTimeString().slice(0, 8)}  ${said}`);
   }
   if (told.next.length > 0) lines.push('', paint('bold', 'Next'), ...stepLines(told.next, 2));
   return lines;

@@ -11,30 +11,28 @@ export interface HistoryLine {
 
 const MAX_LINES = 20;
 
-const EVIDENCE: ReadonlyMap<string, string> = new Map(
-  Object.entries({
-    submitted: 'its submission',
-    report: 'a report',
-    spooled_report: 'a report collected from its spool',
-    hook: "a report from its agent's hook",
-    working: "herdr's word that the agent was working",
-    busy_marker: 'a busy marker on its screen',
-    output: 'new output in its pane',
-    screen_moved: 'its screen moving on after the prompt',
-    runner: 'word from its runner',
-    typed: 'the typing of its prompt',
-    retry: 'its retry',
-    dialog: 'a dialog on its screen',
-    usage_limit: 'a usage-limit notice on its screen',
-    decision: "a person's decision",
-    review: 'the outcome of its latest round',
-    predecessor: 'the outcome of the job that it was to follow',
-    stalled: 'its stall limit running out',
-  }),
-);
+const EVIDENCE: Partial<Record<string, string>> = {
+  submitted: 'its submission',
+  report: 'a report',
+  spooled_report: 'a report collected from its spool',
+  hook: "a report from its agent's hook",
+  working: "herdr's word that the agent was working",
+  busy_marker: 'a busy marker on its screen',
+  output: 'new output in its pane',
+  screen_moved: 'its screen moving on after the prompt',
+  runner: 'word from its runner',
+  typed: 'the typing of its prompt',
+  retry: 'its retry',
+  dialog: 'a dialog on its screen',
+  usage_limit: 'a usage-limit notice on its screen',
+  decision: "a person's decision",
+  review: 'the outcome of its latest round',
+  predecessor: 'the outcome of the job that it was to follow',
+  stalled: 'its stall limit running out',
+};
 
 export function evidenceText({ kind }: Evidence): string {
-  return EVIDENCE.get(kind) ?? `the bridge's sight of ${kind.replaceAll('_', ' ')}`;
+  return EVIDENCE[kind] ?? `the bridge's sight of ${kind.replaceAll('_', ' ')}`;
 }
 
 function refusalOf(entry: HistoryEntry, before: HistoryEntry): string {

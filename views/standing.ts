@@ -9,23 +9,21 @@ import { clock, quoted, sentences } from './layout.ts';
 
 type Wording = (state: JobState, fleet: Fleet) => string;
 
-const WAITS: ReadonlyMap<string, string> = new Map(
-  Object.entries({
-    no_bridge: 'no bridge is online to type into its pane',
-    locating: 'the bridge is still looking for its pane',
-    checking: 'the bridge has yet to look at its pane',
-    ready: 'its agent has only just become ready',
-    held: 'a person holds its pane',
-    busy: 'its agent is busy with something else',
-    dialog: 'a dialog is open in its pane, and typing would answer it',
-    draft: "there is half-typed text in its agent's composer",
-    viewer: 'a viewer or menu is open in its pane',
-    obstructed: 'its pane cannot take keys just now',
-    shell: 'its pane shows a bare shell, which would run the prompt as a command',
-    gone: 'its pane is gone',
-    unknown: 'the bridge cannot tell whether its agent is ready',
-  }),
-);
+const WAITS: Partial<Record<string, string>> = {
+  no_bridge: 'no bridge is online to type into its pane',
+  locating: 'the bridge is still looking for its pane',
+  checking: 'the bridge has yet to look at its pane',
+  ready: 'its agent has only just become ready',
+  held: 'a person holds its pane',
+  busy: 'its agent is busy with something else',
+  dialog: 'a dialog is open in its pane, and typing would answer it',
+  draft: "there is half-typed text in its agent's composer",
+  viewer: 'a viewer or menu is open in its pane',
+  obstructed: 'its pane cannot take keys just now',
+  shell: 'its pane shows a bare shell, which would run the prompt as a command',
+  gone: 'its pane is gone',
+  unknown: 'the bridge cannot tell whether its agent is ready',
+};
 
 function named(job: JobState): string {
   return `job ${job.job_id}, which is ${statusText(job)}`;
@@ -58,7 +56,7 @@ function pending(state: JobState, fleet: Fleet): string {
     }
     default:
       return sentences(
-        `Nothing has been typed, because ${WAITS.get(reason) ?? `its pane is ${reason}`}.`,
+        `Nothing has been typed, because ${WAITS[reason] ?? `its pane is ${reason}`}.`,
         // For any other reason the detail says the same again.
         reason === 'obstructed' && detail,
       );
@@ -100,18 +98,16 @@ function blocked(state: JobState, { nowMs }: Fleet): string {
   );
 }
 
-const RESULTS: ReadonlyMap<string, string> = new Map(
-  Object.entries({
-    'completed/partial':
-      'Its stream stalled, and --accept-partial made the text so far its answer, which may be incomplete.',
-    'completed/turn_end':
-      'Its agent ended its turn, which --complete-on turn-end takes for a result. The answer may be a question.',
-    'error/no_result': 'Its command ended without giving a result.',
-    'error/cannot_run': 'Its command could not be started.',
-    'error/max_tokens': 'It was stopped at its token budget.',
-    'error/max_cost': 'It was stopped at its cost budget.',
-  }),
-);
+const RESULTS: Partial<Record<string, string>> = {
+  'completed/partial':
+    'Its stream stalled, and --accept-partial made the text so far its answer, which may be incomplete.',
+  'completed/turn_end':
+    'Its agent ended its turn, which --complete-on turn-end takes for a result. The answer may be a question.',
+  'error/no_result': 'Its command ended without giving a result.',
+  'error/cannot_run': 'Its command could not be started.',
+  'error/max_tokens': 'It was stopped at its token budget.',
+  'error/max_cost': 'It was stopped at its cost budget.',
+};
 
 function result(state: JobState): string {
   const { status, reason, detail, evidence, late, revised_from } = state;
@@ -124,7 +120,7 @@ function result(state: JobState): string {
     const was = revised_from ? `, when it was ${revised_from}` : '';
     return `A person resolved it as ${status}${was}${words ? `. Its detail is ${words}` : ''}.`;
   }
-  const own = RESULTS.get(`${status}/${reason}`);
+  const own = RESULTS[`${status}/${reason}`];
   const outcome = status === 'completed' ? 'that it had finished' : 'an error';
   return sentences(
     own ? sentences(own, words) : `It reported ${outcome}${words ? `: ${words}` : ''}.`,

@@ -4,12 +4,8 @@ import type { Run } from '../../protocol/runs.ts';
 import { sumUsage, tokensOf, type Usage } from '../../protocol/usage.ts';
 import { HEAD_BYTES, sessionHasToolCall } from '../agents/codex/session.ts';
 import type { Beats } from './beats.ts';
-import {
-  createDecoder,
-  type Decoder,
-  type StreamEvent,
-  type StreamResult,
-} from './decoders/index.ts';
+import type { Decoder, StreamEvent, StreamResult } from './decoders/events.ts';
+import { createDecoder } from './decoders/index.ts';
 import type { CommandOptions, Exit, RunningCommand } from './process/index.ts';
 import { startCommand } from './process/index.ts';
 import { type PartialWork, StallWatch, type StreamStalledError } from './stall-watch.ts';

@@ -3,8 +3,7 @@ import { type Classify, createClassifier } from './classify.ts';
 import { fieldsOf } from './decoders/fields.ts';
 import { type StallLimits, StallWatch } from './stall-watch.ts';
 
-export type { Classify } from './classify.ts';
-export { type StallPhase, StreamStalledError } from './stall-watch.ts';
+export { StreamStalledError } from './stall-watch.ts';
 
 export interface GuardOptions<Item> extends StallLimits {
   /** For raw SSE or JSON lines, pass `createDecoder(format).push`: by default bytes are text. */

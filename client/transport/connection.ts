@@ -19,8 +19,6 @@ import { type Dialled, dial } from './dial.ts';
 import { acknowledgeWhenKept, type PersistentSession } from './persistent-session.ts';
 import { type Handler, Subscriptions, type Terms } from './subscriptions.ts';
 
-export type { Handler };
-
 const RECONNECT_MS = 200;
 /** How long the first connection is tried for, which covers a mesh that is just restarting. */
 const FIRST_CONNECT_MS = 3000;

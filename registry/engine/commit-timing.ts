@@ -6,7 +6,7 @@ export const TICK_MS = 100;
 const QUIET_TICK_MS = GAP_MS / 2;
 /** With this many entries at once, the registry is what others wait for. */
 export const BUSY_ENTRIES = 16;
-const GATHER_MS = 100;
+const GATHER_MS = 70;
 
 /** It ends nothing and asks for nothing, so nobody is waiting for its commit. */
 function isNews(entry: JournalEntry): boolean {

@@ -1,8 +1,6 @@
 import type { Commit, Store, StoredRecord } from '../../store/store.ts';
 import type { Undo } from './undo.ts';
 
-export type Changes = Pick<Commit, 'records' | 'deletions'>;
-
 /** The live records of one kind, which remembers what has changed since the last commit. */
 export class Table<Value> {
   private readonly values = new Map<string, Value>();
@@ -56,7 +54,7 @@ export class Table<Value> {
     return this.values.size;
   }
 
-  drain(): Changes {
+  drain(): Pick<Commit, 'records' | 'deletions'> {
     const kind = this.kind;
     const records = this.retired.splice(0);
     const deletions: { kind: string; id: string }[] = [];

@@ -128,7 +128,12 @@ export class Writer {
     await this.commit(output, admits);
     this.timing.committed(output.changes.length);
     this.publish(output, everything);
-    for (const { after } of output.changes.filter(hasMoved)) {
+    // Later, so that no message waits for the log.
+    setTimeout(() => this.log(output.changes));
+  }
+
+  private log(changes: Output['changes']): void {
+    for (const { after } of changes.filter(hasMoved)) {
       if (!after) continue;
       // A job's text stays out of the log.
       const { job_id, attempt, status, reason, final, late } = stateOf(after);

@@ -2,11 +2,8 @@ import { readdirSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatOf } from '../../agents-bridge/headless/decoders/format.ts';
-import {
-  MAX_ANSWER_BYTES,
-  MAX_LINE_BYTES,
-  MAX_REFUSALS,
-} from '../../agents-bridge/headless/decoders/limits.ts';
+import { MAX_LINE_BYTES, MAX_REFUSALS } from '../../agents-bridge/headless/decoders/limits.ts';
+import { MAX_ANSWER_BYTES } from '../../protocol/basics.ts';
 import { api, capture, decode, jsonl, STREAMS, sse } from './streams.ts';
 
 const AGENTS = ['claude', 'codex', 'gemini', 'qwen'];

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { herdrSocketPath } from '../../agents-bridge/panes/herdr/index.ts';
+import { herdrSocketPath } from '../../agents-bridge/panes/herdr/socket-path.ts';
 import { VERSIONS } from './double.ts';
 import { look, lookUntil, paneIn, rig, rigWithAgent, until } from './rig.ts';
 

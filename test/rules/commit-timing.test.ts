@@ -7,14 +7,14 @@ const report = (event: string, more = {}): any => ({
 });
 const flood = Array.from({ length: 16 }, () => report('progress'));
 
-test('under load news waits for its commit, for 100 ms from the first of it', () => {
+test('under load news waits for its commit, for 70 ms from the first of it', () => {
   const timing = new CommitTiming();
   expect(timing.gathers(flood.slice(1), 0)).toBe(false);
   expect(timing.gathers(flood, 1000)).toBe(true);
-  expect([timing.gathers([report('started')], 1030), timing.restMs]).toEqual([true, 70]);
-  expect(timing.gathers(flood, 1100)).toBe(false);
+  expect([timing.gathers([report('started')], 1030), timing.restMs]).toEqual([true, 40]);
+  expect(timing.gathers(flood, 1070)).toBe(false);
   timing.committed(1);
-  expect(timing.gathers([report('progress')], 1101)).toBe(false);
+  expect(timing.gathers([report('progress')], 1071)).toBe(false);
 });
 
 test.for([

@@ -1,4 +1,4 @@
-import { MAX_ANSWER_BYTES } from './limits.ts';
+import { MAX_ANSWER_BYTES } from '../../../protocol/basics.ts';
 
 /** The start of `text` that fits in `maxBytes` of UTF-8, ending on a whole character. */
 export function clip(text: string, maxBytes: number): string {

@@ -8,8 +8,6 @@ import type { Decoder } from './events.ts';
 import { jsonLinesDecoder } from './json-lines.ts';
 import { textDecoder } from './text.ts';
 
-export type { Decoder, RefusedTool, StreamEvent, StreamResult, Usage } from './events.ts';
-
 const DECODERS: Record<Format, () => Decoder> = {
   claude: () => jsonLinesDecoder(claudeDialect),
   codex: () => jsonLinesDecoder(codexDialect),

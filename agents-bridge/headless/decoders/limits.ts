@@ -1,7 +1,5 @@
 import { MAX_ANSWER_BYTES } from '../../../protocol/basics.ts';
 
-export { MAX_ANSWER_BYTES };
-
 /** A longer string inside a JSON line is cut. The margin lets a cut answer be seen as too long. */
 export const MAX_STRING_BYTES: number = MAX_ANSWER_BYTES + 8;
 

@@ -6,8 +6,6 @@ import { sightOf } from './sight.ts';
 import { Survey, type Timing } from './survey.ts';
 import { paste, press } from './typing.ts';
 
-export { herdrSocketPath } from './socket-path.ts';
-
 const DEFAULT_TIMING: Timing = {
   lookMs: 1000,
   pollMs: 1000,
