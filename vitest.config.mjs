@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
 // The process tests mostly wait for the mesh's clocks, so a few share a core.
 const maxWorkers = Math.min(8, 2 * availableParallelism() + 1);
@@ -13,10 +14,22 @@ const common = {
 /** These replace modules, which only works in a worker that has not loaded them yet. */
 const MOCKING = ['test/fuzz/files.test.ts'];
 
+/** Vitest starts the largest files first. These are small and slow, and would run alone at the end. */
+const SLOW = /(simulation|tarball|docs|storm|partition|keyboard|interrupt|life-cycle)\.test\.ts$/;
+
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    const sorted = await super.sort(files);
+    const isSlow = ({ moduleId }) => SLOW.test(moduleId);
+    return [...sorted.filter(isSlow), ...sorted.filter((file) => !isSlow(file))];
+  }
+}
+
 export default defineConfig({
   test: {
     globalSetup: 'test/support/global-setup.ts',
     maxWorkers,
+    sequence: { sequencer: SlowFirst },
     projects: [
       { test: { ...common, name: 'jobwire', include: ['test/**/*.test.ts'], exclude: MOCKING } },
       { test: { ...common, name: 'isolated', include: MOCKING, isolate: true } },
