@@ -38,7 +38,8 @@ export default defineConfig({
           ...common,
           // Projects run in the order of their names, and this one mostly waits.
           name: 'incidents-on-mosquitto',
-          include: ['test/incidents/*.test.ts'],
+          // The other incidents are between a bridge and its panes, whichever broker there is.
+          include: ['test/incidents/{crashes,liveness,verdicts}.test.ts'],
           env: { JOBWIRE_TEST_BROKER: 'mosquitto' },
         },
       },

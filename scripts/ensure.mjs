@@ -57,7 +57,7 @@ function installPrograms(programs) {
 const installed = 'node_modules/.package-lock.json';
 if (!existsSync(installed) || statSync(installed).mtimeMs < statSync('package-lock.json').mtimeMs) {
   console.log('Installing the npm dependencies.');
-  run('npm', 'ci', '--include=dev', '--ignore-scripts');
+  run('npm', 'ci', '--include=dev', '--ignore-scripts', '--prefer-offline', '--no-audit');
 }
 if (process.argv[2] === 'bench') installPrograms(FOR_BENCH);
 if (process.argv[2] === 'tests') {

@@ -8,7 +8,6 @@ export async function until<T>(check: () => T | Promise<T>, timeoutMs = 30_000) 
   const giveUpAt = Date.now() + timeoutMs;
   const caller = new Error(`still not so after ${timeoutMs} ms: ${check}`);
   for (;;) {
-    const askedAt = Date.now();
     try {
       const found = await check();
       if (found) return found as NonNullable<T>;
@@ -16,8 +15,7 @@ export async function until<T>(check: () => T | Promise<T>, timeoutMs = 30_000) 
       caller.cause = error;
     }
     if (Date.now() > giveUpAt) throw caller;
-    // A check that starts a process would else take a core from the tests beside it.
-    await sleep(Math.min(400, 40 + Date.now() - askedAt));
+    await sleep(40);
   }
 }
 
