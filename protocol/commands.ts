@@ -63,7 +63,7 @@ export const commandSchemas = {
       })
       .optional(),
     /** The job's id, if the submitter chooses it. Its legs' ids must fit too. */
-    id: nameSchema.max(60).optional(),
+    id: nameSchema.max(60, 'may have up to 60 characters. Choose a shorter one.').optional(),
   }),
   /** A runner's claim on an attempt of a headless job. */
   start: z.object({ job_id: nameSchema, attempt: z.int() }),

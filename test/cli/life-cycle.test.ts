@@ -14,6 +14,8 @@ test('--id names a job for every command, and stands for one content', async ({ 
     stderr: expect.stringMatching(/different job has the id lexer/),
   });
   expect((await world.cli('submit', '--id', 'a b', '--prompt', 'p')).code).toBe(64);
+  const long = await world.cli('submit', '--id', 'x'.repeat(61), '--prompt', 'p');
+  expect([long.code, long.stderr]).toEqual([64, expect.stringContaining('Choose a shorter one')]);
 
   // A follower seals the job, so this also shows that the repeat left a token that works.
   await world.submit('--id', 'parser', '--after', 'lexer');
