@@ -17,6 +17,7 @@ export type { WaitOptions } from './client/waiting.ts';
 export type { ReportEvent } from './protocol/basics.ts';
 export type { Inspection, Liveness } from './protocol/bridge.ts';
 export { type ErrorCode, JobwireError } from './protocol/errors.ts';
+export type { AgentSpec } from './protocol/launches.ts';
 export type { LimitOptions } from './protocol/limits.ts';
 export type { Output, Task } from './protocol/queries.ts';
 export type { Report } from './protocol/report.ts';

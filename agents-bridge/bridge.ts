@@ -12,6 +12,7 @@ import { decode } from '../protocol/messages.ts';
 import { queryEnvelopeSchema } from '../protocol/queries.ts';
 import { Wakeup } from '../protocol/wakeup.ts';
 import { type BridgeConnection, connectBridge } from './connection.ts';
+import type { Duty, DutyNews, DutyParts } from './duty.ts';
 import { Orders } from './orders.ts';
 import { inspect } from './panes/inspection.ts';
 import { LivenessBoard } from './panes/liveness.ts';
@@ -36,6 +37,9 @@ export interface BridgeOptions {
   readonly readers: () => Readers;
   /** How an agent on this host starts jobwire. */
   readonly argv: readonly string[];
+  /** S7: it may start agents and run commands. */
+  readonly starts?: boolean;
+  readonly duties?: (parts: DutyParts) => readonly Duty[];
   readonly log: Logger;
 }
 
@@ -49,6 +53,7 @@ export class Bridge {
   private readonly orders: Orders;
   private readonly typist: Typist;
   private readonly board: LivenessBoard;
+  private readonly duties: readonly Duty[];
   private readonly wakeup = new Wakeup();
   /** Without a pane, it is for all of them. */
   private awaitingLook: { paneId?: string; resume(): void }[] = [];
@@ -64,14 +69,18 @@ export class Bridge {
   ) {
     const { connection } = link;
     this.connection = connection;
-    this.panes = new Panes(options.multiplexers);
+    this.panes = new Panes(
+      options.multiplexers,
+      (pane) => this.duties.flatMap((duty) => duty.startedIn?.(pane) ?? [])[0],
+    );
+    const requests = new Requests(connection);
     this.collector = new Collector(connection);
     this.orders = new Orders(this.collector, markers, options.log);
     this.board = new LivenessBoard(options.name);
     this.typist = new Typist({
       run,
       markers,
-      requests: new Requests(connection),
+      requests,
       mesh: { argv: options.argv, url: connection.address.url, prefix: connection.topics.prefix },
       lookAgain: async (paneId) => {
         await this.nextLook(paneId);
@@ -79,6 +88,10 @@ export class Bridge {
         return 'watch' in finding ? finding : undefined;
       },
     });
+    const { panes, collector } = this;
+    const lent = { name: options.name, connection, requests, collector, panes };
+    const lookAgain = (paneId?: string): Promise<void> => this.nextLook(paneId);
+    this.duties = options.duties?.({ ...lent, lookAgain, wake: () => this.wakeup.ring() }) ?? [];
     connection.onReconnect(() => this.repeatAll());
     this.finished = this.loop();
   }
@@ -86,7 +99,7 @@ export class Bridge {
   static async start(options: BridgeOptions): Promise<Bridge> {
     const { name, mesh } = options;
     const run = newId();
-    const link = await connectBridge(mesh, name, run);
+    const link = await connectBridge(mesh, name, run, options.starts ?? false);
     const markers = new Markers(join(homeOf(mesh), 'bridges', name), run);
     const bridge = new Bridge(options, run, markers, link);
     const { connection } = link;
@@ -117,7 +130,8 @@ export class Bridge {
       await this.tick().catch((error: unknown) =>
         this.options.log.error({ err: error }, 'a look failed'),
       );
-      const leastMs = this.orders.active().length > 0 ? BUSY_TICK_MS : QUIET_TICK_MS;
+      const leastMs =
+        this.orders.active().length > 0 || this.isPressed ? BUSY_TICK_MS : QUIET_TICK_MS;
       const scaledMs = Math.min(LONGEST_TICK_MS, this.panes.size * TICK_MS_PER_PANE);
       await this.wakeup.sleep(Math.max(leastMs, scaledMs));
     }
@@ -138,7 +152,7 @@ export class Bridge {
       ...awaiting.flatMap(({ paneId }) => paneId ?? [...owners.keys()]),
       ...pressing.flatMap(({ pane }) => pane ?? []),
     ];
-    const routine = awaiting.length === 0 && pressing.length === 0;
+    const routine = awaiting.length === 0 && pressing.length === 0 && !this.isPressed;
     try {
       await this.panes.look(owners, readers, routine ? null : new Set(freshIds));
     } catch (error) {
@@ -153,8 +167,11 @@ export class Bridge {
     const around = { panes: this.panes, readers, typist: this.typist, wake };
     // A look that began while a job was being typed may show the pane from before the keys.
     const seen = work.flatMap(({ job, order, idle }) => (idle ? job.observe(order, around) : []));
+    const news = this.duties.map((duty) => duty.carryOut(work.map(({ order }) => order)));
+    const items = [...seen, ...news.flatMap((told) => told.items)];
+    const standing = news.flatMap((told) => told.standing ?? []);
     // Not awaited: a slow broker must not hold up the looks that typing waits for.
-    this.telling = this.tell(seen, owners)
+    this.telling = this.tell({ items, standing }, owners)
       .catch((error: unknown) => {
         this.options.log.warn({ cause: messageOf(error) }, 'could not reach the mesh');
         this.repeatAll();
@@ -162,6 +179,10 @@ export class Bridge {
       .finally(() => {
         this.telling = undefined;
       });
+  }
+
+  private get isPressed(): boolean {
+    return this.duties.some((duty) => duty.isPressing);
   }
 
   /** J6, D3, D5: all but a job that is simply under way, in a pane where its agent was last seen. */
@@ -175,7 +196,7 @@ export class Bridge {
   }
 
   private async tell(
-    seen: readonly Observation[],
+    { items: seen, standing }: Required<DutyNews>,
     owners: ReadonlyMap<string, Order>,
   ): Promise<void> {
     const connection = this.connection;
@@ -188,6 +209,8 @@ export class Bridge {
       ...batchesOf(seen).map((items) =>
         connection.publish(topic, encode({ run: this.run, items })),
       ),
+      standing.length > 0 &&
+        connection.publish(topic, encode({ run: this.run, items: [], standing })),
       ...[...due].map(([id, liveness]) =>
         connection.publish(topics.of('liveness', id), liveness ? encode(liveness) : '', true),
       ),
@@ -196,6 +219,7 @@ export class Bridge {
 
   private repeatAll(): void {
     for (const job of this.orders.active()) job.repeatAll();
+    for (const duty of this.duties) duty.repeatAll();
     this.board.repeatAll();
   }
 

@@ -21,12 +21,20 @@ export async function connectBridge(
   options: MeshOptions,
   name: string,
   run: string,
+  starts: boolean,
 ): Promise<BridgeConnection> {
   const topic = topicsOf(options).of('bridgeStatus', name);
   const started_at = new Date().toISOString();
   let connection_id = '';
   const status = (online: boolean): string =>
-    encode({ online, connection_id, run, started_at, host: hostname() } satisfies BridgeStatus);
+    encode({
+      online,
+      connection_id,
+      run,
+      started_at,
+      host: hostname(),
+      starts,
+    } satisfies BridgeStatus);
   const connection = await Connection.open({
     ...options,
     clientId: BRIDGE_CLIENT_PREFIX + name,

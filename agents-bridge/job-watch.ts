@@ -1,5 +1,5 @@
 import { issueToken } from '../client/spool/job-files.ts';
-import type { Observation, ObservationOf, Order, Typing } from '../protocol/bridge.ts';
+import type { Observation, Order, Seen, Typing } from '../protocol/bridge.ts';
 import { messageOf, orUndefined } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
 import { StopWatch } from './hooks/stop-watch.ts';
@@ -18,11 +18,7 @@ const BANNER_MS = 2000;
 /** A new tmux server counts its panes, windows and sessions from 0 again. */
 const TMUX_ID = /^tmux:(.*\/)?[%@$]\d+(:.*|\.\d+)?$/;
 
-type About = 'job_id' | 'attempt' | 'revision';
-type Seen = {
-  [Kind in Observation['kind']]: Omit<ObservationOf<Kind>, About>;
-}[Observation['kind']];
-type Look = Omit<ObservationOf<'look'>, About>;
+type Look = Extract<Seen, { kind: 'look' }>;
 
 export interface Surroundings {
   readonly panes: Panes;
@@ -196,6 +192,7 @@ export class JobWatch {
       life: watch.lifeCount > this.counts.life ? watch.life : null,
       progress: watch.progressCount > this.counts.progress,
       reset_at_ms: watch.resetAtMs,
+      suspended: watch.pane.isSuspended,
     };
   }
 }

@@ -42,7 +42,8 @@ export class Orders {
     if (order.attempt !== job.order.attempt) job.forgetAttempt();
     job.order = order;
     this.all.set(jobId, job);
-    const active = order.task !== 'collect' || order.probe || order.needs_credential;
+    const active =
+      order.task !== 'collect' || order.probe || order.needs_credential || !!order.launch;
     this.busy[active ? 'add' : 'delete'](job);
     this.watchSpools(order, [order.workdir ?? [], order.earlier_workdirs ?? []].flat());
     if (order.task !== 'watch' && (old?.task ?? 'watch') === 'watch') job.stops.update(order);

@@ -60,7 +60,7 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
   query: {
     publish: {
       operator: ANY,
-      bridge: requests('claim'),
+      bridge: requests('claim', 'launch', 'standing'),
       orchestrator: requests('status', 'output', 'agents'),
       watcher: requests(
         'status',
@@ -82,6 +82,7 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
     read: { operator: ANY, bridge: OWN_CLIENT, watcher: OWN_CLIENT, orchestrator: OWN_CLIENT },
   },
   order: { publish: {}, read: { operator: ANY, bridge: OWN_BRIDGE } },
+  standing: { publish: {}, read: { operator: ANY, bridge: OWN_BRIDGE } },
   observations: { publish: { bridge: OWN_BRIDGE }, read: { operator: ANY } },
   inspect: { publish: { operator: ANY }, read: { operator: ANY, bridge: OWN_BRIDGE } },
   pulse: { publish: {}, read: { operator: ANY } },

@@ -9,6 +9,7 @@ import {
 } from '../protocol/bridge.ts';
 import { commandEnvelopeSchema, commandSchemas } from '../protocol/commands.ts';
 import { CREDENTIAL_ROLES } from '../protocol/credentials.ts';
+import { standingSchema } from '../protocol/launches.ts';
 import { queryEnvelopeSchema, querySchemas } from '../protocol/queries.ts';
 import { reportSchema } from '../protocol/report.ts';
 import { beatSchema } from '../protocol/runs.ts';
@@ -102,6 +103,12 @@ const CHANNELS: Record<TopicKind, Channel> = {
     description: 'What a bridge saw.',
     levels: ['bridge'],
     messages: { observations: observationsSchema },
+  },
+  standing: {
+    description: 'The standing agents that a bridge is to keep up.',
+    levels: ['bridge'],
+    messages: { standing: standingSchema },
+    retained: true,
   },
   inspect: {
     description: 'A question about one pane.',

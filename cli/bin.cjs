@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 const { load } = require('./chunks.cjs');
 
-// Agents call `emit` and `hook` all day, so each has an entry of its own.
+// Agents call `emit` and `hook` all day, and a bridge starts a `runner` for each headless job.
+// So each has an entry of its own.
 const [, , command] = process.argv;
-load(`./${command === 'emit' || command === 'hook' ? command : 'main'}.cjs`);
+load(`./${['emit', 'hook', 'runner'].includes(command) ? command : 'main'}.cjs`);

@@ -1,12 +1,11 @@
 import { text } from 'node:stream/consumers';
-import { HOOK_AGENTS } from '../agents-bridge/hooks/agents.ts';
+import { AGENTS } from '../agents-bridge/agents/agent.ts';
 import { AWAIT_QUIET, awaitQuiet, handleHook } from '../agents-bridge/hooks/handler.ts';
 
 // Agents run this, and take any failure or stray output for an instruction. So it has neither.
 async function answer(): Promise<string> {
-  const [name, option, sessionId = '', atMs] = process.argv.slice(3);
-  const agent = HOOK_AGENTS.find((known) => known === name);
-  if (!agent) return '';
+  const [agent = '', option, sessionId = '', atMs] = process.argv.slice(3);
+  if (!AGENTS.get(agent)?.hookHabits) return '';
   if (option === AWAIT_QUIET) return awaitQuiet(agent, sessionId, Number(atMs)).then(() => '');
   return handleHook(agent, await text(process.stdin), Number(option) || undefined).catch(() => '');
 }

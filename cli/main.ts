@@ -27,6 +27,7 @@ const GROUPS: Record<string, Record<string, Load>> = {
   },
   'Panes:': {
     agent: async () => (await import('./commands/agent.ts')).addAgent,
+    attach: async () => (await import('./commands/attach.ts')).addAttach,
     'hold resume': async () => (await import('./commands/hold.ts')).addHold,
   },
   'Approvals:': {

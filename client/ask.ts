@@ -1,8 +1,9 @@
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_QUESTION_LENGTH, requestIdOf } from '../protocol/approvals.ts';
 import type { Hook } from '../protocol/basics.ts';
 import { badUsage, JobwireError } from '../protocol/errors.ts';
-import type { Approval } from '../protocol/state.ts';
+import type { Approval, JobState } from '../protocol/state.ts';
 import { newId } from './ids.ts';
 import { jobToken } from './logins.ts';
 import { onAbort } from './promises.ts';
@@ -80,6 +81,20 @@ async function fromMesh(
   }
 }
 
+/**
+ * J16: a key for an asker that has none of its own. While a request for this `subject` is open,
+ * the key is that request's, so it survives the agent that made it. A decision is never used twice.
+ */
+function keyFor({ job_id, approvals }: JobState, subject: unknown): string {
+  const digest = createHash('sha256').update(JSON.stringify(subject)).digest('base64url');
+  const settled = approvals
+    .filter(({ status }) => status !== 'open')
+    .map(({ request_id }) => request_id);
+  let count = 0;
+  while (settled.includes(requestIdOf(job_id, `${digest}:${count}`))) count++;
+  return `${digest}:${count}`;
+}
+
 /** Blocks the job until a person decides, the request expires, or the job ends. */
 export async function ask(options: AskOptions): Promise<Verdict> {
   const { jobId, detail, key = newId(), expiresMs, hook } = options;
@@ -109,4 +124,15 @@ export async function ask(options: AskOptions): Promise<Verdict> {
     over.abort();
     await Promise.allSettled(ways);
   }
+}
+
+/** For an asker without a key of its own. `input` is all that the request is about, where `detail` is cut. */
+export async function askOrRejoin(options: AskOptions, input: unknown): Promise<Verdict> {
+  const { jobId, attempt = 1, workdir, signal } = options;
+  const fallbackToken = workdir === undefined ? undefined : jobToken(workdir, jobId, attempt);
+  const session = await openSession({ ...options, patient: true, fallbackToken });
+  const state = await session.waiting
+    .until(jobId, () => true, { signal })
+    .finally(() => session.connection.close());
+  return ask({ ...options, key: keyFor(state, [options.detail, input]) });
 }

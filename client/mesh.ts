@@ -69,6 +69,15 @@ export class Mesh {
     return this.#waiting.until(jobId, (state) => endsWait(state, options), options);
   }
 
+  /** Resolves with the first state of the job that passes. */
+  waitUntil(
+    jobId: string,
+    passes: (state: JobState) => boolean,
+    options: Abortable = {},
+  ): Promise<JobState> {
+    return this.#waiting.until(jobId, passes, options);
+  }
+
   status(jobId: string, options: Abortable = {}): Promise<JobState> {
     if (!this.#connection.hasToken) return this.#waiting.until(jobId, () => true, options);
     return this.#requests.query('status', { job_id: jobId }, options);
@@ -139,9 +148,9 @@ export class Mesh {
     return this.#requests.query('task', { job_id: jobId }, options);
   }
 
-  /** Starts the next attempt of a job that is not open. A headless one then needs "jobwire retry". */
-  retry(jobId: string, options: CommandOptions = {}): Promise<JobState> {
-    return this.#requests.command('retry', { job_id: jobId }, options);
+  /** Starts the next attempt of a job that is not open. One from a "jobwire run" that was not detached then needs "jobwire retry". */
+  retry(jobId: string, options: { message?: string } & CommandOptions = {}): Promise<JobState> {
+    return this.#requests.command('retry', { job_id: jobId, message: options.message }, options);
   }
 
   /** Ends the job, and interrupts its agent unless `interrupt` is false. */

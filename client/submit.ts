@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import type { CommandInput } from '../protocol/commands.ts';
 import { newToken } from '../protocol/credentials.ts';
 import { badUsage, orUndefined } from '../protocol/errors.ts';
+import type { AgentSpec } from '../protocol/launches.ts';
 import { type LimitOptions, toLimits } from '../protocol/limits.ts';
 import type { Run } from '../protocol/runs.ts';
 import type { JobState } from '../protocol/state.ts';
@@ -42,11 +43,59 @@ export interface SubmitOptions extends LimitOptions, CommandOptions {
   readonly maxRounds?: number;
   /** `turn-end`: the agent's hook completes the job with its last message. */
   readonly completeOn?: JobState['complete_on'];
+  /** The agent to start for this job, and its fallbacks at a usage limit. A name is an agent that jobwire knows. */
+  readonly start?: readonly (string | AgentSpec)[];
+  /** Start it without a pane. An agent with a `format` is always started so. */
+  readonly headless?: boolean;
+  /** The bridge that starts it. By default the one on this host. */
+  readonly bridge?: string;
+  /** How long a usage limit may last before a fallback takes over. */
+  readonly limitWaitMs?: number;
+  /** How often an agent that is gone without a result is replaced. */
+  readonly restarts?: number;
+}
+
+function startOf({
+  start,
+  headless,
+  bridge,
+  limitWaitMs,
+}: SubmitOptions): CommandInput<'submit'>['start'] {
+  const agents = start?.map((agent) => (typeof agent === 'string' ? { name: agent } : agent));
+  return (
+    agents && {
+      agents,
+      headless: headless || agents.some(({ format }) => format),
+      bridge,
+      limit_wait_ms: limitWaitMs,
+    }
+  );
+}
+
+function checkStart(options: SubmitOptions): void {
+  const { agentSession, role, agent, fresh, nudge, completeOn, headless, bridge, limitWaitMs } =
+    options;
+  const start = startOf(options);
+  if (!start && (headless || bridge || limitWaitMs))
+    throw badUsage('--headless, --bridge and --limit-wait go with --start.');
+  if (start && (agentSession || role))
+    throw badUsage(
+      '--start gives the job an agent of its own. Leave out --agent-session and --role.',
+    );
+  if (start?.headless === false && (agent || fresh))
+    throw badUsage(
+      'An agent from --start is new, and its kind is known. Leave out --agent and --fresh.',
+    );
+  if (start?.headless && (nudge || fresh || completeOn === 'turn-end'))
+    throw badUsage(
+      'A headless agent ends with its turn. Leave out --nudge, --fresh and --complete-on.',
+    );
 }
 
 function checkSubmission(options: SubmitOptions, workdir: string | undefined): void {
   const { agentSession, agent, nudge, fresh, role, type, reviewer, reviewerSession, maxRounds } =
     options;
+  checkStart(options);
   if (agentSession && role) throw badUsage('Give either --role or --agent-session.');
   if (type === 'loop' && !reviewerSession && reviewer !== 'human')
     throw badUsage('A loop needs --reviewer-session, or --reviewer human.');
@@ -54,11 +103,11 @@ function checkSubmission(options: SubmitOptions, workdir: string | undefined): v
     throw badUsage('A reviewer and rounds go with --type loop.');
   if (agentSession && agent === 'human')
     throw badUsage('A human has no pane. Leave out --agent-session.');
-  if (!agentSession && !role && (nudge || fresh))
+  if (!agentSession && !role && !options.start && (nudge || fresh))
     throw badUsage('--nudge and --fresh type into a pane. Name one with --agent-session.');
   if (fresh && agent === 'generic')
     throw badUsage('A generic agent has no command for --fresh. Write a profile for it.');
-  const elsewhere = agentSession !== undefined && splitTarget(agentSession).bridge !== null;
+  const elsewhere = options.bridge ?? splitTarget(agentSession ?? '').bridge;
   if (workdir && !elsewhere && !statSync(workdir, { throwIfNoEntry: false })?.isDirectory()) {
     throw badUsage(`The workdir ${workdir} is not a folder. Create it, or correct --workdir.`);
   }
@@ -87,6 +136,8 @@ function bodyOf(options: SubmitOptions, workdir: string | undefined): CommandInp
     complete_on: options.completeOn,
     after: [...new Set(options.after)],
     reserve: scopesOf(options.reserve ?? [], workdir ?? '.'),
+    start: startOf(options),
+    restarts: options.restarts,
     loop: options.type === 'loop' ? loop : undefined,
   };
 }
@@ -100,8 +151,11 @@ export async function submitJob(
   const workdir = options.workdir ? resolve(options.workdir) : undefined;
   checkSubmission(options, workdir);
   const folder = options.workdir === null ? null : (orUndefined(process.cwd) ?? null);
-  const body = { ...bodyOf(options, workdir), run };
-  const paneless = !body.target && !body.role && !body.loop && (workdir ?? folder) !== null;
+  // Nobody sees a headless agent stall, so by default that ends its attempt.
+  const onStall = options.onStall ?? (run || startOf(options)?.headless ? 'fail' : undefined);
+  const body = { ...bodyOf({ ...options, onStall }, workdir), run };
+  const paneless =
+    !body.target && !body.role && !body.loop && !body.start && (workdir ?? folder) !== null;
   const issued = paneless ? newToken() : undefined;
   const jobId = options.id ?? newId();
   const credential = issued && { id: issued.id, digest: issued.digest };

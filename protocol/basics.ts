@@ -36,9 +36,6 @@ export function parseJson<Value>(text: Buffer | string): Value | undefined {
 /** The most of a headless job's reply that is kept, as checkpoints or as its answer. */
 export const MAX_ANSWER_BYTES: number = 768 * 1024;
 
-export const FORMATS = ['claude', 'codex', 'gemini', 'qwen', 'anthropic-sse', 'text'] as const;
-export type Format = (typeof FORMATS)[number];
-
 /** What an agent's hook can tell of. */
 export const HOOKS = [
   'prompt',

@@ -1,8 +1,15 @@
 import { z } from 'zod';
+import { exitSchema, standingNewsSchema } from './launches.ts';
 import { issuedSchema, nameSchema } from './report.ts';
+import { beatSchema } from './runs.ts';
 import { approvalSchema, statusSchema } from './state.ts';
 
 export const HEARTBEAT_MS = 5000;
+
+/** When a usage limit can be taken to be over. A job gets only one "continue", clocks disagree by a little, and banners drop the seconds. */
+export function safelyAfter(resetAtMs: number): number {
+  return resetAtMs + (resetAtMs % 60_000 === 0 ? 60_000 : 2000);
+}
 
 export const bridgeStatusSchema = z.object({
   online: z.boolean(),
@@ -12,6 +19,8 @@ export const bridgeStatusSchema = z.object({
   run: nameSchema,
   started_at: z.string(),
   host: z.string(),
+  /** It may start agents and run commands (S7). */
+  starts: z.boolean().optional(),
 });
 export type BridgeStatus = z.infer<typeof bridgeStatusSchema>;
 
@@ -41,6 +50,8 @@ export const livenessSchema = z.object({
   evidence: z.string(),
   job_id: z.string().nullable(),
   bridge: nameSchema,
+  /** The name of the standing agent that this is. */
+  standing: nameSchema.optional(),
   observed_at: z.string(),
   expires_at: z.string(),
 });
@@ -87,10 +98,13 @@ export const orderSchema = z.object({
   probe: z.boolean(),
   /** The least time between two observations that only tell of life. */
   pace_ms: z.number(),
+  /** The agent that is to run for the job, or to be stopped. It is `up` once the bridge has said so. */
+  launch: z.object({ number: z.int(), wanted: z.boolean(), up: z.boolean() }).optional(),
 });
 export type Order = z.infer<typeof orderSchema>;
 
 const about = { job_id: nameSchema, attempt: z.int(), revision: z.int() };
+const ofLaunch = { ...about, launch: z.int() };
 
 export const observationSchema = z.discriminatedUnion('kind', [
   z.object({
@@ -118,6 +132,8 @@ export const observationSchema = z.discriminatedUnion('kind', [
     /** New content since the last look (J7). */
     progress: z.boolean(),
     reset_at_ms: z.number().min(0).max(8.64e15).nullable(),
+    /** Behind the shell there is a program that is only suspended. */
+    suspended: z.boolean().optional(),
     screen: z.string().optional(),
   }),
   z.object({
@@ -132,11 +148,29 @@ export const observationSchema = z.discriminatedUnion('kind', [
     kind: z.literal('confirmed'),
     by: z.enum(['working', 'busy_marker', 'screen_moved']),
   }),
+  /** The launch waits for the machine, or with `max_agents` for another agent to end. */
+  z.object({ ...ofLaunch, kind: z.literal('deferred'), max_agents: z.int().nullable() }),
+  z.object({
+    ...ofLaunch,
+    kind: z.literal('launched'),
+    pane: z.object({ id: z.string(), target: z.string() }).nullable(),
+  }),
+  z.object({ ...about, kind: z.literal('beat'), beat: beatSchema }),
+  exitSchema.extend({ ...ofLaunch, kind: z.literal('exited') }),
 ]);
 export type Observation = z.infer<typeof observationSchema>;
 export type ObservationOf<Kind> = Extract<Observation, { kind: Kind }>;
 
-export const observationsSchema = z.object({ run: nameSchema, items: z.array(observationSchema) });
+/** An observation without the job that it is about. */
+export type Seen = {
+  [Kind in Observation['kind']]: Omit<ObservationOf<Kind>, keyof typeof about>;
+}[Observation['kind']];
+
+export const observationsSchema = z.object({
+  run: nameSchema,
+  items: z.array(observationSchema),
+  standing: z.array(standingNewsSchema).optional(),
+});
 
 /** A bridge's account of one pane, for `bridge inspect`. */
 export interface Inspection {
@@ -151,6 +185,9 @@ export interface Inspection {
   readonly reset_at: string | null;
   readonly matches: readonly { readonly rule: string; readonly text: string }[];
   readonly profile_problems: readonly string[];
+  /** The command that shows the pane to a person on the bridge's host. */
+  readonly attach?: readonly string[];
+  readonly host?: string;
 }
 
 export const inspectSchema = z.object({ target: z.string(), agent: z.string().optional() });

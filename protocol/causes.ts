@@ -3,7 +3,17 @@ import type { Status } from './statuses.ts';
 
 /** Why a job is `pending` or `blocked`, besides the condition of its pane. */
 export type WaitReason =
-  'after' | 'reserving' | 'pool' | 'no_agent' | 'locating' | 'no_bridge' | 'queued' | 'checking';
+  | 'after'
+  | 'reserving'
+  | 'pool'
+  | 'no_agent'
+  | 'locating'
+  | 'no_bridge'
+  | 'queued'
+  | 'checking'
+  | 'stopping'
+  | 'max_agents'
+  | 'starting';
 export type Blocker = 'usage_limit' | 'approval' | 'permission_required' | 'dialog';
 
 /** Why jobwire itself closed a job. */
@@ -17,18 +27,20 @@ export type VerdictReason =
   | 'first_output'
   | 'runner_gone'
   | 'pane_gone'
-  | 'agent_exited';
+  | 'agent_exited'
+  | 'cannot_run';
 
 export type EvidenceKind =
   | VerdictReason
-  | ('submitted' | 'retry' | 'decision' | 'predecessor' | 'review')
+  | ('submitted' | 'retry' | 'restart' | 'decision' | 'predecessor' | 'review')
   | ('report' | 'spooled_report' | 'hook' | 'runner')
   | ('typed' | 'working' | 'busy_marker' | 'output' | 'screen_moved' | 'dialog' | 'usage_limit');
 
 export type AlertKind =
   | Status
   | ('late' | 'reopened' | 'refused' | 'superseded' | 'turn_failed' | 'stalled' | 'waiting')
-  | ('approval' | 'expired' | 'displaced' | 'gap' | 'restored' | 'rule_failed');
+  | ('approval' | 'expired' | 'displaced' | 'gap' | 'restored' | 'rule_failed')
+  | ('restarted' | 'cannot_run');
 
 type Limit = { limit_ms: number };
 type Leg = { side: 'worker' | 'reviewer'; leg: string };
@@ -75,6 +87,22 @@ const WORDING = {
   command_starting: (): string => 'the command is starting',
   blocked: (c: { by: Blocker; until: string | null }): string =>
     `The job is blocked by ${c.by}${c.until ? ` until ${c.until}` : ''}.`,
+
+  // Started agents
+  launched: (c: { agent: string; resumed: boolean }): string =>
+    `${c.agent} was started${c.resumed ? ', to resume its conversation' : ''}.`,
+  max_agents: (c: { limit: number }): string =>
+    `Its bridge runs its limit of ${c.limit} agents. Raise --max-agents for more.`,
+  never_started: (c: Limit & { online: boolean }): string =>
+    `No agent came up within ${within(c)}.${c.online ? '' : ' No bridge is online. Start one with "jobwire up" or "jobwire bridge".'}`,
+  crashed: (c: { attempt: number; seen: string }): string =>
+    `The agent of attempt ${c.attempt} was gone before it gave a result. ${c.seen}`,
+  limited: (c: { attempt: number }): string =>
+    `The agent of attempt ${c.attempt} reached a usage limit.`,
+  resume_refused: (c: { agent: string }): string =>
+    `${c.agent} could not resume its conversation, so it starts afresh.`,
+  standing_failed: (c: { name: string; seen: string }): string =>
+    `The standing agent ${c.name} does not come up. ${c.seen}`,
 
   // Reports
   late: (c: { status: Status; was: Status }): string =>

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { MAX_PROMPT_BYTES } from './basics.ts';
 import { CREDENTIAL_ROLES, type TokenInfo } from './credentials.ts';
+import { agentSpecSchema, startSchema } from './launches.ts';
 import { limitsSchema } from './limits.ts';
 import { issuedSchema, nameSchema } from './report.ts';
 import { runSchema } from './runs.ts';
@@ -64,6 +65,9 @@ export const commandSchemas = {
       .optional(),
     /** The job's id, if the submitter chooses it. Its legs' ids must fit too. */
     id: nameSchema.max(60, 'may have up to 60 characters. Choose a shorter one.').optional(),
+    start: startSchema.optional(),
+    /** By default 2 where jobwire started the agent, else 0 (S3). */
+    restarts: z.int().min(0).max(50).optional(),
   }),
   /** A runner's claim on an attempt of a headless job. */
   start: z.object({ job_id: nameSchema, attempt: z.int() }),
@@ -71,6 +75,8 @@ export const commandSchemas = {
     job_id: nameSchema,
     /** From the runner of an open job, whose attempt has failed. */
     automatic: z.object({ attempt: z.int(), why: detail }).optional(),
+    /** A person's words for the agent. */
+    message: detail.optional(),
   }),
   cancel: z.object({
     job_id: nameSchema,
@@ -111,6 +117,17 @@ export const commandSchemas = {
     target: targetSchema.optional(),
     pane: z.string().max(8192).optional(),
   }),
+  start_agents: z.object({
+    name: z
+      .string()
+      .regex(/^[A-Za-z0-9][\w-]{0,59}$/, 'must be up to 60 letters, digits, "_" or "-"'),
+    agent: agentSpecSchema,
+    count: z.int().min(1).max(200).default(1),
+    role: nameSchema.optional(),
+    workdir: path,
+    bridge: nameSchema.optional(),
+  }),
+  stop_agents: z.object({ name: nameSchema }),
   heartbeat: z.object({ name: nameSchema }),
   unregister: z.object({ name: nameSchema }),
   reserve: z.object({
@@ -152,6 +169,8 @@ export interface CommandResults {
   grant: TokenInfo;
   revoke: TokenInfo;
   register: AgentInfo;
+  start_agents: { names: string[] };
+  stop_agents: { names: string[] };
   heartbeat: AgentInfo;
   unregister: { name: string };
   reserve: Reservation[];

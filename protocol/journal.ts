@@ -16,6 +16,7 @@ import {
   commandSchemas,
 } from './commands.ts';
 import type { Role } from './credentials.ts';
+import type { StandingNews } from './launches.ts';
 import { type Checked, decode, problem, validate } from './messages.ts';
 import { type Report, reportSchema } from './report.ts';
 import { type Beat, beatSchema } from './runs.ts';
@@ -40,6 +41,7 @@ export type JournalEntry =
       readonly bridge: string;
       readonly run: string;
       readonly items: readonly Observation[];
+      readonly standing?: readonly StandingNews[];
     };
 
 type Check = (payload: Uint8Array, first: string, second: string) => Checked<JournalEntry>;

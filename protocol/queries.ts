@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { TokenInfo } from './credentials.ts';
 import type { Refusal } from './errors.ts';
+import type { LaunchPlan } from './launches.ts';
 import type { Limits } from './limits.ts';
 import { nameSchema } from './report.ts';
 import type { Run } from './runs.ts';
@@ -42,6 +43,9 @@ export const querySchemas = {
     run: nameSchema,
     input: z.int().optional(),
   }),
+  /** The same before it starts an agent for a job, or a standing one. */
+  launch: z.object({ job_id: nameSchema, number: z.int(), input: z.int().optional() }),
+  standing: z.object({ name: nameSchema, revision: z.int() }),
 };
 
 export type QueryName = keyof typeof querySchemas;
@@ -77,6 +81,13 @@ export interface Task {
   readonly unstored_input?: boolean;
 }
 
+/** `text` is the prompt, or the `input` that was asked for. `inputs` are the labels of them all. */
+export interface Prompt {
+  readonly text: string;
+  readonly inputs: readonly string[];
+  readonly reserved: readonly string[];
+}
+
 export interface QueryResults {
   status: JobState;
   list: Page<JobState>;
@@ -92,8 +103,9 @@ export interface QueryResults {
   inbox: Page<Signal>;
   tokens: TokenInfo[];
   bridge: { bridge: string };
-  /** `text` is the prompt, or the `input` that was asked for. `inputs` are the labels of them all. */
-  claim: { text: string; inputs: string[]; reserved: string[] };
+  claim: Prompt;
+  launch: LaunchPlan & { prompt: Prompt };
+  standing: LaunchPlan;
 }
 
 export const queryEnvelopeSchema = z.object({ request_id: nameSchema, body: z.unknown() });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { FORMATS } from './basics.ts';
+import { nameSchema } from './report.ts';
 import { usageSchema } from './usage.ts';
 
 const positive = z.number().positive();
@@ -7,7 +7,8 @@ const positive = z.number().positive();
 /** All that is needed to run a headless job again. */
 export const runSchema = z.object({
   argv: z.array(z.string()).min(1),
-  format: z.enum(FORMATS),
+  /** How its output is read: `text`, `acp`, `anthropic-sse`, or the name of an agent CLI. */
+  format: nameSchema,
   /** What the command gets on stdin, if that was known at the start. */
   input: z.string().optional(),
   retries: z.int().nonnegative().default(0),

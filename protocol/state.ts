@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { APPROVAL_STATUSES } from './approvals.ts';
 import type { Cause } from './causes.ts';
+import { ATTEMPT_CAUSES } from './launches.ts';
 import { reportSchema } from './report.ts';
 import { STATUSES } from './statuses.ts';
 import { usageSchema } from './usage.ts';
@@ -57,6 +58,10 @@ export const stateSchema = z.object({
   /** It takes reports only with its own credential or from its spool. */
   sealed: z.boolean(),
   attempt: z.int(),
+  /** Why this attempt was begun. Null for the first. */
+  cause: z.enum(ATTEMPT_CAUSES).nullable().optional(),
+  /** The agents that jobwire may start for it, the preferred one first. */
+  start: z.array(z.string()).nullable().optional(),
   revision: z.int(),
   detail: z.string().nullable(),
   data: z.unknown(),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { livenessSchema } from './bridge.ts';
+import { standingNewsSchema } from './launches.ts';
 import { nameSchema } from './report.ts';
 import type { Scope } from './scopes.ts';
 
@@ -19,6 +20,8 @@ export const agentInfoSchema = livenessSchema.extend({
   role: textOrNull,
   presence: presenceSchema.nullable(),
   last_seen_at: textOrNull,
+  /** Why a standing agent does not come up. It is listed, and never published. */
+  problem: standingNewsSchema.shape.problem.optional(),
 });
 export type AgentInfo = z.infer<typeof agentInfoSchema>;
 

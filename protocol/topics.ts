@@ -17,6 +17,8 @@ const LAYOUT = {
   reply: 'replies/+',
   /** bridge, job */
   order: 'bridges/+/orders/+',
+  /** The standing agents that a bridge is to keep up. */
+  standing: 'bridges/+/standing',
   observations: 'bridges/+/observations',
   /** bridge, client */
   inspect: 'bridges/+/inspect/+',

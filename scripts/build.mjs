@@ -57,8 +57,8 @@ const results = await Promise.all([
   build({ ...common, entryPoints: ['cli/bin.cjs'], outfile: 'dist/jobwire.cjs' }),
   // Apart from the rest, it shares no chunk with them and loads as one file.
   buildCommand({ emit: 'cli/emit-main.ts' }),
-  buildCommand({ watchdog: 'agents-bridge/headless/process/watchdog.ts' }),
-  buildCommand({ main: 'cli/main.ts', hook: 'cli/hook-main.ts' }),
+  buildCommand({ watchdog: 'client/processes/watchdog.ts' }),
+  buildCommand({ main: 'cli/main.ts', hook: 'cli/hook-main.ts', runner: 'cli/runner-main.ts' }),
   build({
     ...common,
     platform: 'browser',

@@ -5,7 +5,7 @@ import { setFlagsFromString } from 'node:v8';
 import { BYTECODE, scriptOf } from '../cli/chunks.cjs';
 
 /** Bytecode is three times the size of its source, so what seldom starts goes without. */
-const STARTS_OFTEN = /^cli\/(commands\/|parts\/|(emit-|hook-)?main)|^store\/sqlite/;
+const STARTS_OFTEN = /^cli\/(commands\/|parts\/|(emit-|hook-|runner-)?main)|^store\/sqlite/;
 
 /** `outputs` is that part of esbuild's metafile. */
 export function precompile(outputs) {

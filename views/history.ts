@@ -23,6 +23,8 @@ const EVIDENCE: Partial<Record<string, string>> = {
   runner: 'word from its runner',
   typed: 'the typing of its prompt',
   retry: 'its retry',
+  restart: 'the end of its last attempt',
+  cannot_run: 'the failure to start its agent',
   dialog: 'a dialog on its screen',
   usage_limit: 'a usage-limit notice on its screen',
   decision: "a person's decision",
@@ -68,6 +70,12 @@ function textOf(entry: HistoryEntry, before: HistoryEntry, closedAt: string): st
   const { kind, status, reason, note, evidence } = entry;
   const reported = reportText(entry, before, closedAt);
   if (reported) return reported;
+  if (entry.attempt > before.attempt)
+    return sentences(
+      `Attempt ${entry.attempt} began.`,
+      kind === 'verdict' ? note : `Decided: ${note}`,
+    );
+  if (entry.cause?.kind === 'launched') return note ?? null;
   if (kind === 'decision') return `Decided: ${note}`;
   const moved = status !== before.status || (status !== 'pending' && reason !== before.reason);
   if (!moved && kind === 'verdict') return note ?? sentences('Stalled.', evidence?.detail);

@@ -2,7 +2,9 @@ import type { JobState } from '../protocol/state.ts';
 import { isOpen, isProvisional, isVerdict } from '../protocol/statuses.ts';
 import { oneLine } from './safe-text.ts';
 
-export function statusText(state: Pick<JobState, 'status' | 'reason'> & Partial<JobState>): string {
+export function statusText(
+  state: Pick<JobState, 'status' | 'reason'> & Partial<Omit<JobState, 'cause'>>,
+): string {
   const marks = [
     state.late && `late, after ${state.revised_from}`,
     state.final === false && isProvisional({ status: state.status, final: false }) && 'provisional',

@@ -24,6 +24,7 @@ export function needsPerson(state: JobState, nowMs: number): boolean {
   if (openRequestsOf(state).length > 0) return true;
   if (!isOpen(status)) return false;
   if (state.stalled || state.held) return true;
+  if (reason === 'usage_limit' && state.start) return false;
   if (reason === 'usage_limit') return reset_at === null || Date.parse(reset_at) < nowMs;
   return status === 'blocked' || STUCK.includes(reason ?? '');
 }
@@ -51,6 +52,7 @@ function whileOpen(state: JobState, fleet: Fleet): NextStep[] {
   if (!needsPerson(state, fleet.nowMs)) return [wait];
   if (!target) return [step('see how far it came', 'logs', id), cancel];
   const there = state.stalled ? 'see what it is doing' : 'look, then deal with it in the pane';
+  if (state.start) return [step(there, 'attach', id), cancel];
   return [step(there, 'bridge', 'inspect', target), cancel];
 }
 
@@ -72,7 +74,7 @@ function afterGuess(state: JobState, fleet: Fleet): NextStep[] {
   // A retry would have an agent that is still at work do it twice.
   if (agentOf(state, fleet)?.status === 'working')
     return [step('its agent is still working', 'wait', id, '--final'), look, resolve];
-  if (state.status === 'lost' && target)
+  if (state.status === 'lost' && target && !state.start)
     return [look, { ...retry, why: 'after you start the agent again' }, resolve];
   return [look, retry, resolve];
 }
@@ -99,6 +101,8 @@ function byStatus(state: JobState, fleet: Fleet): NextStep[] {
   const again = parent
     ? step('see its loop', 'explain', parent)
     : step('run it again', 'retry', id);
+  if (state.reason === 'cannot_run' && state.start)
+    return [step('see its last screen', 'logs', id, '--screens'), again];
   return status === 'error' ? [step('see what went wrong', 'logs', id), again] : [again];
 }
 

@@ -31,9 +31,16 @@ function named(job: JobState): string {
 
 function pending(state: JobState, fleet: Fleet): string {
   const { reason, detail, role, target } = state;
+  if (reason === 'no_bridge' && state.start) return 'No bridge is online to start its agent.';
   switch (reason) {
     case null:
       return 'It has been handed over, and nobody has reported on it yet.';
+    case 'starting':
+      return `Its agent, ${state.agent ?? state.start?.[0]}, is being started.`;
+    case 'stopping':
+      return 'It waits for the agent of its last attempt to be gone, so that it never has two.';
+    case 'max_agents':
+      return sentences('It waits for another agent to end.', detail);
     case 'typing':
       return 'Its prompt is being typed, and nothing has confirmed yet that the agent took it.';
     case 'after': {
@@ -88,6 +95,8 @@ function blocked(state: JobState, { nowMs }: Fleet): string {
     const reset = reset_at
       ? `The reset is at ${clock(reset_at, nowMs)}; jobwire then carries on, unless the limit shows as a menu.`
       : 'The agent did not say when that ends.';
+    if (state.start && !state.started_at)
+      return `Every agent that it could start is at a usage limit. One is started${reset_at ? ` at ${clock(reset_at, nowMs)}` : ' when that ends'}.`;
     return `Its agent has reached a usage limit, and its clocks are paused. ${reset}`;
   }
   return sentences(
@@ -104,7 +113,7 @@ const RESULTS: Partial<Record<string, string>> = {
   'completed/turn_end':
     'Its agent ended its turn, which --complete-on turn-end takes for a result. The answer may be a question.',
   'error/no_result': 'Its command ended without giving a result.',
-  'error/cannot_run': 'Its command could not be started.',
+  'error/cannot_run': 'Its agent or command could not be started.',
   'error/max_tokens': 'It was stopped at its token budget.',
   'error/max_cost': 'It was stopped at its cost budget.',
 };

@@ -1,6 +1,4 @@
 import { afterMs, withCleanUp } from '../../client/promises.ts';
-import type { Connection } from '../../client/transport/connection.ts';
-import { encode } from '../../protocol/basics.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Beat } from '../../protocol/runs.ts';
 import type { Usage } from '../../protocol/usage.ts';
@@ -25,8 +23,7 @@ export class Beats {
   private abandoned = false;
 
   constructor(
-    private readonly connection: Pick<Connection, 'publish' | 'topics'>,
-    private readonly jobId: string,
+    private readonly deliver: (beat: Beat) => Promise<void>,
     private readonly attempt: number,
     limits: Limits,
   ) {
@@ -60,7 +57,7 @@ export class Beats {
     this.wakeup.ring();
   }
 
-  /** Sends what is left, and tells whether the mesh took it within `patienceMs`. */
+  /** Sends what is left, and tells whether it was taken within `patienceMs`. */
   async close(patienceMs: number): Promise<boolean> {
     this.closing = true;
     this.sendSoon();
@@ -99,10 +96,9 @@ export class Beats {
 
   /** The same beat until it is taken, so the checkpoints have no gap. */
   private async send(beat: Beat): Promise<void> {
-    const topic = this.connection.topics.of('stream', this.jobId);
     while (!this.abandoned) {
       try {
-        return await this.connection.publish(topic, encode(beat));
+        return await this.deliver(beat);
       } catch {
         await this.wakeup.sleep(CHECKPOINT_MS / 4);
       }

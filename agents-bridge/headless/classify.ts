@@ -1,6 +1,4 @@
-import { claudeDialect } from '../agents/claude/stream.ts';
-import { codexDialect } from '../agents/codex/stream.ts';
-import { geminiDialect } from '../agents/gemini/stream.ts';
+import { partsOf } from '../agents/agent.ts';
 import { anthropicDialect } from './decoders/anthropic.ts';
 import type { StreamEvent } from './decoders/events.ts';
 import { type Fields, fieldsOf, parseFields, textOf } from './decoders/fields.ts';
@@ -13,10 +11,9 @@ export type Classify<Item> = (item: Item) => readonly StreamEvent[];
 function dialectOf(event: Fields): Dialect | null {
   const type = textOf(event.type);
   if (/^(message_(start|stop)|content_block_(start|delta))$/.test(type)) return anthropicDialect;
-  if (/^(thread|turn|item)\.(started|completed)$/.test(type)) return codexDialect;
-  if (type === 'init' && 'session_id' in event && 'model' in event) return geminiDialect;
-  const isClaudeType = /^(system|assistant|user|stream_event)$/.test(type);
-  return isClaudeType && 'session_id' in event ? claudeDialect : null;
+  return (
+    [...partsOf('stream').values()].find((stream) => stream.isOwnEvent?.(event))?.dialect ?? null
+  );
 }
 
 /** Opens the `{ event, data }` envelope that SSE libraries give. */

@@ -2,18 +2,18 @@ import type { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Mesh } from '../../client/mesh.ts';
 import type { Session } from '../../client/session.ts';
+import { encode } from '../../protocol/basics.ts';
 import { formatDuration } from '../../protocol/durations.ts';
 import { hasCode, messageOf } from '../../protocol/errors.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Run } from '../../protocol/runs.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { Attempt } from './attempt.ts';
+import { backOffMs, usualBackOffMs } from './back-off.ts';
 import { Beats } from './beats.ts';
 import { type Conclusion, conclude, type Result } from './conclusion.ts';
 import type { RecordedInput } from './recorded-input.ts';
 
-const FIRST_BACK_OFF_MS = 1000;
-const MAX_BACK_OFF_MS = 60_000;
 /** How long the last checkpoint waits for a mesh that is away. The result has the spool. */
 const FLUSH_MS = 10_000;
 
@@ -69,6 +69,7 @@ export class Runner {
   async run(): Promise<void> {
     const { requests, waiting } = this.parts.session;
     const { job_id, attempt } = this.state;
+    if (!(await this.passGates())) return;
     if (!(await unlessConflict(requests.command('start', { job_id, attempt }, {})))) {
       this.parts.tell(`Job ${job_id} has been started before, so the command is not run again.`);
       return;
@@ -91,15 +92,38 @@ export class Runner {
     }
   }
 
+  /** Waits for the jobs that it follows and for its paths. False if it ended meanwhile. */
+  private async passGates(): Promise<boolean> {
+    const { job_id } = this.state;
+    const isGated = ({ status, reason }: JobState): boolean =>
+      status === 'pending' && reason !== null;
+    if (!isGated(this.state)) return true;
+    const passing = this.parts.session.waiting.until(job_id, (state) => !isGated(state), {
+      signal: this.halt.signal,
+    });
+    const state = await unlessConflict(passing);
+    if (!state) await this.cancel();
+    return state?.status === 'pending';
+  }
+
+  private async cancel(): Promise<void> {
+    const detail = `The runner got ${this.signalled}.`;
+    await unlessConflict(this.mesh.cancel(this.state.job_id, { detail }));
+  }
+
   /** Tells whether another attempt has been begun. */
   private async runAttempt(retries: number): Promise<boolean> {
     const { session, run, limits, input } = this.parts;
-    const beats = new Beats(session.connection, this.state.job_id, this.state.attempt, limits);
+    const { connection } = session;
+    const topic = connection.topics.of('stream', this.state.job_id);
+    const beats = new Beats(
+      (beat) => connection.publish(topic, encode(beat)),
+      this.state.attempt,
+      limits,
+    );
     void this.parts.unstoredInput?.then(() => beats.unstoredInput());
-    const backOffMs = Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS * 2 ** (retries - 1));
-    // With jitter, since the jobs that one overloaded API failed would all come back at once.
-    const pauseMs = backOffMs * (0.75 + Math.random() / 2);
-    if (retries > 0) await sleep(pauseMs, null, { signal: this.halt.signal }).catch(() => null);
+    if (retries > 0)
+      await sleep(backOffMs(retries), null, { signal: this.halt.signal }).catch(() => null);
     const conclusion = this.halt.signal.aborted ? undefined : await this.conclude(beats);
 
     const verdict = conclusion?.verdict;
@@ -108,10 +132,9 @@ export class Runner {
     const why = wanted ? conclusion?.retryBecause : undefined;
     if (!why && verdict && 'stall' in verdict) beats.stall(verdict.stall);
     await beats.close(why || (verdict && 'stall' in verdict) ? 6 * FLUSH_MS : FLUSH_MS);
-    if (why) return this.retry(why, backOffMs);
+    if (why) return this.retry(why, usualBackOffMs(retries + 1));
     if (this.signalled && !succeeded) {
-      const detail = `The runner got ${this.signalled}.`;
-      await unlessConflict(this.mesh.cancel(this.state.job_id, { detail }));
+      await this.cancel();
     } else if (verdict && 'report' in verdict && (succeeded || !this.calledOff)) {
       await this.report(verdict.report);
     }
@@ -129,7 +152,14 @@ export class Runner {
       ...{ JOBWIRE_URL: address.url, JOBWIRE_PREFIX: topics.prefix },
     };
     const command = { cwd: folder, env, watchdogArgv, input: input?.replay() };
-    this.attempt = new Attempt({ run, limits, spent: usage, beats, stdout, command });
+    const job = {
+      jobId: job_id,
+      attempt,
+      workdir: folder,
+      url: address.url,
+      prefix: topics.prefix,
+    };
+    this.attempt = new Attempt({ job, run, limits, spent: usage, beats, stdout, command });
     try {
       const ending = await this.attempt.run();
       // A command that is told to stop may exit 0 with its work unfinished.
@@ -143,7 +173,7 @@ export class Runner {
     }
   }
 
-  private async retry(why: string, lastBackOffMs: number): Promise<boolean> {
+  private async retry(why: string, pauseMs: number): Promise<boolean> {
     const { job_id, attempt } = this.state;
     const options = { signal: this.halt.signal, patient: true };
     this.retrying = true;
@@ -152,7 +182,7 @@ export class Runner {
     this.retrying = false;
     if (!next) return false;
     this.state = next;
-    const pause = formatDuration(Math.min(MAX_BACK_OFF_MS, 2 * lastBackOffMs));
+    const pause = formatDuration(pauseMs);
     this.parts.tell(
       `Attempt ${attempt} failed, so disregard its output. Trying again in about ${pause}. ${why}`,
     );

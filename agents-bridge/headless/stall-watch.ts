@@ -1,8 +1,9 @@
-import { CappedText } from './decoders/capped-text.ts';
+import { CappedText, clip } from './decoders/capped-text.ts';
 import type { StreamEvent } from './decoders/events.ts';
 import { track } from './decoders/limits.ts';
 
 const TICK_MS = 1000;
+const MAX_INPUT_BYTES = 16 * 1024;
 /** A timer that is later than this was frozen with the process. */
 const MAX_LATENESS_MS = 1000;
 
@@ -15,6 +16,13 @@ export interface StallLimits {
 
 export type StallPhase = 'first_output' | 'stalled';
 
+/** A call whose tool had not begun to run. `input` is as much of its JSON as had come. */
+export interface PartialToolCall {
+  readonly id: string;
+  readonly name: string;
+  readonly input: string;
+}
+
 /** What a stream had delivered when it was last looked at. */
 export interface PartialWork {
   readonly partialContent: string;
@@ -22,8 +30,21 @@ export interface PartialWork {
   readonly truncated: boolean;
   /** A tool call is open, so the text is not a whole answer. */
   readonly pendingToolUse: boolean;
-  /** A tool was called, so a retry could repeat its effects. */
+  readonly partialToolCalls: readonly PartialToolCall[];
+  /** The model had been thinking. That has no effects, so it leaves a retry safe. */
+  readonly hadThinking: boolean;
+  /** A tool was called, or a call was half sent and may have been acted on. A retry could repeat its effects. */
   readonly unsafeToRetry: boolean;
+}
+
+function adviceOn({ unsafeToRetry, partialToolCalls, hadThinking }: PartialWork): string {
+  if (!unsafeToRetry)
+    return `It showed no tool call${hadThinking ? ', but it had been thinking' : ''}. Retry, or raise the limit.`;
+  const names = partialToolCalls
+    .map(({ name }) => name)
+    .join(', ')
+    .slice(0, 200);
+  return `A tool was called, so check what it did before you retry.${names && ` Half sent: ${names}.`}`;
 }
 
 export class StreamStalledError extends Error implements PartialWork {
@@ -34,14 +55,13 @@ export class StreamStalledError extends Error implements PartialWork {
   declare readonly partialContent: string;
   declare readonly truncated: boolean;
   declare readonly pendingToolUse: boolean;
+  declare readonly partialToolCalls: readonly PartialToolCall[];
+  declare readonly hadThinking: boolean;
   declare readonly unsafeToRetry: boolean;
 
   constructor(phase: StallPhase, timeoutMs: number, work: PartialWork) {
     const lack = phase === 'stalled' ? 'made no progress for' : 'gave no output within';
-    const advice = work.unsafeToRetry
-      ? 'A tool was called, so check what it did before you retry.'
-      : 'It showed no tool call. Retry, or raise the limit.';
-    super(`The stream ${lack} ${timeoutMs / 1000} s. ${advice}`);
+    super(`The stream ${lack} ${timeoutMs / 1000} s. ${adviceOn(work)}`);
     this.phase = phase;
     this.timeoutMs = timeoutMs;
     Object.assign(this, work);
@@ -55,9 +75,10 @@ export class StreamStalledError extends Error implements PartialWork {
 export class StallWatch {
   private readonly limitsMs: Record<StallPhase, number>;
   private readonly text = new CappedText();
-  /** For each open call, whether its tool is running. */
-  private readonly tools = new Map<string, boolean>();
-  private toolWasCalled = false;
+  private readonly openCalls = new Map<string, PartialToolCall & { isRunning: boolean }>();
+  /** A tool has run, or its call is over. */
+  private toolHasRun = false;
+  private hadThinking = false;
   private phase: StallPhase = 'first_output';
   private leftMs: number;
   /** A limit has run out, and no progress has come since. */
@@ -78,11 +99,16 @@ export class StallWatch {
   }
 
   get work(): PartialWork {
+    const partialToolCalls = [...this.openCalls.values()].flatMap(({ isRunning, ...call }) =>
+      isRunning ? [] : call,
+    );
     return {
       partialContent: this.text.text,
       truncated: this.text.truncated,
-      pendingToolUse: this.tools.size > 0,
-      unsafeToRetry: this.toolWasCalled,
+      pendingToolUse: this.openCalls.size > 0,
+      partialToolCalls,
+      hadThinking: this.hadThinking,
+      unsafeToRetry: this.toolHasRun || partialToolCalls.length > 0,
     };
   }
 
@@ -114,17 +140,27 @@ export class StallWatch {
   private record(event: StreamEvent): void {
     if (event.type === 'progress') {
       this.text.add(event.text ?? '');
+      this.hadThinking ||= event.thinking === true;
+      const call = event.toolInput && this.openCalls.get(event.toolInput.id);
+      if (call)
+        this.openCalls.set(call.id, {
+          ...call,
+          input: clip(call.input + event.toolInput?.text, MAX_INPUT_BYTES),
+        });
     } else if (event.type === 'tool_end') {
-      this.tools.delete(event.id);
+      this.toolHasRun = true;
+      this.openCalls.delete(event.id);
     } else if (event.type === 'tool_start' || event.type === 'tool_pending') {
-      this.toolWasCalled = true;
-      track(this.tools, event.id, event.type === 'tool_start');
+      const { id, name } = event;
+      const isRunning = event.type === 'tool_start';
+      this.toolHasRun ||= isRunning;
+      track(this.openCalls, id, { id, name, input: '', isRunning });
     }
   }
 
   private startTick(): void {
     if (this.tick || this.stalled || !this.listening) return;
-    if ([...this.tools.values()].includes(true)) return;
+    if ([...this.openCalls.values()].some(({ isRunning }) => isRunning)) return;
     const lengthMs = Math.max(1, Math.min(TICK_MS, Math.ceil(this.leftMs)));
     const timer = setTimeout(() => this.onTick(), lengthMs);
     this.tick = { timer, startedAtMs: performance.now(), lengthMs };

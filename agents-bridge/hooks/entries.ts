@@ -86,3 +86,9 @@ export function setAllowRule(file: SettingsFile, list: AllowList, wanted: string
 export function eventsIn(file: SettingsFile): string[] {
   return Object.keys(fieldsOf(file.document.get(['hooks'])));
 }
+
+export function ourCommands({ document }: SettingsFile, event: string): string[] {
+  return listOf(document.get(['hooks', event]))
+    .flatMap((group) => listOf(group.hooks).map((handler) => textOf(handler.command)))
+    .filter((command) => isOurs(command, 'hook'));
+}

@@ -1,4 +1,3 @@
-import { geminiTurnEnding } from '../agents/gemini/hooks.ts';
 import { clip } from '../headless/decoders/capped-text.ts';
 import { type Failure, failureOf } from '../headless/decoders/failure.ts';
 import {
@@ -10,7 +9,7 @@ import {
   subjectOf,
   textOf,
 } from '../headless/decoders/fields.ts';
-import { AGENT_HOOKS, type HookAgent } from './agents.ts';
+import { hookHabitsOf } from './agents.ts';
 
 export const MAX_DESCRIPTION_BYTES = 500;
 /** The tags in which a CLI wraps what it tells its own model, such as `<task-notification>`. */
@@ -20,7 +19,12 @@ type Facts =
   /** `by` is null where the input does not show who speaks. */
   | { readonly type: 'prompt'; readonly text: string; readonly by: 'user' | 'cli' | null }
   | { readonly type: 'tool'; readonly tool: string; readonly finished: boolean }
-  | { readonly type: 'permission'; readonly description: string; readonly canDecide: boolean }
+  | {
+      readonly type: 'permission';
+      readonly description: string;
+      readonly canDecide: boolean;
+      readonly input?: unknown;
+    }
   | {
       readonly type: 'turn_ended';
       readonly lastMessage: string;
@@ -70,10 +74,10 @@ function turnEnded(input: Fields, lastMessage: unknown): Facts {
   };
 }
 
-function prompt(agent: HookAgent, input: Fields): Facts {
+function prompt(agent: string, input: Fields): Facts {
   const text = textOf(input.prompt);
   if (input.submitted_prompt) return { type: 'prompt', text, by: 'user' };
-  const byCli = CLI_TAG.test(text) || (AGENT_HOOKS[agent].sendsEmptyPrompts && text === '');
+  const byCli = CLI_TAG.test(text) || (hookHabitsOf(agent).sendsEmptyPrompts && text === '');
   return { type: 'prompt', text, by: byCli ? 'cli' : null };
 }
 
@@ -84,7 +88,7 @@ function notification(input: Fields): Facts {
   return { type: 'permission', description, canDecide: false };
 }
 
-function factsOf(agent: HookAgent, input: Fields): Facts {
+function factsOf(agent: string, input: Fields): Facts {
   const tool = labelOf(input.tool_name);
   switch (input.hook_event_name) {
     case 'UserPromptSubmit':
@@ -99,14 +103,20 @@ function factsOf(agent: HookAgent, input: Fields): Facts {
       return { type: 'tool', tool, finished: true };
     case 'PermissionRequest': {
       const description = describe(tool, subjectOf(input.tool_input));
-      return { type: 'permission', description, canDecide: !AGENT_HOOKS[agent].cannotDecide };
+      return {
+        type: 'permission',
+        description,
+        canDecide: !hookHabitsOf(agent).cannotDecide,
+        input: input.tool_input,
+      };
     }
     case 'Notification':
       return notification(input);
     case 'Stop':
-      return turnEnded(input, input.last_assistant_message);
     case 'AfterAgent': {
-      const ending = geminiTurnEnding(input);
+      const ending = hookHabitsOf(agent).turnEnding?.(input) ?? {
+        answer: input.last_assistant_message,
+      };
       if ('error' in ending) return { type: 'turn_failed', ...failureOf(ending.error) };
       return turnEnded(input, ending.answer);
     }
@@ -124,7 +134,7 @@ function factsOf(agent: HookAgent, input: Fields): Facts {
 }
 
 /** Reads what an agent gave its hook on stdin. Anything unreadable is `other`. */
-export function parseHookInput(agent: HookAgent, text: string): HookEvent {
+export function parseHookInput(agent: string, text: string): HookEvent {
   const input = fieldsOf(parseFields(text));
   return {
     ...factsOf(agent, input),
@@ -136,16 +146,16 @@ export function parseHookInput(agent: HookAgent, text: string): HookEvent {
 }
 
 /** The stdout that answers `turn_ended` by making the agent carry on, prompted with `reason`. */
-export function carryOnOutput(agent: HookAgent, reason: string): string {
-  return `${JSON.stringify({ decision: AGENT_HOOKS[agent].refusal ?? 'block', reason })}\n`;
+export function carryOnOutput(agent: string, reason: string): string {
+  return `${JSON.stringify({ decision: hookHabitsOf(agent).refusal ?? 'block', reason })}\n`;
 }
 
 export type PermissionDecision =
   { readonly behavior: 'allow' } | { readonly behavior: 'deny'; readonly message: string };
 
 /** The stdout that answers `permission`. */
-export function permissionOutput(agent: HookAgent, decision: PermissionDecision): string {
-  if (AGENT_HOOKS[agent].cannotDecide) return '';
+export function permissionOutput(agent: string, decision: PermissionDecision): string {
+  if (hookHabitsOf(agent).cannotDecide) return '';
   const hookSpecificOutput = { hookEventName: 'PermissionRequest', decision };
   return `${JSON.stringify({ hookSpecificOutput })}\n`;
 }

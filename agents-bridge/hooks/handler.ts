@@ -8,8 +8,9 @@ import { jobOfSpoolFile, spoolFolder } from '../../client/spool/spool.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { clip } from '../headless/decoders/capped-text.ts';
+import { noteConversation } from '../launch/conversation.ts';
 import { CONTINUE, type NoteParts, reminder } from '../note.ts';
-import { AGENT_HOOKS, type HookAgent } from './agents.ts';
+import { hookHabitsOf } from './agents.ts';
 import { type Binding, BindingFile, isSameAttempt } from './bindings.ts';
 import { carryOnOutput, type HookEvent, parseHookInput, permissionOutput } from './events.ts';
 import { findNote } from './find-note.ts';
@@ -47,16 +48,19 @@ async function stateOf(note: NoteParts): Promise<JobState | undefined> {
 
 /** Without a mesh to decide it, the agent shows its own dialog. */
 async function askTheMesh(
-  agent: HookAgent,
-  detail: string,
+  agent: string,
+  { description: detail, input }: HookEvent<'permission'>,
   note: NoteParts,
   expiresMs: number,
 ): Promise<string | undefined> {
   const state = await stateOf(note);
   if (!state || !isOpen(state.status) || state.attempt !== note.attempt) return undefined;
-  const { ask } = await import('../../client/ask.ts');
+  const { askOrRejoin } = await import('../../client/ask.ts');
   const workdir = note.workdir ?? undefined;
-  const { status, reason } = await ask({ ...note, workdir, detail, expiresMs, hook: 'permission' });
+  const { status, reason } = await askOrRejoin(
+    { ...note, workdir, detail, expiresMs, hook: 'permission' },
+    input,
+  );
   if (status === 'allowed') return permissionOutput(agent, { behavior: 'allow' });
   const message = `The request was ${status}${reason ? `: ${reason}` : '.'}`;
   return permissionOutput(agent, { behavior: 'deny', message });
@@ -80,22 +84,22 @@ async function passOnStop(note: NoteParts): Promise<void> {
 }
 
 /** Runs apart from the agent, for a stop that no bridge watches. Only quiet shows that it stands. */
-export async function awaitQuiet(agent: HookAgent, sessionId: string, atMs: number): Promise<void> {
+export async function awaitQuiet(agent: string, sessionId: string, atMs: number): Promise<void> {
   await sleep(QUIET_MS);
   const note = new BindingFile(homeOf({}), agent, sessionId).read()?.note;
   if (note && pendingStopOf(note).read()?.atMs === atMs) await passOnStop(note);
 }
 
 /** Whether the CLI sends this prompt to carry its own turn on. Else a person or a bridge typed it. */
-function isByCli(agent: HookAgent, event: HookEvent<'prompt'>, known: Binding): boolean {
+function isByCli(agent: string, event: HookEvent<'prompt'>, known: Binding): boolean {
   if (event.by) return event.by === 'cli';
   if (known.scheduled?.includes(event.text.trim())) return true;
   const hasPendingStop = pendingStopOf(known.note).read() !== undefined;
-  return AGENT_HOOKS[agent].isOwnPrompt?.(event, known, hasPendingStop) ?? false;
+  return hookHabitsOf(agent).isOwnPrompt?.(event, known, hasPendingStop) ?? false;
 }
 
 async function onPrompt(
-  agent: HookAgent,
+  agent: string,
   event: HookEvent<'prompt'>,
   file: BindingFile,
   known?: Binding,
@@ -123,19 +127,20 @@ async function onPrompt(
   }
   if (note && !file.isTakenElsewhere(note)) {
     goOn({ note, sinceMs: Date.now(), asked: false, ...turn });
+    noteConversation(note.jobId, event.sessionId);
     await tell(note, { ...PROMPT_ARRIVED, event: 'started' });
   }
 }
 
 /** Whether something that this job began will wake the agent. What earlier work left does not count. */
-function willWake(agent: HookAgent, event: HookEvent<'turn_ended'>, sinceMs = 0): boolean {
+function willWake(agent: string, event: HookEvent<'turn_ended'>, sinceMs = 0): boolean {
   const { awaited, transcript } = event;
   if (awaited.some((id) => !isLeftOver(transcript, id, sinceMs))) return true;
-  return AGENT_HOOKS[agent].hasTaskSince?.(transcript, sinceMs) ?? false;
+  return hookHabitsOf(agent).hasTaskSince?.(transcript, sinceMs) ?? false;
 }
 
 async function onTurnEnded(
-  agent: HookAgent,
+  agent: string,
   event: HookEvent<'turn_ended'>,
   file: BindingFile,
   binding: Binding,
@@ -183,7 +188,7 @@ async function onTurnEnded(
  * becomes a request that may wait so long.
  */
 export async function handleHook(
-  agent: HookAgent,
+  agent: string,
   input: string,
   approvalMs?: number,
 ): Promise<string> {
@@ -200,7 +205,7 @@ export async function handleHook(
     case 'turn_ended':
       return onTurnEnded(agent, event, file, binding);
     case 'tool':
-      if (!event.bySubagent && !AGENT_HOOKS[agent].usesToolsAfterTurn) pendingStopOf(note).drop();
+      if (!event.bySubagent && !hookHabitsOf(agent).usesToolsAfterTurn) pendingStopOf(note).drop();
       // `emit` speaks for itself, and after a result there is nothing to add.
       if (input.includes(` emit --job ${note.jobId} `)) break;
       await tell(note, {
@@ -211,9 +216,7 @@ export async function handleHook(
       break;
     case 'permission': {
       const decided =
-        approvalMs &&
-        event.canDecide &&
-        (await askTheMesh(agent, event.description, note, approvalMs));
+        approvalMs && event.canDecide && (await askTheMesh(agent, event, note, approvalMs));
       if (decided) return decided;
       // Only the tool's name: its arguments may hold secrets, and reports are public.
       const [detail] = event.description.split(':');

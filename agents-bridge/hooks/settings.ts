@@ -2,8 +2,7 @@ import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { join as quote } from 'shlex';
 import { JobwireError } from '../../protocol/errors.ts';
-import { setPolicy } from '../agents/gemini/policy-file.ts';
-import { AGENT_HOOKS, type HookAgent } from './agents.ts';
+import { hookSettingsOf, type PolicyFile } from './agents.ts';
 import { eventsIn, type Handler, isOurs, setAllowRule, setHandler } from './entries.ts';
 import { type FileChange, SettingsFile } from './settings-file.ts';
 
@@ -12,7 +11,7 @@ const HOOK_TIMEOUT_MS = 10_000;
 const PARTING_TIMEOUT_MS = 3000;
 
 export interface HookTarget {
-  readonly agent: HookAgent;
+  readonly agent: string;
   /** Gives HOME and the agent's own variable for its folder. */
   readonly env: NodeJS.ProcessEnv;
   /** Use this project's settings, and not the user's. */
@@ -42,7 +41,7 @@ export interface HooksChange {
 }
 
 export function settingsPath({ agent, env, projectDir }: HookTarget): string {
-  const { folder, homeVariable, variableIsParent, userFile, projectFile } = AGENT_HOOKS[agent];
+  const { folder, homeVariable, variableIsParent, userFile, projectFile } = hookSettingsOf(agent);
   if (projectDir !== undefined) return resolve(projectDir, folder, projectFile);
   const home = env.HOME || homedir();
   const chosen = env[homeVariable]?.replace(/^~(?=\/|$)/, () => home);
@@ -60,22 +59,25 @@ function commandOf(argv: readonly string[], subcommand: 'hook' | 'emit'): string
   throw new JobwireError('BAD_SETTINGS', `${problem} ${advice}`);
 }
 
-function handlerFor(event: string, command: string, options: InstallOptions): Handler {
+export function handlerFor(event: string, options: InstallOptions): Handler {
+  const command = commandOf(options.hookArgv, 'hook');
   let timeoutMs = HOOK_TIMEOUT_MS;
   if (event === 'SessionEnd' || event === 'Interrupt') timeoutMs = PARTING_TIMEOUT_MS;
   if (event === 'PermissionRequest') {
     // A longer delay overflows a JavaScript timer, which then fires at once.
     timeoutMs = Math.min(Math.max(options.permissionTimeoutMs || 0, timeoutMs), 2_000_000_000);
   }
-  const timeout = Math.ceil(timeoutMs / AGENT_HOOKS[options.agent].timeoutUnitMs);
+  const timeout = Math.ceil(timeoutMs / hookSettingsOf(options.agent).timeoutUnitMs);
   return { type: 'command', command, timeout };
 }
 
 async function applyPolicy(
-  path: string,
+  file: SettingsFile,
+  { policyFile, setPolicy }: PolicyFile,
   { agent, projectDir }: HookTarget,
   emitArgv?: readonly string[],
 ): Promise<HooksChange['allowRule']> {
+  const path = resolve(dirname(file.path), policyFile);
   if (projectDir !== undefined) {
     const reason = `${agent} ignores a project's policies. To allow emit, install without --project.`;
     return emitArgv ? { status: 'not_possible', reason } : { status: 'none' };
@@ -86,18 +88,16 @@ async function applyPolicy(
   return { status: 'installed', rule: `${command} (in ${path})` };
 }
 
-async function applyAllowRule(
+export async function applyAllowRule(
   file: SettingsFile,
   target: HookTarget,
   emitArgv?: readonly string[],
 ): Promise<HooksChange['allowRule']> {
-  const list = AGENT_HOOKS[target.agent].allowList;
+  const list = hookSettingsOf(target.agent).allowList;
   if (typeof list === 'string') {
     return emitArgv ? { status: 'not_needed', reason: list } : { status: 'none' };
   }
-  if ('policyFile' in list) {
-    return applyPolicy(resolve(dirname(file.path), list.policyFile), target, emitArgv);
-  }
+  if ('policyFile' in list) return applyPolicy(file, list, target, emitArgv);
   if (!emitArgv) return { status: setAllowRule(file, list, null) ? 'removed' : 'none' };
   const command = commandOf(emitArgv, 'emit');
   if (/[*()\\\n]/.test(command)) {
@@ -122,11 +122,10 @@ export function stepsToSwitchOn({ document, path }: SettingsFile): string[] {
 
 /** Adds our hooks to an agent's settings, or brings them up to date. */
 export async function installHooks(options: InstallOptions): Promise<HooksChange> {
-  const { events, nextStep } = AGENT_HOOKS[options.agent];
-  const command = commandOf(options.hookArgv, 'hook');
+  const { events, nextStep } = hookSettingsOf(options.agent);
   const file = await SettingsFile.open(settingsPath(options));
   for (const event of new Set([...events, ...eventsIn(file)])) {
-    setHandler(file, event, events.includes(event) ? handlerFor(event, command, options) : null);
+    setHandler(file, event, events.includes(event) ? handlerFor(event, options) : null);
   }
   const allowRule = await applyAllowRule(file, options, options.emitArgv);
   const change = await file.save();

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import type { Inspection } from '../../protocol/bridge.ts';
 import type { Answer } from '../../protocol/queries.ts';
 import { PaneWatch, readerOf } from './pane-watch.ts';
@@ -33,6 +34,8 @@ export function inspect(
       composer: reading.composer,
       reset_at: watch.resetAtMs === null ? null : new Date(watch.resetAtMs).toISOString(),
       matches: reading.matches,
+      attach: finding.multiplexer.attachCommand(pane),
+      host: hostname(),
       profile_problems: readers.problems,
     },
   };

@@ -86,6 +86,7 @@ export class LivenessBoard {
 
   private gistOf(watch: PaneWatch, owner: Order | undefined): Gist {
     const { id, target } = watch.pane;
+    const isLimitOver = watch.condition === 'usage_limit' && watch.isTypeable(watch.hasLimitEnded);
     return {
       // A renamed pane keeps its topic.
       agent_id: this.posted.get(id)?.gist.agent_id ?? this.agentIdOf(watch.pane),
@@ -94,10 +95,11 @@ export class LivenessBoard {
       kind: watch.reader.kind,
       folder: watch.pane.folder,
       status: STATUS[watch.activity],
-      ready: watch.condition === 'ready',
+      ready: watch.condition === 'ready' || isLimitOver,
       evidence: evidenceOf(watch),
       job_id: owner?.job_id ?? null,
       bridge: this.bridge,
+      standing: watch.started?.standing,
     };
   }
 }

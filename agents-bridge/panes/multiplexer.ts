@@ -7,10 +7,14 @@ export interface Pane extends View {
   /** The shortest target that names this pane alone, such as `tmux:review`. */
   readonly target: string;
   readonly folder: string | null;
+  /** The first process of the pane, where the multiplexer tells it. */
+  readonly pid: number | null;
   /** `shell` is a bare interactive shell; `dead` is a pane kept open after its process ended. */
   readonly foreground: 'program' | 'shell' | 'dead';
   /** The foreground processes of a terminal that the pane's program has opened for itself. */
   readonly innerCommandLines?: readonly string[];
+  /** The shell in the foreground has a program that was suspended, as by Ctrl+Z. */
+  readonly isSuspended?: boolean;
   /** Why keys would not reach the program alone right now, such as copy mode. */
   readonly obstacle: string | null;
   /** What the multiplexer itself believes about the agent, if it keeps track. */
@@ -48,6 +52,14 @@ export type Typed =
 
 export type Key = 'enter' | 'escape' | 'ctrl+c' | 'i';
 
+export interface NewPane {
+  readonly name: string;
+  /** It holds no text of a user's. */
+  readonly argv: readonly string[];
+  /** For a server that has to be started first. */
+  readonly env: Readonly<Record<string, string>>;
+}
+
 /** A terminal multiplexer. Failures are values: no method rejects. */
 export interface Multiplexer {
   /** What comes before the colon in its targets. */
@@ -63,6 +75,12 @@ export interface Multiplexer {
   paste(pane: Pane, text: string, withoutEnter?: boolean): Promise<Typed>;
   /** Presses one key, and tells whether the multiplexer took it. */
   press(pane: Pane, key: Key): Promise<boolean>;
+  /** Opens a pane that closes when its command ends. `lasts`: another try would fail in the same way. */
+  open(pane: NewPane): Promise<{ why: string; lasts: boolean } | undefined>;
+  /** Whether an agent of this kind could be worked with in a new pane just now. By default it could. */
+  suits?(kind: string): boolean;
+  /** The command that shows the pane to a person. */
+  attachCommand(pane: Pane): string[] | undefined;
   /** Shows a job beside the pane, or clears it. Called on every tick with the current label. */
   label?(pane: Pane, label: string | null): void;
   close(): Promise<void>;

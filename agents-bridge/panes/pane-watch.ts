@@ -1,12 +1,16 @@
 import type { Condition } from '../../protocol/bridge.ts';
-import { GENERIC } from './generic.ts';
+import { safelyAfter } from '../../protocol/bridge.ts';
+import { GENERIC, showsInputBox } from './generic.ts';
 import { Likelihood, type Pane } from './multiplexer.ts';
 import { type Occupant, occupantOf } from './occupant.ts';
+import type { Started } from './panes.ts';
 import type { Reader, Readers, Reading } from './reading.ts';
 
 /** Agents flash their prompt between two steps of a turn, and draw it before they take pastes. */
 const STILL_MS = 1000;
 const AT_PROMPT_MS = 1500;
+/** How long an unknown program that draws nothing is given to start. */
+const SILENT_START_MS = 15_000;
 const REMEMBERED_LINES = 2000;
 
 export type Life = 'working' | 'busy_marker' | 'output';
@@ -53,6 +57,9 @@ export class PaneWatch {
   progressCount = 0;
   /** When the usage limit that the screen shows ends. */
   resetAtMs: number | null = null;
+  started: Started | undefined;
+  /** The program has been seen to take input, or to be at work. */
+  private hasComeUp = false;
   private detected: { kind: string; why: string } | undefined;
   private occupant: Occupant = { is: 'agent' };
   private named: string | null = null;
@@ -111,6 +118,22 @@ export class PaneWatch {
       this.lifeCount++;
     }
     if (marker || (life && !this.showsReady) || replaced || state !== before.state) this.disturb();
+    if (this.isStarting) this.hasComeUp = this.showsItIsUp();
+  }
+
+  /** The bridge has started the agent, and it has yet to show its prompt. */
+  get isStarting(): boolean {
+    return !!this.started && !this.started.wasReady && !this.hasComeUp;
+  }
+
+  /** A program that is loading is as still as one that waits for input. */
+  private showsItIsUp(): boolean {
+    const { state } = this.reading;
+    if (this.reader.seesComposer)
+      return ['ready', 'draft', 'usage_limit'].includes(state) && this.stillMs >= STILL_MS;
+    if (state !== 'unknown' || this.occupant.is === 'other') return false;
+    if (this.reader !== GENERIC) return showsInputBox(this.pane);
+    return this.stillMs >= (this.pane.screen.trim() === '' ? SILENT_START_MS : STILL_MS);
   }
 
   /** Starts the wait for a still screen again. */
@@ -129,6 +152,7 @@ export class PaneWatch {
     if (hint?.status === 'blocked') return 'dialog';
     if (this.occupant.is === 'other') return 'unknown';
     if (this.reader.seesComposer || state !== 'unknown') return state;
+    if (this.isStarting) return 'unknown';
     return this.stillMs >= STILL_MS ? 'ready' : 'busy';
   }
 
@@ -155,6 +179,7 @@ export class PaneWatch {
   }
 
   get why(): string {
+    if (this.isStarting && this.condition === 'unknown') return 'The agent is starting.';
     return (this.condition === 'obstructed' && this.obstacle) || WHY[this.condition];
   }
 
@@ -164,6 +189,11 @@ export class PaneWatch {
     const { condition } = this;
     const stale = condition === 'usage_limit' && limitOver && this.reading.composer === '';
     return (condition === 'ready' || stale) && this.obstacle === null && this.stillMs >= STILL_MS;
+  }
+
+  /** The time that its usage-limit banner names has passed. */
+  get hasLimitEnded(): boolean {
+    return this.resetAtMs !== null && Date.now() >= safelyAfter(this.resetAtMs);
   }
 
   get isAtPrompt(): boolean {

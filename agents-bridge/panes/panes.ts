@@ -8,6 +8,14 @@ export interface Found {
   readonly multiplexer: Multiplexer;
 }
 
+/** What is known of an agent that the bridge has started itself. */
+export interface Started {
+  readonly kind: string;
+  /** Its name, if it is a standing agent. */
+  readonly standing: string | undefined;
+  readonly wasReady: boolean;
+}
+
 export type Finding = Found | Exclude<Lookup, { result: 'found' }>;
 
 function schemeOf(targetOrId: string): string {
@@ -22,7 +30,10 @@ export class Panes {
   private readonly watches = new Map<string, PaneWatch>();
   private ownerIds = new Map<string, string>();
 
-  constructor(private readonly multiplexers: readonly Multiplexer[]) {}
+  constructor(
+    private readonly multiplexers: readonly Multiplexer[],
+    private readonly startedIn: (pane: Pane) => Started | undefined = () => undefined,
+  ) {}
 
   /** `owners` are the orders of the jobs that hold a pane, by pane. `freshIds` is the multiplexers'. */
   async look(
@@ -45,7 +56,8 @@ export class Panes {
         const owner = owners.get(pane.id);
         const watch = this.watches.get(pane.id) ?? new PaneWatch(pane, nowMs);
         this.watches.set(pane.id, watch);
-        watch.update(pane, owner?.agent ?? null, readers, nowMs);
+        watch.started = this.startedIn(pane);
+        watch.update(pane, owner?.agent ?? watch.started?.kind ?? null, readers, nowMs);
         if (!this.found.has(pane.id)) watch.disturb();
         // An agent reports before it has finished its turn, and may have been silent until then.
         if (this.ownerIds.has(pane.id) && this.ownerIds.get(pane.id) !== owner?.job_id) {
@@ -71,6 +83,10 @@ export class Panes {
 
   find(paneId: string): Finding {
     return this.lookUp(paneId, (sight) => sight.find(paneId));
+  }
+
+  withProcess(pid: number): PaneWatch | undefined {
+    return [...this.found.values()].find(({ watch }) => watch.pane.pid === pid)?.watch;
   }
 
   resolve(target: string): Finding {

@@ -1,22 +1,20 @@
-import type { Requests } from '../../client/requests.ts';
 import { jobFileName, writeJobFile } from '../../client/spool/job-files.ts';
 import type { Order } from '../../protocol/bridge.ts';
-import type { QueryInput } from '../../protocol/queries.ts';
+import type { Prompt } from '../../protocol/queries.ts';
 
 /**
- * The prompt of a claim, with fixed lines about the job's files and paths. What another agent
+ * A job's prompt, with fixed lines about the job's files and paths. What another agent
  * wrote is put in a file and never typed.
  */
 export async function fetchPrompt(
-  requests: Pick<Requests, 'query'>,
-  claim: QueryInput<'claim'>,
+  fetch: (input?: number) => Promise<Prompt>,
   order: Order,
 ): Promise<string> {
-  const { text, inputs, reserved } = await requests.query('claim', claim);
+  const { text, inputs, reserved } = await fetch();
   const lines: string[] = [];
   for (const [input, label] of inputs.entries()) {
     if (order.workdir === null) throw new Error('the job has no workdir for its input files');
-    const file = await requests.query('claim', { ...claim, input });
+    const file = await fetch(input);
     const name = jobFileName(order.job_id, `input-${input + 1}.txt`);
     lines.push(`${label} is in the file ${writeJobFile(order.workdir, name, file.text)}`);
   }

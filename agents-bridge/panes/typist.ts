@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { Requests } from '../../client/requests.ts';
 import type { ObservationOf, Order, Typing } from '../../protocol/bridge.ts';
 import { messageOf } from '../../protocol/errors.ts';
@@ -12,6 +13,8 @@ import { baselineOf, mustSeePaste, Submission } from './submission.ts';
 
 /** D4: agents take an Enter that comes sooner for part of the paste. */
 const PAUSE_MS = 300;
+/** Each delivery starts several processes. With many more at once, the multiplexer's answers come too late. */
+const AT_ONCE = 32;
 const SHOW_MS = 2000;
 const ESCAPE_MS = 700;
 /** The longest wait for an agent to obey a key. */
@@ -40,10 +43,20 @@ function notSent(why: string): Attempted {
 
 /** Carries out claims: the only code that puts text into a pane. */
 export class Typist {
+  private readonly inTurn = pLimit(AT_ONCE);
+
   constructor(private readonly parts: TypistParts) {}
 
   /** `latest` gives the job's order as it stands, which may change while this starts. */
-  async type(typing: Typing, found: Found | undefined, latest: () => Order): Promise<Attempted> {
+  type(typing: Typing, found: Found | undefined, latest: () => Order): Promise<Attempted> {
+    return this.inTurn(() => this.typeNow(typing, found, latest));
+  }
+
+  private async typeNow(
+    typing: Typing,
+    found: Found | undefined,
+    latest: () => Order,
+  ): Promise<Attempted> {
     const { run, markers, requests } = this.parts;
     const order = latest();
     const maybeSent: Attempted = { outcome: 'sent', why: 'by an earlier start of the bridge' };
@@ -53,7 +66,10 @@ export class Typist {
         return markers.revoke(order, typing) ? notSent('the bridge restarted') : maybeSent;
       if (!found) return notSent('the pane is gone');
       const claim = { job_id: order.job_id, typing: typing.id, run };
-      const prompt = await fetchPrompt(requests, claim, order);
+      const prompt = await fetchPrompt(
+        (input) => requests.query('claim', { ...claim, input }),
+        order,
+      );
       text = this.textOf(typing, prompt, order, found.watch);
       // Where no composer is seen, a later start would take the paste itself for an answer (D5).
       const baseline = found.watch.reader.seesComposer ? baselineOf(found.watch) : undefined;

@@ -2,10 +2,12 @@ import type { Command } from 'commander';
 import { quote } from 'shlex';
 import { withMesh } from '../../client/one-off.ts';
 import type { AgentInfo } from '../../protocol/team.ts';
-import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { aboveZero, type ClientFlags, clientCommand } from '../flags/common.ts';
 import { printRows } from '../terminal/printing.ts';
+import type { StartFlags } from './agent/standing.ts';
 
-function whetherReady({ ready, held, job_id, evidence, pane }: AgentInfo): string {
+function whetherReady({ ready, held, job_id, evidence, pane, problem }: AgentInfo): string {
+  if (problem) return `no (${problem.why})`;
   if (ready) return 'yes';
   return `no (${held ? 'held' : job_id ? 'has a job' : pane ? evidence : 'no pane'})`;
 }
@@ -38,6 +40,30 @@ export function addAgent(program: Command): void {
   const agent = program.command('agent').description('the agents that the mesh knows of');
   clientCommand(agent, 'list', 'list every agent, with its target and whether it is ready').action(
     list,
+  );
+  clientCommand(agent, 'start <name>', 'start agents in panes, and keep them up until "agent stop"')
+    .requiredOption('--agent <kind>', 'such as claude, or a table of jobwire.toml')
+    .option('--count <number>', 'start NAME-1, NAME-2 and so on (default: 1)', aboveZero)
+    .option(
+      '--role <role>',
+      'the pool that "submit --role" draws them from (default with --count: NAME)',
+    )
+    .option('--workdir <folder>', 'where they work (default: here)')
+    .option('--bridge <name>', 'the bridge that starts them (default: the one on this host)')
+    .action(async (name: string, flags: StartFlags) => {
+      const { startStanding } = await import('./agent/standing.ts');
+      show(await withMesh(flags, (mesh) => startStanding(mesh, name, flags)), flags.json);
+    });
+  clientCommand(agent, 'stop <name>', 'stop standing agents, even at work, and forget them').action(
+    async (name: string, flags: ClientFlags) => {
+      const { names } = await withMesh(flags, (mesh) => mesh.members.stop(name));
+      printRows(
+        names.map((one) => ({ name: one })),
+        flags.json,
+        '',
+        { STOPPED: (row) => row.name },
+      );
+    },
   );
   clientCommand(agent, 'register <name>', 'name an agent, for pools, paths and signals')
     .option('--session <target>', 'its pane, which then counts as its heartbeat')

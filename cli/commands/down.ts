@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { isAlive } from '../../agents-bridge/headless/process/process-table.ts';
+import { isAlive } from '../../client/processes/process-table.ts';
 import { homeOf } from '../../client/settings.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { reachMesh, readRecord } from '../parts/running-mesh.ts';

@@ -19,7 +19,7 @@ async function run(flags: Flags): Promise<void> {
   goOnWithoutOutput();
   let result: string | undefined;
   if (flags.resultFile !== undefined) {
-    const { readTextFile } = await import('../flags/text-file.ts');
+    const { readTextFile } = await import('../../client/text-file.ts');
     result = await readTextFile(flags.resultFile, '--result-file', MAX_MESSAGE_BYTES);
   }
   const emitted = await emit({ ...flags, jobId: flags.job, attempt: attemptOf(flags), result });

@@ -1,5 +1,5 @@
 import { Argument, type Command, Option } from 'commander';
-import { AGENT_HOOKS, HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
+import { HOOK_AGENTS, hookHabitsOf, hookSettingsOf } from '../../agents-bridge/hooks/agents.ts';
 import {
   type HooksChange,
   type HookTarget,
@@ -18,7 +18,7 @@ interface Flags {
   readonly json?: boolean;
 }
 
-function targetOf(agent: HookAgent, { project }: Flags): HookTarget {
+function targetOf(agent: string, { project }: Flags): HookTarget {
   return { agent, env: process.env, projectDir: project === true ? '.' : project };
 }
 
@@ -34,24 +34,24 @@ function show(change: HooksChange, json: boolean | undefined): void {
     tell(step);
 }
 
-async function install(agent: HookAgent, flags: Flags): Promise<void> {
+async function install(agent: string, flags: Flags): Promise<void> {
   const emitArgv = flags.allowEmit ? [...SELF, 'emit'] : undefined;
   const { approvals } = flags;
-  if (approvals && AGENT_HOOKS[agent].cannotDecide)
+  if (approvals && hookHabitsOf(agent).cannotDecide)
     throw badUsage("Gemini CLI's hooks cannot decide a permission. Leave out --approvals.");
   const hookArgv = [...SELF, 'hook', agent, ...(approvals ? [String(approvals)] : [])];
   // The request must expire before the agent gives up on its hook.
   const permissionTimeoutMs = approvals && approvals + 60_000;
   const options = { ...targetOf(agent, flags), hookArgv, emitArgv, permissionTimeoutMs };
   show(await installHooks(options), flags.json);
-  if (!flags.allowEmit && typeof AGENT_HOOKS[agent].allowList !== 'string') {
+  if (!flags.allowEmit && typeof hookSettingsOf(agent).allowList !== 'string') {
     tell(
       `${agent} will ask before it runs "jobwire emit". To allow exactly that command, run this again with --allow-emit.`,
     );
   }
 }
 
-async function uninstall(agent: HookAgent, flags: Flags): Promise<void> {
+async function uninstall(agent: string, flags: Flags): Promise<void> {
   show(await uninstallHooks(targetOf(agent, flags)), flags.json);
 }
 

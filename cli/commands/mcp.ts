@@ -1,5 +1,5 @@
 import { Argument, type Command, InvalidArgumentError } from 'commander';
-import { HOOK_AGENTS, type HookAgent } from '../../agents-bridge/hooks/agents.ts';
+import { HOOK_AGENTS } from '../../agents-bridge/hooks/agents.ts';
 import { urlOf } from '../../client/settings.ts';
 import { targetSchema } from '../../protocol/targets.ts';
 import { type ClientFlags, clientCommand, repeated } from '../flags/common.ts';
@@ -22,7 +22,7 @@ function show(change: Installation, { json }: Flags): void {
   printResult(change, json, `${change.path}: ${change.file}`);
 }
 
-async function run(agent: HookAgent, own: Flags, command: Command): Promise<void> {
+async function run(agent: string, own: Flags, command: Command): Promise<void> {
   const flags = command.optsWithGlobals<Flags>();
   const panes = [...(command.parent?.opts<Flags>().pane ?? []), ...(own.pane ?? [])];
   const change = await install(agent, flags, panes);
@@ -52,7 +52,7 @@ export function addMcp(program: Command): void {
     .description("remove it from an agent's settings")
     .addArgument(agentArgument())
     .option('--json', 'print what changed as JSON')
-    .action(async (agent: HookAgent, flags: Flags) => {
+    .action(async (agent: string, flags: Flags) => {
       show(await uninstall(agent), flags);
     });
 }

@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { FORMATS } from '../../protocol/basics.ts';
+import { FORMATS } from '../../agents-bridge/headless/decoders/index.ts';
 import { choice, clientCommand, wholeNumber } from '../flags/common.ts';
 import { addLimitFlags, duration } from '../flags/durations.ts';
-import { addJobFlags } from './submit.ts';
+import { addBridgeChoiceFlags, addJobFlags } from '../flags/jobs.ts';
 import { EXIT_HELP } from './wait/await-jobs.ts';
 
 function dollars(text: string): number {
@@ -22,7 +22,13 @@ export function addRun(program: Command): void {
     .option('--accept-partial', 'after a stall, take the text so far as the result')
     .option('--max-tokens <number>', 'end the job once its attempts have used more', wholeNumber)
     .option('--max-cost <dollars>', 'likewise, where the stream names a cost', dollars)
-    .option('--workdir <folder>', 'where the command runs (default: here)');
+    .option('--workdir <folder>', 'where the command runs (default: here)')
+    .optionsGroup('In the background:')
+    .option(
+      '--detach',
+      "have the bridge run it, with the bridge's environment, and print the job id",
+    );
+  addBridgeChoiceFlags(command).optionsGroup('Options:');
   addLimitFlags(addJobFlags(command), "Limits (the mesh's defaults apply, and a stall fails):")
     .addHelpText('after', `\nWith --json the command's output goes to stderr.\n${EXIT_HELP}`)
     .action(async (argv: string[], flags) =>

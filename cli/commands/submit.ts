@@ -3,12 +3,14 @@ import { withMesh } from '../../client/one-off.ts';
 import type { SubmitOptions } from '../../client/submit.ts';
 import { MAX_PROMPT_BYTES } from '../../protocol/basics.ts';
 import { badUsage } from '../../protocol/errors.ts';
-import { type ClientFlags, choice, clientCommand, repeated, wholeNumber } from '../flags/common.ts';
+import { type ClientFlags, choice, clientCommand, wholeNumber } from '../flags/common.ts';
 import { addLimitFlags } from '../flags/durations.ts';
+import { addBridgeChoiceFlags, addJobFlags, addStartFlags } from '../flags/jobs.ts';
 import { print, printJson } from '../terminal/printing.ts';
 import { addWaitFlags, awaitJobs, type WaitFlags } from './wait/await-jobs.ts';
 
 interface Flags extends ClientFlags, Partial<SubmitOptions>, WaitFlags {
+  readonly start?: string[];
   readonly promptFile?: string;
   readonly detach?: boolean;
 }
@@ -18,28 +20,24 @@ async function promptOf({ prompt, promptFile }: Flags): Promise<string> {
   if (promptFile === undefined) {
     throw badUsage('Give the task with --prompt or --prompt-file. See --help.');
   }
-  const { readTextFile } = await import('../flags/text-file.ts');
+  const { readTextFile } = await import('../../client/text-file.ts');
   return readTextFile(promptFile, '--prompt-file', MAX_PROMPT_BYTES);
 }
 
 async function run(flags: Flags): Promise<void> {
   const prompt = await promptOf(flags);
+  const project =
+    flags.start && (await (await import('../flags/project.ts')).readProject(flags.workdir));
+  const start = project && flags.start?.map((name) => project.agent(name));
   await withMesh(flags, async (mesh) => {
-    const state = await mesh.submit({ ...flags, prompt });
+    const state = await mesh.submit({ ...flags, prompt, start });
     const id = state.job_id;
     if (flags.detach) return flags.json ? printJson(state) : print(id);
-    const paneless = state.target === null && state.role === null && flags.type !== 'loop';
+    const paneless =
+      state.target === null && state.role === null && !start && flags.type !== 'loop';
     const hint = ` has no pane. It ends with "jobwire emit --job ${id} --event completed".`;
     await awaitJobs(mesh, async () => [id], flags, `job ${id}${paneless ? hint : ''}`);
   });
-}
-
-export function addJobFlags(command: Command): Command {
-  return command
-    .option('--id <name>', "the job's id; the same id with the same content gives the same job")
-    .option('--title <text>', 'a name for people; everyone who watches the mesh sees it')
-    .option('--group <name>', 'for list --group and wait --group')
-    .option('--key <key>', 'the same key gives the same job, so a script can be run again');
 }
 
 export function addSubmit(program: Command): void {
@@ -63,17 +61,12 @@ export function addSubmit(program: Command): void {
     .addOption(
       new Option('--role <role>', 'the next ready agent with it').conflicts('agentSession'),
     )
-    .option(
-      '--after <id>',
-      'start once that job has completed, with its answer (repeatable)',
-      repeated,
-    )
-    .option('--reserve <path>', 'wait for this path, and keep it to the end (repeatable)', repeated)
     .addOption(choice('--type <type>', 'a loop is reviewed until it passes', ['job', 'loop']))
     .option('--reviewer <kind>', "the kind of a loop's reviewer (default: detected)")
     .option('--reviewer-session <target>', "the pane of a loop's reviewer")
     .option('--max-rounds <number>', 'how many reviews a loop may take (default: 3)', wholeNumber)
-    .optionsGroup('Options:');
+    .optionsGroup('Starting an agent:');
+  addBridgeChoiceFlags(addStartFlags(command)).optionsGroup('Options:');
   addLimitFlags(addWaitFlags(addJobFlags(command)), "Limits (the mesh's defaults apply):").action(
     run,
   );

@@ -2,7 +2,8 @@ import { hostname } from 'node:os';
 import { delimiter } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { NAME_PATTERN, NAME_RULE } from '../../protocol/basics.ts';
-import { choice } from './common.ts';
+import { DEFAULT_MAX_AGENTS } from '../../protocol/launches.ts';
+import { aboveZero, choice } from './common.ts';
 
 export interface PartFlags {
   readonly prefix?: string;
@@ -15,6 +16,8 @@ export interface StoreFlags extends PartFlags {
 
 export interface BridgeFlags extends PartFlags, MultiplexerFlags {
   readonly name: string;
+  readonly maxAgents: number;
+  readonly startIn?: string;
 }
 
 export interface MultiplexerFlags {
@@ -68,7 +71,21 @@ export function addBridgeFlags(command: Command): Command {
       .slice(0, 64) || 'host';
   const bridgeName = new Option('--name <name>', "the bridge's name");
   return addMultiplexerFlags(
-    command.addOption(bridgeName.argParser(name).default(host, "this host's")),
+    command
+      .addOption(bridgeName.argParser(name).default(host, "this host's"))
+      .option(
+        '--max-agents <number>',
+        'how many agents it runs at once; further jobs wait',
+        aboveZero,
+        DEFAULT_MAX_AGENTS,
+      )
+      .addOption(
+        choice(
+          '--start-in <multiplexer>',
+          'where it opens panes (default: herdr if that runs, else tmux)',
+          ['tmux', 'herdr'],
+        ),
+      ),
   );
 }
 

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { type Logger, pino } from 'pino';
 import { Bridge } from '../../agents-bridge/bridge.ts';
+import type { Duty, DutyParts } from '../../agents-bridge/duty.ts';
+import { Launcher, type LauncherOptions } from '../../agents-bridge/launch/launcher.ts';
 import { createHerdr } from '../../agents-bridge/panes/herdr/index.ts';
 import { herdrSocketPath } from '../../agents-bridge/panes/herdr/socket-path.ts';
 import { inspect } from '../../agents-bridge/panes/inspection.ts';
@@ -11,11 +13,12 @@ import { Panes } from '../../agents-bridge/panes/panes.ts';
 import { followProfiles } from '../../agents-bridge/panes/profiles/follow.ts';
 import type { Readers } from '../../agents-bridge/panes/reading.ts';
 import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
-import { homeOf } from '../../client/settings.ts';
+import { givenLogin } from '../../client/logins.ts';
+import { addressOf, homeOf, isLocal, type MeshOptions, topicsOf } from '../../client/settings.ts';
 import type { Inspection } from '../../protocol/bridge.ts';
 import { errorOf } from '../../protocol/errors.ts';
 import type { BridgeFlags, MultiplexerFlags } from '../flags/parts.ts';
-import { SELF } from '../self.ts';
+import { SELF, WATCHDOG } from '../self.ts';
 import { print } from '../terminal/printing.ts';
 import { Lifetime } from './lifetime.ts';
 
@@ -31,16 +34,47 @@ function profilesOf(log: Logger): () => Readers {
   return followProfiles(join(homeOf({}), 'profiles'), log);
 }
 
-export function runBridge(flags: BridgeFlags & { broker?: string }): Promise<void> {
+/** S7: a mesh on another port of this host may be a tunnel's end, and then the bridge is given its login. */
+function isOwnMesh(mesh: MeshOptions): boolean {
+  const address = addressOf(mesh);
+  return isLocal(address) && !givenLogin(mesh, address);
+}
+
+function launcherOptions(
+  flags: BridgeFlags,
+  parts: Pick<LauncherOptions, 'multiplexers' | 'readers'>,
+  mayStart: boolean,
+): LauncherOptions {
+  const own = `${flags.name}/${topicsOf(flags).prefix}`.replaceAll('/', '+');
+  return {
+    readers: parts.readers,
+    multiplexers: parts.multiplexers
+      .filter(({ scheme }) => scheme === (flags.startIn ?? scheme))
+      .reverse(),
+    folder: join(homeOf({}), 'launches', own),
+    maxAgents: flags.maxAgents,
+    mayStart,
+    self: SELF,
+    runnerArgv: [...SELF, 'runner'],
+    watchdogArgv: WATCHDOG,
+  };
+}
+
+export function runBridge(
+  flags: BridgeFlags & { broker?: string; allowStart?: boolean },
+): Promise<void> {
   return Lifetime.run(flags, 'bridge', async (life) => {
     // One burst of orders would leave V8 with 32 MB for new objects, which a bridge has no use for.
     setFlagsFromString('--semi-space-growth-factor=1');
     const { log } = life;
     const { name, prefix, broker } = flags;
     const parts = { multiplexers: multiplexersOf(flags, log), readers: profilesOf(log) };
-    life.supervise(
-      await Bridge.start({ name, mesh: { url: broker, prefix }, ...parts, argv: SELF, log }),
-    );
+    const mesh = { url: broker, prefix };
+    const starts = flags.allowStart || isOwnMesh(mesh);
+    const duties = (lent: DutyParts): Duty[] => [
+      new Launcher(launcherOptions(flags, parts, starts), lent),
+    ];
+    life.supervise(await Bridge.start({ name, mesh, ...parts, argv: SELF, starts, duties, log }));
     print(`jobwire bridge ${name} ready`);
   });
 }

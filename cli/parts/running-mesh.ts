@@ -2,7 +2,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { z } from 'zod';
-import { isAlive } from '../../agents-bridge/headless/process/process-table.ts';
+import { isAlive } from '../../client/processes/process-table.ts';
 import { homeOf } from '../../client/settings.ts';
 import { newPass } from '../../dashboard/passes.ts';
 import { errnoOf, JobwireError } from '../../protocol/errors.ts';

@@ -25,6 +25,8 @@ async function startBridge(flags: UpFlags, url: string, life: Lifetime): Promise
     name: flags.name,
     prefix: flags.prefix,
     'log-level': flags.logLevel,
+    'max-agents': flags.maxAgents,
+    'start-in': flags.startIn,
     'tmux-socket': flags.tmuxSocket,
     'herdr-socket': flags.herdrSocket,
     'herdr-session': flags.herdrSession,
@@ -33,7 +35,7 @@ async function startBridge(flags: UpFlags, url: string, life: Lifetime): Promise
     [values ?? []].flat().map((value) => `--${flag}=${value}`),
   );
   const env = { ...process.env, JOBWIRE_REDIS: undefined, JOBWIRE_TOKEN: undefined };
-  const child = new BridgeChild(args, env, life.log);
+  const child = new BridgeChild([...args, '--allow-start'], env, life.log);
   life.onClose(() => child.stop());
   if (await child.start()) return;
   const message = 'The bridge did not start, for the reason above. Fix that, or use --no-bridge.';

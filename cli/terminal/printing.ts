@@ -1,6 +1,6 @@
 import type { JobState } from '../../protocol/state.ts';
 import { stateLine } from '../../views/job-text.ts';
-import { oneLine } from '../../views/safe-text.ts';
+import { harmless, oneLine } from '../../views/safe-text.ts';
 
 export function print(line: string): void {
   process.stdout.write(`${line}\n`);
@@ -24,6 +24,14 @@ export function printState(state: JobState, json: boolean | undefined): void {
 
 export function tell(line: string): void {
   process.stderr.write(`jobwire: ${oneLine(line, 2000)}\n`);
+}
+
+/** Quotes what an agent showed, without its empty rows. */
+export function tellScreen(screen: string | undefined): void {
+  const rows = harmless(screen ?? '')
+    .split('\n')
+    .filter((row) => row.trim() !== '');
+  for (const row of rows) process.stderr.write(`  | ${row}\n`);
 }
 
 export function printTable(rows: readonly (readonly string[])[]): void {

@@ -114,6 +114,12 @@ function spool(
   }
 }
 
+/** For a reporter that leaves the sending to whoever collects the spool in `folder`. */
+export function spoolReport(options: EmitOptions, folder: string): void {
+  const id = newId();
+  writeToSpool(folder, options.jobId, id, payloadOf(options, id));
+}
+
 /** A collector may have been quicker. A file that stays is a duplicate, which does nothing (J5). */
 function unspool(path: string): void {
   orUndefined(() => unlinkSync(path));

@@ -1,3 +1,6 @@
+import { resolve } from 'node:path';
+import { badUsage } from '../../protocol/errors.ts';
+import type { AgentSpec } from '../../protocol/launches.ts';
 import type { Page } from '../../protocol/queries.ts';
 import type { AgentInfo, Reservation, Signal } from '../../protocol/team.ts';
 import type { CommandOptions, RequestOptions, Requests } from '../requests.ts';
@@ -104,6 +107,34 @@ export class Members {
   ): Promise<AgentInfo> {
     const found = options.session === undefined ? undefined : await this.#locate(options.session);
     return this.#requests.command('register', { name, role: options.role, ...found }, options);
+  }
+
+  /** Has a bridge keep agents up under this name, or with `count` under NAME-1, NAME-2 and so on. */
+  start(
+    name: string,
+    options: CommandOptions & {
+      agent: string | AgentSpec;
+      count?: number;
+      role?: string;
+      workdir?: string;
+      bridge?: string;
+    },
+  ): Promise<{ names: string[] }> {
+    const { count, role, bridge } = options;
+    const agent = typeof options.agent === 'string' ? { name: options.agent } : options.agent;
+    if (agent.format)
+      throw badUsage(
+        `${agent.name} is headless, and a standing agent waits in a pane. Use "jobwire submit --start ${agent.name}".`,
+      );
+    return this.#requests.command(
+      'start_agents',
+      { name, agent, count, role, bridge, workdir: resolve(options.workdir ?? '.') },
+      options,
+    );
+  }
+
+  stop(name: string, options: CommandOptions = {}): Promise<{ names: string[] }> {
+    return this.#requests.command('stop_agents', { name }, options);
   }
 
   heartbeat(name: string, options: CommandOptions = {}): Promise<AgentInfo> {

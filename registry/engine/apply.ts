@@ -8,11 +8,13 @@ import { applyReport, distrust, fingerprintOf, refuseReport } from '../rules/rep
 import { leapOf, restore } from '../rules/restore.ts';
 import { applyBeat } from '../rules/runs.ts';
 import { applyBridgeStatus, applyLiveness } from './bridges.ts';
+import { noteLimit } from './capacity.ts';
 import { applyCommand } from './commands.ts';
 import type { Context } from './context.ts';
 import { issue } from './credentials.ts';
 import { forEachJob, guard } from './guard.ts';
 import { seeReporter } from './members.ts';
+import { applyStandingNews, isForStanding } from './standing.ts';
 import { take } from './take.ts';
 
 type Entry<Type> = Extract<JournalEntry, { type: Type }>;
@@ -61,16 +63,22 @@ function keepFailedReport(context: Context, { jobId, report }: Entry<'report'>):
     take(context, refuseReport(job, report, { kind: 'rule_failed', input: 'report' }, context.now));
 }
 
-function takeObservations(context: Context, { bridge, run, items }: Entry<'observations'>): void {
+function takeObservations(context: Context, entry: Entry<'observations'>): void {
+  const { bridge, run, items } = entry;
+  for (const news of entry.standing ?? []) applyStandingNews(context, bridge, news);
   // One message tells of many jobs, and a fault with one must not hold up the others.
   for (const seen of items) {
     const job = context.jobs.get(seen.job_id);
     if (job?.bridge?.name !== bridge) continue;
     if (seen.kind === 'look' && seen.screen) context.screens.set(job.id, seen.screen);
-    const paneHeld = seen.kind === 'located' && context.holds.get(seen.pane) !== undefined;
-    const witness = { run, paneHeld, screen: context.screens.get(job.id) };
+    const pane = seen.kind === 'located' ? seen.pane : undefined;
+    const paneHeld = context.holds.get(pane ?? '') !== undefined;
+    const standing =
+      (pane !== undefined || seen.kind === 'not_found') && isForStanding(context, job, pane);
+    const witness = { run, paneHeld, standing, screen: context.screens.get(job.id) };
     guard(context, { input: 'observation', jobId: job.id }, context.now, () => {
-      if (seen.kind !== 'credential') take(context, observe(job, seen, witness, context.now));
+      if (seen.kind !== 'credential')
+        noteLimit(context, job, take(context, observe(job, seen, witness, context.now)), seen);
       else if (seen.attempt === job.attempt.number) issue(context, job, seen);
     });
   }

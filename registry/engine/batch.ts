@@ -74,7 +74,11 @@ export class Batch {
   }
 
   /** Null clears the topic. */
-  retain(kind: 'liveness' | 'bridgeStatus', name: string, message: object | null): void {
+  retain(
+    kind: 'liveness' | 'bridgeStatus' | 'standing',
+    name: string,
+    message: object | null,
+  ): void {
     this.announce(this.topics.of(kind, name), message, true);
   }
 

@@ -4,6 +4,8 @@ import { assignmentOf, type Job, timestampOf } from '../rules/job.ts';
 import { setBridge } from '../rules/observations.ts';
 import type { Context } from './context.ts';
 import { forEachJob } from './guard.ts';
+import type { Agent } from './records.ts';
+import { announceStanding } from './standing.ts';
 import { firstBridgeFor } from './submit.ts';
 import { take } from './take.ts';
 
@@ -15,19 +17,29 @@ function isFor(context: Context, job: Job, bridge: string): boolean {
   return (job.bridge?.name ?? firstBridgeFor(context, job)) === bridge;
 }
 
-function markAgentsUnknown(context: Context, bridge: string): void {
-  for (const agent of context.agents.all()) {
-    if (agent.liveness.bridge !== bridge) continue;
-    const liveness: Liveness = {
-      ...agent.liveness,
-      status: 'unknown',
-      ready: false,
-      evidence: 'bridge_offline',
-      observed_at: timestampOf(context.now),
-    };
-    context.agents.put({ ...agent, liveness });
-    context.batch.retain('liveness', liveness.agent_id, liveness);
-  }
+function agentsOf(context: Context, bridge: string): Agent[] {
+  return context.agents.all().filter(({ liveness }) => liveness.bridge === bridge);
+}
+
+function show(context: Context, agent: Agent): void {
+  context.agents.put(agent);
+  context.batch.retain('liveness', agent.liveness.agent_id, agent.liveness);
+}
+
+function asUnknown({ now }: Context, liveness: Liveness, evidence: string): Liveness {
+  return { ...liveness, status: 'unknown', ready: false, evidence, observed_at: timestampOf(now) };
+}
+
+/** A registry that starts cannot tell a reboot from its own restart, so it trusts no agent until its bridge speaks. */
+export function doubtAgents(context: Context): void {
+  for (const agent of context.agents
+    .all()
+    .filter(({ liveness }) => liveness.status !== 'unknown' && liveness.status !== 'gone'))
+    show(context, {
+      ...agent,
+      liveness: asUnknown(context, agent.liveness, 'unconfirmed'),
+      doubted: agent.liveness,
+    });
 }
 
 export function applyBridgeStatus(context: Context, name: string, status: BridgeStatus): void {
@@ -39,8 +51,18 @@ export function applyBridgeStatus(context: Context, name: string, status: Bridge
   }
   context.bridges.put({ name, status, heardAtMs: context.now.meshMs });
   const { online, connection_id } = status;
-  if (known?.status.online === online && known.status.connection_id === connection_id) return;
-  if (!online) markAgentsUnknown(context, name);
+  const isSame = known?.status.online === online && known.status.connection_id === connection_id;
+  // A bridge tells of all its agents again on each connection, and of every change within one.
+  for (const { liveness, heardAtMs, doubted } of agentsOf(context, name)) {
+    if (isSame && doubted) show(context, { liveness: doubted, heardAtMs });
+    else if (!online || (known && known.status.run !== status.run))
+      show(context, {
+        liveness: asUnknown(context, liveness, online ? 'unconfirmed' : 'bridge_offline'),
+        heardAtMs,
+      });
+  }
+  if (isSame) return;
+  if (online && status.starts) announceStanding(context, name);
   const own = context.jobs.live().filter((job) => isFor(context, job, name));
   forEachJob(context, 'bridge', own, context.now, (job) =>
     take(context, setBridge(job, name, online, context.now)),
@@ -48,7 +70,9 @@ export function applyBridgeStatus(context: Context, name: string, status: Bridge
 }
 
 export function applyLiveness(context: Context, agentId: string, liveness: Liveness | null): void {
-  const marked = context.agents.get(agentId)?.liveness.evidence === 'bridge_offline';
+  const marked = ['bridge_offline', 'unconfirmed'].includes(
+    context.agents.get(agentId)?.liveness.evidence ?? '',
+  );
   if (liveness) context.agents.put({ liveness, heardAtMs: context.now.meshMs });
   else context.agents.delete(agentId);
   // Our `unknown` may have reached the broker after this message did.
@@ -67,6 +91,7 @@ export function sweepBridges(context: Context): void {
     } else if (context.now.meshMs - bridge.heardAtMs > longGoneMs) {
       context.bridges.delete(bridge.name);
       context.batch.retain('bridgeStatus', bridge.name, null);
+      if (bridge.status.starts) context.batch.retain('standing', bridge.name, null);
     }
   }
   for (const { liveness, heardAtMs } of context.agents.all()) {

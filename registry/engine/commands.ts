@@ -16,6 +16,7 @@ import { followUpAll } from './follow-ups.ts';
 import { heartbeat, register, unregister } from './members.ts';
 import { release, reserve } from './reservations.ts';
 import { acknowledge, send } from './signals.ts';
+import { startAgents, stopAgents } from './standing.ts';
 import { createJob, retryJob } from './submit.ts';
 import { take } from './take.ts';
 
@@ -54,7 +55,9 @@ function hold(context: Context, { pane, target, held }: CommandBody<'hold'>): Do
 const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   submit: (context, body, { origin }) => createJob(context, { body, origin }),
   start: onJob(claimRun),
-  retry: onJob((job, { automatic }, _now, context) => retryJob(context, job, { automatic })),
+  retry: onJob((job, { automatic, message }, _now, context) =>
+    retryJob(context, job, { automatic, message }),
+  ),
   cancel: onJob(cancel),
   resolve: onJob(resolve),
   approve: onJob((job, body, now) => decideRequest(job, body, 'allowed', now)),
@@ -62,9 +65,11 @@ const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   hold,
   grant,
   revoke,
-  register,
+  register: (context, body) => register(context, body),
   heartbeat,
-  unregister,
+  unregister: (context, body) => unregister(context, body),
+  start_agents: startAgents,
+  stop_agents: stopAgents,
   reserve,
   release,
   send,

@@ -14,7 +14,14 @@ import { Batch } from './batch.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { JobTable } from './job-table.ts';
 import type { StoredMember } from './members.ts';
-import { type Agent, Counters, type Effects, type Hold, KINDS } from './records.ts';
+import {
+  type Agent,
+  type AgentLimit,
+  Counters,
+  type Effects,
+  type Hold,
+  KINDS,
+} from './records.ts';
 import { Table } from './table.ts';
 import { Undo } from './undo.ts';
 
@@ -49,6 +56,7 @@ export class Context {
   readonly bridges = this.table<Bridge>(KINDS.bridge, (bridge) => bridge.name);
   readonly agents = this.table<Agent>(KINDS.agent, (agent) => agent.liveness.agent_id);
   readonly holds = this.table<Hold>(KINDS.hold, (hold) => hold.pane);
+  readonly limits = this.table<AgentLimit>(KINDS.limit, (limit) => limit.id);
   readonly effects = this.table<Effects>(KINDS.effects, (effects) => effects.id);
   readonly credentials = this.table<Credential>(CREDENTIAL, (credential) => credential.id);
   readonly members = this.table<StoredMember>(KINDS.member, (member) => member.name);

@@ -1,7 +1,7 @@
 import { JOB, type Store, type StoredRecord } from '../../store/store.ts';
 import { dueAtMs } from '../rules/clocks.ts';
 import { isAdopted } from '../rules/create.ts';
-import type { Job } from '../rules/job.ts';
+import { hasPrompt, type Job } from '../rules/job.ts';
 import { queueOf } from '../rules/queue.ts';
 import { statusOf } from '../rules/state.ts';
 import type { Undo } from './undo.ts';
@@ -41,8 +41,10 @@ export class JobTable {
   private readonly inPhase = {
     reserving: new Set<string>(),
     pool: new Set<string>(),
+    capacity: new Set<string>(),
     final: new Set<string>(),
   };
+  private readonly limited = new Set<string>();
   /** No job is due before this. */
   nextDueAtMs = Infinity;
 
@@ -96,10 +98,15 @@ export class JobTable {
   }
 
   /** The jobs that wait at this gate, in their order. */
-  at(gate: 'reserving' | 'pool'): Job[] {
+  at(gate: 'reserving' | 'pool' | 'capacity'): Job[] {
     return this.getAll(this.inPhase[gate]).sort(
       (a, b) => a.attempt.queuePlace - b.attempt.queuePlace,
     );
+  }
+
+  /** The jobs whose agents reached a usage limit at work. */
+  atUsageLimit(): Job[] {
+    return this.getAll(this.limited);
   }
 
   due(meshMs: number): Job[] {
@@ -166,8 +173,9 @@ export class JobTable {
     if (atMs === Infinity) this.dueAtMs.delete(id);
     else this.dueAtMs.set(id, atMs);
     this.nextDueAtMs = Math.min(this.nextDueAtMs, atMs);
-    for (const phase of ['reserving', 'pool', 'final'] as const)
+    for (const phase of ['reserving', 'pool', 'capacity', 'final'] as const)
       include(this.inPhase[phase], id, job?.phase === phase);
+    include(this.limited, id, !!job?.attempt.usageLimit && hasPrompt(job));
     include(this.adopted, id, !!job && isAdopted(job) && job.phase !== 'final');
   }
 }

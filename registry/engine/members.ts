@@ -3,8 +3,9 @@ import type { CommandBody } from '../../protocol/commands.ts';
 import type { Refusal } from '../../protocol/errors.ts';
 import { splitTarget } from '../../protocol/targets.ts';
 import type { AgentInfo, Presence } from '../../protocol/team.ts';
+import { conflict } from '../rules/decide.ts';
 import { assignmentOf, type Job, type Now, timestampOf } from '../rules/job.ts';
-import { isPaneOf, type Member, presenceOf } from '../rules/presence.ts';
+import { isPaneOf, type Member, presenceOf, type StandingAgent } from '../rules/presence.ts';
 import type { Context, Done } from './context.ts';
 
 const MAX_MEMBERS = 1000;
@@ -26,7 +27,7 @@ export function unknownMember(name: string): { refusal: Refusal } {
 export function livePaneOf(context: Context, member: Member): Liveness | undefined {
   if (member.target === null) return undefined;
   const isLive = ({ status, evidence }: Liveness): boolean =>
-    status !== 'gone' && !['bridge_offline', 'unreadable'].includes(evidence);
+    status !== 'gone' && !['bridge_offline', 'unconfirmed', 'unreadable'].includes(evidence);
   return context.agents.all().find(({ liveness }) => isLive(liveness) && isPaneOf(member, liveness))
     ?.liveness;
 }
@@ -47,6 +48,7 @@ function infoOf(context: Context, member: Member, pane: Liveness | undefined): A
   return {
     ...(pane ?? { ...nothing, target: member.target, ready: false, evidence: 'heartbeat', status }),
     ...{ agent_id: name, name, role, presence, last_seen_at },
+    standing: member.standing && name,
     held: pane !== undefined && context.holds.get(pane.pane) !== undefined,
     observed_at: timestampOf(context.now),
     expires_at: timestampOf({ wallMs: context.now.wallMs + VALID_MS }),
@@ -92,12 +94,21 @@ export function seeMember(context: Context, name: string): { refusal: Refusal } 
   return undefined;
 }
 
-export function register(context: Context, body: CommandBody<'register'>): Done {
+function isStanding(name: string): { refusal: Refusal } {
+  return conflict(`jobwire keeps ${name} up. Run "jobwire agent stop ${name}" first.`);
+}
+
+export function register(
+  context: Context,
+  body: CommandBody<'register'>,
+  standing?: StandingAgent,
+): Done {
   const known = context.members.get(body.name) ?? newcomer(context, body.name);
   if ('refusal' in known) return known;
+  if (known.standing && !standing) return isStanding(body.name);
   const { bridge = null, local = null } = body.target ? splitTarget(body.target) : {};
   const { role = null, pane = null } = body;
-  const member = { ...known, role, target: local, bridge, pane };
+  const member = { ...known, role, target: local, bridge, pane, standing };
   return { result: show(context, seenNow(member, context.now), true) };
 }
 
@@ -108,8 +119,14 @@ export function heartbeat(context: Context, { name }: CommandBody<'heartbeat'>):
     : unknownMember(name);
 }
 
-export function unregister(context: Context, { name }: CommandBody<'unregister'>): Done {
-  if (!context.members.get(name)) return unknownMember(name);
+export function unregister(
+  context: Context,
+  { name }: CommandBody<'unregister'>,
+  standing = false,
+): Done {
+  const member = context.members.get(name);
+  if (!member) return unknownMember(name);
+  if (member.standing && !standing) return isStanding(name);
   context.members.delete(name);
   context.batch.retain('liveness', name, null);
   return { result: { name } };

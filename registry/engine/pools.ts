@@ -1,6 +1,7 @@
 import type { Liveness } from '../../protocol/bridge.ts';
 import { assign, setPoolEmpty } from '../rules/gates.ts';
-import { assignmentOf, paneOf } from '../rules/job.ts';
+import { assignmentOf, type Job, paneOf } from '../rules/job.ts';
+import { isWorthLeaving, leaveLimitedAgent } from '../rules/usage-limits.ts';
 import type { Context } from './context.ts';
 import { forEachJob } from './guard.ts';
 import { livePaneOf, presenceNow, type StoredMember } from './members.ts';
@@ -34,8 +35,25 @@ function poolOf(context: Context, role: string | undefined): Pool {
   };
 }
 
+/** A job leaves an agent that is at a usage limit only for a colleague who is free now. */
+function relieveLimited(context: Context): void {
+  const limited = context.jobs
+    .atUsageLimit()
+    .filter((job) => job.options.role && isWorthLeaving(job, context.now));
+  forEachJob(context, 'usage limit', limited, context.now, (job) => {
+    const next = poolOf(context, job.options.role).free.find(({ pane }) => isFree(context, pane));
+    if (next) give(context, take(context, leaveLimitedAgent(job, context.now)), next);
+  });
+}
+
+function give(context: Context, job: Job, { member, pane }: Pool['free'][number]): void {
+  context.members.put({ ...member, assignedAtMs: context.now.meshMs });
+  take(context, assign(job, member.name, pane, context.now));
+}
+
 /** Gives each waiting job, in order, to a ready agent of its role. */
 export function dispatchPools(context: Context): void {
+  relieveLimited(context);
   const pools = new Map<string | undefined, Pool>();
   forEachJob(context, 'pool', context.jobs.at('pool'), context.now, (job) => {
     const { role } = job.options;
@@ -44,11 +62,8 @@ export function dispatchPools(context: Context): void {
     // Each time anew, because two names may stand for one pane.
     pool.free = pool.free.filter(({ pane }) => isFree(context, pane));
     const [next] = pool.free;
-    if (next) {
-      context.members.put({ ...next.member, assignedAtMs: context.now.meshMs });
-      take(context, assign(job, next.member.name, next.pane, context.now));
-    } else if (pool.isEmpty !== paneOf(job)?.poolEmpty) {
+    if (next) give(context, job, next);
+    else if (pool.isEmpty !== paneOf(job)?.poolEmpty)
       take(context, setPoolEmpty(job, pool.isEmpty, context.now));
-    }
   });
 }

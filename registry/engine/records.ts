@@ -7,6 +7,7 @@ export const KINDS = {
   bridge: 'bridge',
   agent: 'agent',
   hold: 'hold',
+  limit: 'limit',
   member: 'member',
   reservation: 'reservation',
   signal: 'signal',
@@ -19,6 +20,14 @@ export const KINDS = {
 export interface Agent {
   readonly liveness: Liveness;
   readonly heardAtMs: number;
+  /** What was said of it before the registry started, until its bridge shows that it still lives. */
+  readonly doubted?: Liveness;
+}
+
+/** The usage limit of an agent that a bridge starts by that name. */
+export interface AgentLimit {
+  readonly id: string;
+  readonly endsAtMs: number;
 }
 
 export interface Hold {

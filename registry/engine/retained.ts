@@ -5,6 +5,7 @@ import { bridgesOf, orderTo } from '../rules/order.ts';
 import { sendableStateOf } from '../rules/state.ts';
 import type { Context } from './context.ts';
 import type { JobChange } from './job-table.ts';
+import { standingOf } from './standing.ts';
 
 export interface Publication {
   readonly topic: string;
@@ -45,7 +46,8 @@ export function retainedChanges(
 }
 
 /** Every retained message that follows from the records. */
-export function allRetained({ jobs, bridges, members, agents, settings }: Context): Publication[] {
+export function allRetained(context: Context): Publication[] {
+  const { jobs, bridges, members, agents, settings } = context;
   const { topics } = settings;
   const keep = (topic: string, message: object): Publication => {
     return { topic, payload: encode(message), retain: true };
@@ -54,6 +56,11 @@ export function allRetained({ jobs, bridges, members, agents, settings }: Contex
   return [
     ...inOrder.flatMap((after) => retainedChanges({ before: undefined, after }, topics).set),
     ...bridges.all().map(({ name, status }) => keep(topics.of('bridgeStatus', name), status)),
+    ...bridges
+      .all()
+      .flatMap(({ name, status }) =>
+        status.starts ? keep(topics.of('standing', name), standingOf(context, name)) : [],
+      ),
     ...members
       .all()
       .flatMap(({ name, shown }) => (shown ? keep(topics.of('liveness', name), shown) : [])),

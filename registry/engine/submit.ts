@@ -1,6 +1,6 @@
 import { unknownJob } from '../../protocol/errors.ts';
 import { type Retrying, retry } from '../rules/attempts.ts';
-import { chooseBridge } from '../rules/bridges.ts';
+import { chooseBridge, chooseStarter } from '../rules/bridges.ts';
 import { type Submission, submit } from '../rules/create.ts';
 import { conflict, type Decision, decide } from '../rules/decide.ts';
 import { type Job, type Now, targetOf } from '../rules/job.ts';
@@ -31,7 +31,11 @@ export function createJob(context: Context, wanted: Wanted): Decision {
   const missing = body.after.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
   const bridges = context.bridges.all();
-  const chosen = chooseBridge(bridges, body.target ?? null, origin.host);
+  if (body.start && (body.target ?? body.role ?? !(body.workdir ?? origin.folder)))
+    return conflict('A job that starts its agent needs a workdir, and takes no target or role.');
+  const chosen = body.start
+    ? chooseStarter(bridges, body.start.bridge, origin.host)
+    : chooseBridge(bridges, body.target ?? null, origin.host);
   const forReviewer = chooseBridge(bridges, body.loop?.reviewer_target ?? null, origin.host);
   if ('refusal' in chosen) return chosen;
   if ('refusal' in forReviewer) return forReviewer;
@@ -46,14 +50,17 @@ export function createJob(context: Context, wanted: Wanted): Decision {
 export function firstBridgeFor(context: Context, job: Job): string | null {
   const target = targetOf(job);
   if (job.work.kind === 'loop' || job.options.role || (target ?? job.workdir) === null) return null;
-  const chosen = chooseBridge(context.bridges.all(), target, job.origin.host);
+  const { start } = job.options;
+  const chosen = start
+    ? chooseStarter(context.bridges.all(), start.bridge, job.origin.host)
+    : chooseBridge(context.bridges.all(), target, job.origin.host);
   return 'name' in chosen ? chosen.name : null;
 }
 
 export function retryJob(
   context: Context,
   job: Job,
-  why: Pick<Retrying, 'automatic' | 'predecessor'>,
+  why: Pick<Retrying, 'automatic' | 'message' | 'predecessor'>,
 ): Decision {
   const missing = job.awaiting.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };

@@ -2,6 +2,7 @@ import { JOB, type Store } from '../../store/store.ts';
 import { assignmentOf, type Job } from '../rules/job.ts';
 import { leaveQueue } from '../rules/queue.ts';
 import { expire } from '../rules/verdicts.ts';
+import { admitJobs } from './capacity.ts';
 import type { Context } from './context.ts';
 import { forEachJob } from './guard.ts';
 import { finalAtMs } from './job-table.ts';
@@ -26,6 +27,7 @@ export function openGates(context: Context): void {
   sweepMembers(context);
   sweepReservations(context);
   dispatchPools(context);
+  admitJobs(context);
 }
 
 function letGo(context: Context, job: Job): Job {

@@ -6,7 +6,7 @@ import { refuseUnfinishedImport } from '../../store/import-mark.ts';
 import type { Cursor, Store } from '../../store/store.ts';
 import { stateOf } from '../rules/state.ts';
 import { applyEntry } from './apply.ts';
-import { sweepBridges } from './bridges.ts';
+import { doubtAgents, sweepBridges } from './bridges.ts';
 import { drain, type Output } from './commit.ts';
 import { BUSY_ENTRIES, CommitTiming } from './commit-timing.ts';
 import { Context, type Settings } from './context.ts';
@@ -43,6 +43,8 @@ export class Writer {
   private choresAtMs = -Infinity;
   private savedMeshMs: number;
   private mustRepublish = true;
+  /** Until then the journal may hold what bridges said before a reboot. */
+  private hasCaughtUp = false;
   private witnessedAtMs: number;
   private hadJobs: boolean;
 
@@ -90,6 +92,8 @@ export class Writer {
     await this.apply(entries);
     this.cursor = batches.at(-1)?.cursor ?? this.cursor;
     const caughtUp = batches.length < READ_BATCHES;
+    if (!this.hasCaughtUp) doubtAgents(context);
+    this.hasCaughtUp ||= caughtUp;
     const gathers = this.timing.gathers(entries, this.parts.time.monotonicMs());
     if (gathers && !mustCommit && !republishing) return caughtUp;
     if (caughtUp && !this.clock.settling) sweepClocks(context);

@@ -12,7 +12,9 @@ export async function listAgents(store: Store): Promise<AgentInfo[]> {
     store.live<Agent>(KINDS.agent),
     store.live<StoredMember>(KINDS.member),
   ]);
-  const named = members.flatMap(({ shown }) => shown ?? []);
+  const named = members.flatMap(({ shown, standing }) =>
+    shown ? { ...shown, problem: standing?.problem } : [],
+  );
   const nameless = { name: null, role: null, presence: null, last_seen_at: null };
   const others = panes.flatMap(({ liveness }) => {
     const listed = liveness.status === 'gone' || named.some(({ pane }) => pane === liveness.pane);

@@ -13,8 +13,9 @@ import type { Job } from '../rules/job.ts';
 import type { StoredReservation } from '../rules/reservations.ts';
 import { sendableStateOf } from '../rules/state.ts';
 import { listAgents, oldestFirst } from './agents.ts';
-import { answerClaim, promptOf } from './claims.ts';
+import { answerClaim, answerLaunch, answerStanding } from './claims.ts';
 import { outputOf } from './output.ts';
+import { promptOf } from './prompts.ts';
 
 const PAGE_ITEMS = 200;
 const PAGE_BYTES = 512 * 1024;
@@ -121,4 +122,9 @@ export const QUERIES: {
 
   claim: async (store, body, client) =>
     answerClaim(store, await jobOf(store, body.job_id), body, client),
+
+  launch: async (store, body, client) =>
+    answerLaunch(store, await jobOf(store, body.job_id), body, client),
+
+  standing: answerStanding,
 };

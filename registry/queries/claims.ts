@@ -1,28 +1,25 @@
 import { JobwireError } from '../../protocol/errors.ts';
 import type { QueryBody, QueryResults } from '../../protocol/queries.ts';
-import { pathOf } from '../../protocol/scopes.ts';
+import type { Run } from '../../protocol/runs.ts';
 import { BRIDGE_CLIENT_PREFIX } from '../../protocol/topics.ts';
-import { JOB, type Store } from '../../store/store.ts';
-import { PROMPT_BLOB } from '../rules/blobs.ts';
+import { sumUsage } from '../../protocol/usage.ts';
+import type { Store } from '../../store/store.ts';
+import { KINDS } from '../engine/records.ts';
+import { RUN_BLOB } from '../rules/blobs.ts';
 import { claimStands } from '../rules/delivery.ts';
-import { type Input, type Job, paneOf } from '../rules/job.ts';
-import { outputOf } from './output.ts';
+import { type Job, paneOf, startOf } from '../rules/job.ts';
+import type { Member } from '../rules/presence.ts';
+import { promptFor } from './prompts.ts';
 
-export function promptOf(store: Store, job: Job): Promise<string | undefined> {
-  return store.blob(job.origin.promptOf ?? job.id, PROMPT_BLOB);
+// A bridge's last question before it acts. It gets what it needs only while its order stands.
+
+const NO_PROMPT = { text: '', inputs: [], reserved: [] } as const;
+
+function withdrawn(what: string): JobwireError {
+  return new JobwireError('CONFLICT', `the ${what} was withdrawn`);
 }
 
-async function textOf(store: Store, { jobId, attempt }: Input): Promise<string> {
-  const [job] = await store.get<Job>(JOB, [jobId]);
-  const text =
-    job &&
-    (attempt === null
-      ? await promptOf(store, job)
-      : (await outputOf(store, job, { attempt, after: 0 })).text);
-  return text ?? `(Job ${jobId} has been deleted.)`;
-}
-
-/** D1: gives a bridge the text to type, or one of its files, only while its claim stands. */
+/** D1 */
 export async function answerClaim(
   store: Store,
   job: Job,
@@ -34,13 +31,45 @@ export async function answerClaim(
     claim?.id === body.typing &&
     claim.run === body.run &&
     client === BRIDGE_CLIENT_PREFIX + job.bridge?.name;
-  if (!isOwn || !claimStands(job)) throw new JobwireError('CONFLICT', 'the claim was withdrawn');
-  if (claim.kind !== 'prompt') return { text: '', inputs: [], reserved: [] };
-  // One at a time, since each may be as long as a message.
-  const input = body.input === undefined ? undefined : job.inputs[body.input];
-  const text = input ? await textOf(store, input) : await promptOf(store, job);
-  const [owner] =
-    job.origin.parent === null ? [job] : await store.get<Job>(JOB, [job.origin.parent]);
-  const reserved = owner?.options.reserve.map(pathOf) ?? [];
-  return { text: text ?? '', inputs: job.inputs.map(({ label }) => label), reserved };
+  if (!isOwn || !claimStands(job)) throw withdrawn('claim');
+  return claim.kind === 'prompt' ? promptFor(store, job, body.input) : NO_PROMPT;
+}
+
+/** S1 */
+export async function answerLaunch(
+  store: Store,
+  job: Job,
+  { number, input }: QueryBody<'launch'>,
+  client: string,
+): Promise<QueryResults['launch']> {
+  const { live, conversation } = job.launches;
+  const { workdir, repeats, options } = job;
+  const agent = startOf(job)?.agents.find(({ name }) => name === job.launches.agent);
+  const isOwn = live?.number === number && client === BRIDGE_CLIENT_PREFIX + job.bridge?.name;
+  if (!isOwn || !live.wanted || !agent || workdir === null) throw withdrawn('launch');
+  const plan = { agent, workdir, conversation, headless: null, prompt: NO_PROMPT };
+  if (job.work.kind !== 'headless') return plan;
+  const prompt = await promptFor(store, job, input);
+  if (input !== undefined) return { ...plan, prompt };
+  const stored: Run | null = JSON.parse((await store.blob(job.id, RUN_BLOB)) ?? 'null');
+  const run = stored && { ...stored, retries: stored.retries - repeats.retries };
+  const retried = job.attempt.again?.cause === 'retry' ? repeats.retries : 0;
+  return {
+    ...plan,
+    prompt,
+    headless: { run, limits: options.limits, spent: sumUsage(job.usage), retried },
+  };
+}
+
+/** S6 */
+export async function answerStanding(
+  store: Store,
+  { name, revision }: QueryBody<'standing'>,
+  client: string,
+): Promise<QueryResults['standing']> {
+  const [member] = await store.get<Member>(KINDS.member, [name]);
+  const { standing, bridge } = member ?? {};
+  if (standing?.revision !== revision || client !== BRIDGE_CLIENT_PREFIX + bridge)
+    throw withdrawn('launch');
+  return { agent: standing.agent, workdir: standing.workdir, conversation: null, headless: null };
 }

@@ -42,7 +42,7 @@ export function openRequest(job: Job, report: Report, attempt: number, now: Now)
     expires_at: timestampOf({ wallMs: now.wallMs + expiresMs }),
     decided_at: null,
   };
-  const open = { id, dueAtMs: now.meshMs + expiresMs, byHook: report.hook !== undefined };
+  const open = { id, attempt, dueAtMs: now.meshMs + expiresMs, byHook: report.hook !== undefined };
   const approvals = bounded([...job.approvals, request]);
   const opened: Events = { type: 'request_opened', approvals, open };
   if (attempt !== job.attempt.number || !isOpen(job))

@@ -4,13 +4,22 @@ import type { CommandBody } from '../../protocol/commands.ts';
 import type { Report } from '../../protocol/report.ts';
 import { tokensOf, type Usage } from '../../protocol/usage.ts';
 import { cancelRequests } from './approvals.ts';
+import { MESSAGE_BLOB } from './blobs.ts';
 import { conflict, type Decision, decide, type Events } from './decide.ts';
 import { noted } from './decisions.ts';
-import { type EarlierAttempt, type Job, type Now, paneOf, targetOf } from './job.ts';
+import {
+  type EarlierAttempt,
+  hasPrompt,
+  type Job,
+  type Now,
+  paneOf,
+  startOf,
+  targetOf,
+} from './job.ts';
 import { canMove, isOpen } from './phases.ts';
 import { statusOf } from './state.ts';
 
-const MAX_ATTEMPTS = 100;
+export const MAX_ATTEMPTS = 100;
 
 /** Takes an attempt's running total, which only grows, in place of the one before. */
 export function recordUsage(job: Job, attempt: number, usage: Usage | undefined): Events {
@@ -31,24 +40,30 @@ export function attemptMeantBy({ earlier }: Job, report: Report): number {
   return attempt;
 }
 
+/** The present attempt, as it goes on record when the next begins. */
+export function asEarlier(job: Job): EarlierAttempt {
+  const { bridge, workdir, attempt } = job;
+  return {
+    status: statusOf(job).status,
+    provisional: job.phase === 'provisional',
+    skipped: wasSkipped(job),
+    hadPrompt: hasPrompt(job) || paneOf(job)?.claim?.kind === 'prompt',
+    detail: attempt.detail && wordsOf(attempt.detail),
+    place:
+      bridge && workdir !== null ? { bridge: bridge.name, workdir, target: targetOf(job) } : null,
+  };
+}
+
 function nextAttempt(
   job: Job,
   type: 'retried' | 'run_again',
   queuePlace: number,
   why: Why,
 ): Events {
-  const { bridge, workdir, attempt } = job;
-  const before: EarlierAttempt = {
-    status: statusOf(job).status,
-    provisional: job.phase === 'provisional',
-    skipped: wasSkipped(job),
-    detail: attempt.detail && wordsOf(attempt.detail),
-    place:
-      bridge && workdir !== null ? { bridge: bridge.name, workdir, target: targetOf(job) } : null,
-  };
+  const automatic = type === 'run_again';
   return [
-    cancelRequests(job, 'The job was retried.'),
-    { type, before, queuePlace },
+    !automatic && cancelRequests(job, 'The job was retried.'),
+    { type, before: asEarlier(job), queuePlace, again: { cause: 'retry', why, automatic } },
     { type: 'evidence_taken', kind: 'retry', why },
     noted('retry', wordsOf(why)),
   ];
@@ -57,7 +72,7 @@ function nextAttempt(
 /** J12: the runner's own retry. The job stays open, and its deadline runs on. */
 function runAgain(job: Job, from: { attempt: number; why: string }, now: Now): Decision {
   const isOver = job.attempt.number !== from.attempt || job.outcome?.reason === 'deadline';
-  if (isOver || job.work.kind === 'pane' || !canMove(job, 'run_again'))
+  if (isOver || job.work.kind === 'pane' || startOf(job) || !canMove(job, 'run_again'))
     return conflict(`Job ${job.id} has ended or been retried meanwhile.`);
   const next = nextAttempt(job, 'run_again', job.attempt.queuePlace, from.why);
   return decide(job, now, next, { type: 'progressed' });
@@ -69,6 +84,7 @@ export interface Retrying {
   /** A final job is not told when bridges come and go. */
   readonly bridge: Job['bridge'];
   readonly automatic?: CommandBody<'retry'>['automatic'];
+  readonly message?: string;
   /** J17: the job whose retry brings this one back. */
   readonly predecessor?: string;
 }
@@ -86,8 +102,9 @@ export function retry(job: Job, how: Retrying, now: Now): Decision {
     );
   if (how.automatic) return runAgain(job, how.automatic, now);
   // A script may retry a job and then its followers, which the first retry has brought back.
+  const message: Events = { type: 'stored', name: MESSAGE_BLOB, text: how.message || null };
   if (!outcome && causeOf(job.evidence.why)?.kind === 'predecessor_retried')
-    return decide(job, now);
+    return decide(job, now, message);
   if (!outcome)
     return conflict(`Job ${id} is still ${statusOf(job).status}. Wait for it or cancel it first.`);
   if (claim?.kind === 'prompt')
@@ -96,9 +113,11 @@ export function retry(job: Job, how: Retrying, now: Now): Decision {
     ? { kind: 'predecessor_retried', job_id: how.predecessor }
     : { kind: 'retried', attempt, status: outcome.status };
   // The target is looked up again, unless a key is still to be pressed in its pane.
-  const keepsPane = (claim || pending?.interrupt) && job.options.reserve.length === 0;
+  const keepsPane =
+    (claim || pending?.interrupt) && job.options.reserve.length === 0 && !startOf(job);
   return decide(job, now, [
     nextAttempt(job, 'retried', how.queuePlace, why),
+    message,
     { type: 'bridge_changed', bridge: how.bridge },
     !keepsPane && { type: 'pane_left' },
   ]);
@@ -108,6 +127,9 @@ export function retry(job: Job, how: Retrying, now: Now): Decision {
 export function withdrawRetry(job: Job, reportedAttempt: number): Events {
   const before = job.earlier.at(-1);
   if (reportedAttempt !== job.attempt.number - 1 || !before?.provisional) return null;
-  const hasBegun = !canMove(job, 'retry_withdrawn') || paneOf(job)?.claim?.kind === 'prompt';
+  const mayHavePrompt = paneOf(job)
+    ? paneOf(job)?.claim?.kind === 'prompt'
+    : job.phase === 'starting';
+  const hasBegun = !canMove(job, 'retry_withdrawn') || mayHavePrompt;
   return isOpen(job) && !hasBegun && { type: 'retry_withdrawn', before };
 }

@@ -2,6 +2,8 @@
 
 export const PROMPT_BLOB = 'prompt';
 export const RUN_BLOB = 'run';
+/** What the person who last retried the job had to say. */
+export const MESSAGE_BLOB = 'message';
 
 export function outputBlob(attempt: number): string {
   return `output/${attempt}`;

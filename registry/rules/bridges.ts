@@ -37,3 +37,28 @@ export function chooseBridge(
   const message = `Several bridges could have ${target}. Name one: ${choices}.`;
   return { refusal: { code: 'CONFLICT', message } };
 }
+
+/** S7: the bridge that starts agents for a submitter: the one named, else one on the same host. */
+export function chooseStarter(
+  bridges: readonly Bridge[],
+  named: string | undefined,
+  host: string | null,
+): { name: string | null } | { refusal: Refusal } {
+  const online = bridges.filter(({ status }) => status.online);
+  const meant = online.filter(({ name, status }) =>
+    named ? name === named : status.host === host,
+  );
+  const [chosen = meant[0]] = meant.filter(({ status }) => status.starts);
+  if (chosen?.status.starts) return { name: chosen.name };
+  if (chosen) {
+    const message = `The bridge ${chosen.name} may not start agents or run commands. Start it with --allow-start.`;
+    return { refusal: { code: 'FORBIDDEN', message } };
+  }
+  const isExpected = bridges.some(({ name, status }) =>
+    named ? name === named : status.host === host,
+  );
+  if (isExpected || online.length === 0) return { name: named ?? null };
+  const missing = named ? `No bridge is called ${named}` : 'No bridge runs on this host';
+  const message = `${missing}. Give --bridge with one of: ${online.map(({ name }) => name).join(', ')}.`;
+  return { refusal: { code: 'UNKNOWN_TARGET', message } };
+}

@@ -1,5 +1,5 @@
 import type { Limits } from '../../protocol/limits.ts';
-import { blockerOf, changed, isHeld, type Job, type Now, paneOf } from './job.ts';
+import { blockerOf, changed, isHeld, type Job, type Now, paneOf, startOf } from './job.ts';
 import { type ClockName, isOpen, PHASES } from './phases.ts';
 
 /** After a transport error only a report confirms, and it gets this long (D5). */
@@ -7,13 +7,27 @@ const DOUBTFUL_GRACE_MS = 2000;
 
 /** J10: a person who holds the pane, or a usage limit, stops the job's clocks. */
 function isPaused(job: Job): boolean {
-  return isHeld(job) || !!paneOf(job)?.usageLimit;
+  return isHeld(job) || !!job.attempt.usageLimit;
+}
+
+/** The command runs under somebody's "jobwire run", and not under a bridge. */
+function hasOwnRunner(job: Job): boolean {
+  return job.work.kind === 'headless' && !startOf(job);
+}
+
+/** Waiting for a place, or for a limit to end, takes as long as it takes. */
+function countsUnreadiness(job: Job): boolean {
+  if (job.phase === 'pool') return !!paneOf(job)?.poolEmpty;
+  if (job.phase === 'capacity') return !job.bridge?.online;
+  if (job.phase === 'starting')
+    return !job.bridge?.online || job.launches.live?.stage === 'ordered';
+  return !isPaused(job) && !paneOf(job)?.claim;
 }
 
 /** J6: silence counts only while someone would have heard the agent, and it was free to work. */
 function countsSilence(job: Job): boolean {
-  // Without a pane the bridge still has the spool. Only a runner reports for itself.
-  const unwatched = job.bridge?.online === false && job.work.kind !== 'headless';
+  // Without a pane the bridge still has the spool. Only "jobwire run" reports for itself.
+  const unwatched = job.bridge?.online === false && !hasOwnRunner(job);
   return job.work.kind !== 'loop' && !unwatched && !isPaused(job) && !blockerOf(job);
 }
 
@@ -23,16 +37,12 @@ const CLOCKS: Record<
   { limit: keyof Omit<Limits, 'on_stall'>; runs: (job: Job) => boolean }
 > = {
   reconcile: { limit: 'reconcile_window_ms', runs: () => true },
-  ready: {
-    limit: 'ready_timeout_ms',
-    runs: (job) =>
-      job.phase === 'pool' ? !!paneOf(job)?.poolEmpty : !isPaused(job) && !paneOf(job)?.claim,
-  },
+  ready: { limit: 'ready_timeout_ms', runs: countsUnreadiness },
   deadline: {
     limit: 'timeout_ms',
     runs: (job) => (job.work.kind === 'loop' ? job.work.waitsOnGuess : !isPaused(job)),
   },
-  heartbeat: { limit: 'heartbeat_timeout_ms', runs: (job) => job.work.kind === 'headless' },
+  heartbeat: { limit: 'heartbeat_timeout_ms', runs: hasOwnRunner },
   grace: { limit: 'delivery_grace_ms', runs: countsSilence },
   idle: { limit: 'idle_timeout_ms', runs: countsSilence },
   // A runner keeps its own stall clock, as it sees the tools run.
@@ -73,7 +83,7 @@ export function hasRunOut(job: Job, clock: ClockName): boolean {
 function decidingClocks(job: Job): ClockName[] {
   return runningClocks(job).filter((clock) => {
     if (clock === 'stall') return !job.attempt.stalled || job.options.limits.on_stall === 'fail';
-    return clock !== 'deadline' || isOpen(job);
+    return clock !== 'deadline' || isOpen(job) || !!job.launches.live?.wanted;
   });
 }
 

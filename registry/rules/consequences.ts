@@ -3,6 +3,7 @@ import { dueClocks, needsProbe } from './clocks.ts';
 import type { Events } from './decide.ts';
 import { passGates } from './gates.ts';
 import { blockerOf, hasPrompt, type Job, paneOf } from './job.ts';
+import { dismissAgent } from './launches.ts';
 import { isOpen } from './phases.ts';
 import { stateOf } from './state.ts';
 
@@ -36,6 +37,7 @@ export function consequences(before: Job): Events {
     (job) => job.phase === 'final' && cancelRequests(job, `The job is ${job.outcome?.status}.`),
     (job) => followBlocker(before, job),
     releasePane,
+    dismissAgent,
     endProbe,
   ];
 }

@@ -2,7 +2,7 @@ import { type CommandBody, commandSchemas, type Origin } from '../../protocol/co
 import type { Limits } from '../../protocol/limits.ts';
 import { PROMPT_BLOB, RUN_BLOB } from './blobs.ts';
 import { decide, type Step } from './decide.ts';
-import { newAttempt, newPaneWork, ZERO_CLOCKS } from './events.ts';
+import { NO_REPEATS, newAttempt, newPaneWork, ZERO_CLOCKS } from './events.ts';
 import { type Input, type Job, type Now, type Options, timestampOf, type Work } from './job.ts';
 import { digestOfCommand } from './keys.ts';
 
@@ -21,8 +21,9 @@ function workOf(options: Options, isRun: boolean): Work {
     const unbegun = { leg: null, waitsOnGuess: false, answer: null, worker: null };
     return { kind: 'loop', round: 0, side: 'worker', ...unbegun };
   }
-  if (options.target ?? options.role) return newPaneWork(options, 0);
-  return isRun
+  const { target, role, start } = options;
+  if (target ?? role ?? start?.headless === false) return newPaneWork(options, 0);
+  return isRun || start
     ? { kind: 'headless', lastBeat: 0, hadUnstoredInput: false, checkpoints: {} }
     : { kind: 'handed' };
 }
@@ -44,8 +45,10 @@ function newJob({ body, origin, rank, defaults, bridge, leg }: Submission, now: 
     work,
     outcome: null,
     evidence: { kind: 'submitted', at, why: null },
-    attempt: newAttempt(1, rank),
+    attempt: newAttempt(1, rank, null),
     earlier: [],
+    repeats: NO_REPEATS,
+    launches: { count: 0, live: null, agent: null, conversation: null },
     usage: [null],
     awaiting: options.after,
     dependents: [],
@@ -53,7 +56,9 @@ function newJob({ body, origin, rank, defaults, bridge, leg }: Submission, now: 
     sealed: options.after.length > 0 || leg !== undefined,
     bridge,
     workdir:
-      work.kind === 'loop' ? null : (options.workdir ?? (work.kind === 'pane' ? null : folder)),
+      work.kind === 'loop'
+        ? null
+        : (options.workdir ?? (work.kind === 'pane' && !options.start ? null : folder)),
     approvals: [],
     openRequests: [],
     elapsedMs: ZERO_CLOCKS,

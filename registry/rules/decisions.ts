@@ -1,6 +1,6 @@
 import type { CommandBody } from '../../protocol/commands.ts';
 import { conflict, type Decision, decide, type Events, type Step } from './decide.ts';
-import { assignmentOf, hasPrompt, isHeld, type Job, type Now, paneOf } from './job.ts';
+import { assignmentOf, hasPrompt, isHeld, type Job, type Now, paneOf, startOf } from './job.ts';
 
 // What a person decides. J4: a decision makes any job that is not final, final.
 
@@ -29,7 +29,9 @@ function end(
 
 export function cancel(job: Job, body: Omit<CommandBody<'cancel'>, 'job_id'>, now: Now): Decision {
   const isReachable = !!assignmentOf(job)?.owned && !!job.bridge?.online && !isHeld(job);
-  const interrupt = body.interrupt && isReachable && (hasPrompt(job) || !!paneOf(job)?.claim);
+  // A started agent is stopped instead.
+  const interrupt =
+    body.interrupt && isReachable && !startOf(job) && (hasPrompt(job) || !!paneOf(job)?.claim);
   const ending: Events = [
     { type: 'pending_changed', now: { interrupt } },
     { type: 'ended', status: 'cancelled', reason: null },

@@ -17,27 +17,33 @@ import { reopen, verdict } from './verdicts.ts';
 // A delivery, in its order: the pane is found, a claim is granted, typed under and confirmed.
 
 /** The job joins the queue of the pane that its target names now. */
-export function located(job: Job, seen: ObservationOf<'located'>, held: boolean): Events {
+export function located(
+  job: Job,
+  seen: ObservationOf<'located'>,
+  facts: { paneHeld: boolean; standing: boolean },
+): Events {
   if (!seeksPane(job)) return null;
   const workdir = job.options.workdir ?? seen.workdir ?? job.origin.folder;
   return [
-    { type: 'pane_assigned', pane: seen.pane, target: targetOf(job), held },
+    { type: 'pane_assigned', pane: seen.pane, target: targetOf(job), held: facts.paneHeld },
+    { type: 'standing_found', standing: facts.standing },
     !hasPrompt(job) && { type: 'workdir_chosen', workdir },
     job.phase === 'locating' && { type: 'queued' },
   ];
 }
 
 /** A target that is missing at submission is a mistake. One that is missing later may come back. */
-export function notFound(job: Job, why: string): Events {
+export function notFound(job: Job, why: string, isStanding: boolean): Events {
   if (job.phase !== 'locating') return null;
   const waitedForOthers = job.inputs.length > 0 || job.attempt.waitedForPaths;
-  if (waitedForOthers) return { type: 'described', detail: why };
+  if (waitedForOthers || isStanding) return { type: 'described', detail: why };
   return verdict('undelivered', 'not_found', why);
 }
 
 /** What, if anything, is to be typed into a pane that looks like this. */
 function nextInput(job: Job, work: PaneWork, look: ObservationOf<'look'>): Typing['kind'] | null {
-  const { pending, usageLimit } = work;
+  const { pending } = work;
+  const { usageLimit } = job.attempt;
   if (pending.interrupt) return 'interrupt';
   if (!look.typeable || isHeld(job)) return null;
   if (job.phase === 'waiting') return pending.fresh ? 'fresh' : 'prompt';
@@ -69,7 +75,7 @@ export function claimStands(job: Job): boolean {
 
 function afterTyping(job: Job, claim: Typing, seen: ObservationOf<'typed'>, run: string): Events {
   const { kind } = claim;
-  const { usageLimit } = paneOf(job) ?? {};
+  const { usageLimit } = job.attempt;
   if (seen.outcome === 'not_sent' && kind !== 'interrupt') {
     // J15: a report that came while the claim stood was not about this prompt after all.
     const isCertain = kind === 'prompt' && claim.run === run;

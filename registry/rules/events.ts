@@ -12,6 +12,8 @@ import {
   hasPrompt,
   type Input,
   type Job,
+  type Launch,
+  type Launches,
   type LoopWork,
   type OpenRequest,
   type Outcome,
@@ -34,14 +36,16 @@ export const ZERO_CLOCKS: Job['elapsedMs'] = {
   stall: 0,
 };
 
-export function newAttempt(number: number, queuePlace: number): Attempt {
+export const NO_REPEATS: Job['repeats'] = { restarts: 0, retries: 0 };
+
+export function newAttempt(number: number, queuePlace: number, again: Attempt['again']): Attempt {
   const unheard = { lastSeq: null, lastReportAtMs: 0, permission: null, detail: null, data: null };
   const unbegun = { startedAt: null, stalled: false, hasCredential: false, waitedForPaths: false };
-  return { number, queuePlace, ...unheard, ...unbegun };
+  return { number, queuePlace, again, usageLimit: null, ...unheard, ...unbegun };
 }
 
 export function newPaneWork({ target, fresh, nudge }: Job['options'], claims: number): PaneWork {
-  const unseen = { agent: null, assignment: null, poolEmpty: false, usageLimit: null };
+  const unseen = { agent: null, assignment: null, poolEmpty: false, standing: false };
   const untyped = { pending: { fresh, nudge, interrupt: false }, claims, claim: null, typed: null };
   return { kind: 'pane', target: target ?? null, ...unseen, ...untyped };
 }
@@ -64,6 +68,10 @@ function pending(job: Job, change: Partial<PaneWork['pending']>): Job {
   return work ? pane(job, { pending: { ...work.pending, ...change } }) : job;
 }
 
+function launches(job: Job, change: Partial<Launches>): Job {
+  return changed(job, { launches: { ...job.launches, ...change } });
+}
+
 function reset(job: Job, ...clocks: readonly ClockName[]): Job {
   if (clocks.every((clock) => job.elapsedMs[clock] === 0)) return job;
   const elapsedMs = { ...job.elapsedMs };
@@ -80,16 +88,23 @@ type Closing = Pick<Outcome, 'status' | 'reason'> & { late?: boolean };
 
 function close(job: Job, { status, reason, late = false }: Closing, at: string): Job {
   const outcome = { status, reason, at, late, revisedFrom: job.outcome?.status ?? null };
-  const unblocked = pane(attempt(job, { permission: null }), { usageLimit: null });
+  const unblocked = attempt(job, { permission: null, usageLimit: null });
   return changed(reset(unblocked, 'reconcile'), { outcome });
 }
 
-function beginAttempt(job: Job, e: { before: EarlierAttempt; queuePlace: number }): Job {
+type NextAttempt = Pick<Attempt, 'queuePlace' | 'again'> & { before: EarlierAttempt };
+
+function beginAttempt(job: Job, e: NextAttempt): Job {
   const { work } = job;
   return {
     ...job,
-    work: work.kind === 'headless' ? { ...work, lastBeat: 0 } : work,
-    attempt: newAttempt(job.attempt.number + 1, e.queuePlace),
+    work:
+      work.kind === 'headless'
+        ? { ...work, lastBeat: 0 }
+        : work.kind === 'pane'
+          ? { ...work, typed: null }
+          : work,
+    attempt: newAttempt(job.attempt.number + 1, e.queuePlace, e.again),
     earlier: [...job.earlier, e.before],
     usage: [...job.usage, null],
     outcome: null,
@@ -122,12 +137,27 @@ const ON_MOVE = {
     const unplaced = attempt(job, { detail: null, hasCredential: false });
     return { ...unplaced, work, bridge: null, workdir: job.options.workdir ?? null };
   },
+  start_wanted: same,
+  launch_ordered: (job: Job, { agent }: { agent: string }): Job => {
+    const count = job.launches.count + 1;
+    const live = {
+      number: count,
+      attempt: job.attempt.number,
+      stage: 'ordered',
+      wanted: true,
+    } as const;
+    const conversation = agent === job.launches.agent ? job.launches.conversation : null;
+    const unblocked = attempt(job, { usageLimit: null });
+    return launches(unblocked, { count, live, agent, conversation });
+  },
   lookup_begun: same,
   handed_over: same,
   loop_begun: start,
   queued: same,
-  reached_head: (job: Job): Job => reset(job, 'ready', 'deadline'),
-  prompt_typed: (job: Job): Job => attempt(pane(job, { usageLimit: null }), { detail: null }),
+  // J8: an automatic attempt has only what is left of the deadline.
+  reached_head: (job: Job): Job =>
+    job.attempt.again?.automatic ? reset(job, 'ready') : reset(job, 'ready', 'deadline'),
+  prompt_typed: (job: Job): Job => attempt(job, { usageLimit: null, detail: null }),
   started: start,
   found_untyped: (job: Job): Job => attempt(job, { startedAt: null, permission: null }),
   guessed: close,
@@ -135,13 +165,16 @@ const ON_MOVE = {
     reset({ ...start(job, e, at), outcome: null }, 'idle', 'heartbeat'),
   ended: close,
   guess_kept: same,
-  retried: (job: Job, e: { before: EarlierAttempt; queuePlace: number }): Job => {
+  retried: (job: Job, e: NextAttempt): Job => {
     const { fresh, nudge } = job.options;
-    const next = pending(pane(beginAttempt(job, e), { typed: null }), { fresh, nudge });
-    return changed(next, { elapsedMs: ZERO_CLOCKS });
+    const next = pending(beginAttempt(job, e), { fresh, nudge });
+    return changed(next, { elapsedMs: ZERO_CLOCKS, repeats: NO_REPEATS });
   },
-  run_again: (job: Job, e: { before: EarlierAttempt; queuePlace: number }, at: string): Job =>
-    start(beginAttempt(job, e), e, at),
+  restarted: (job: Job, e: NextAttempt): Job =>
+    changed(beginAttempt(job, e), {
+      elapsedMs: { ...ZERO_CLOCKS, deadline: job.elapsedMs.deadline },
+    }),
+  run_again: (job: Job, e: NextAttempt, at: string): Job => start(beginAttempt(job, e), e, at),
   retry_withdrawn: withdrawAttempt,
 } satisfies Record<Move, unknown>;
 
@@ -209,6 +242,15 @@ const ON_FACT = {
   loop_moved: (job: Job, e: { loop: LoopWork; deadlineMs: number }): Job =>
     changed(job, { work: e.loop, elapsedMs: { ...job.elapsedMs, deadline: e.deadlineMs } }),
 
+  // The agents that are started for it
+  repeat_used: (job: Job, { of }: { of: keyof Job['repeats'] }): Job =>
+    changed(job, { repeats: { ...job.repeats, [of]: job.repeats[of] + 1 } }),
+  launch_changed: (job: Job, e: { now: Partial<Launch> }): Job =>
+    launches(job, { live: job.launches.live && { ...job.launches.live, ...e.now } }),
+  launch_ended: (job: Job, { conversation }: Pick<Launches, 'conversation'>): Job =>
+    launches(job, { live: null, conversation }),
+  standing_found: (job: Job, { standing }: { standing: boolean }): Job => pane(job, { standing }),
+
   // Its bridge and its pane
   bridge_changed: (job: Job, { bridge }: Pick<Job, 'bridge'>): Job =>
     changed(job, { bridge, probe: 'none' }),
@@ -226,8 +268,8 @@ const ON_FACT = {
   pane_left: (job: Job): Job =>
     pending(pane(job, { assignment: null, claim: null }), { interrupt: false }),
   agent_seen: (job: Job, { agent }: { agent: string }): Job => pane(job, { agent }),
-  usage_limit_changed: (job: Job, { usageLimit }: Pick<PaneWork, 'usageLimit'>): Job =>
-    pane(job, { usageLimit }),
+  usage_limit_changed: (job: Job, { usageLimit }: Pick<Attempt, 'usageLimit'>): Job =>
+    attempt(job, { usageLimit }),
   pending_changed: (job: Job, e: { now: Partial<PaneWork['pending']> }): Job => pending(job, e.now),
   claim_granted: (job: Job, { claim }: { claim: Typing }): Job =>
     pane(job, { claim, claims: claim.id }),
@@ -235,6 +277,7 @@ const ON_FACT = {
     pane(job, { claim: null, typed: e.typed ?? paneOf(job)?.typed }),
   restored: (job: Job, { leap }: { leap: number }): Job => ({
     ...pane(job, { claim: null, claims: (paneOf(job)?.claims ?? 0) + leap }),
+    launches: { ...job.launches, count: job.launches.count + leap },
     steps: job.steps + leap,
     revision: job.steps + leap,
     skippedSteps: job.skippedSteps + leap,

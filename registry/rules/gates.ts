@@ -1,12 +1,14 @@
 import type { Liveness } from '../../protocol/bridge.ts';
 import type { Cause } from '../../protocol/causes.ts';
 import { decide, type Events, type Step } from './decide.ts';
-import { assignmentOf, type Job, type Now, paneOf } from './job.ts';
+import { assignmentOf, type Job, type Now, paneOf, startOf } from './job.ts';
 
-// Before it goes to an agent a job may wait for other jobs, then for its paths, then for its pool.
+// Before it goes to an agent a job may wait for other jobs, then for its paths, then for its pool
+// or for capacity.
 
-function leaveGates(job: Job): Events {
+export function leaveGates(job: Job): Events {
   if (job.work.kind === 'loop') return { type: 'loop_begun' };
+  if (startOf(job)) return { type: 'start_wanted' };
   if (job.work.kind !== 'pane') return { type: 'handed_over' };
   // A retried job keeps its pane while a key is still to be pressed there.
   if (assignmentOf(job)) return { type: 'reached_head' };
@@ -54,11 +56,12 @@ export function followPaths(job: Job, obstacle: Cause | null, now: Now): Step {
 }
 
 export function assign(job: Job, agent: string, liveness: Liveness, now: Now): Step {
-  const { pane, target, bridge, folder } = liveness;
+  const { pane, target, bridge, folder, standing } = liveness;
   return decide(job, now, [
     { type: 'bridge_changed', bridge: { name: bridge, online: true } },
     { type: 'pane_assigned', pane, target, held: false },
     { type: 'workdir_chosen', workdir: job.options.workdir ?? folder ?? job.origin.folder },
+    { type: 'standing_found', standing: standing !== undefined },
     { type: 'queued' },
     { type: 'noted', kind: 'delivery', why: { kind: 'given', agent } },
   ]);

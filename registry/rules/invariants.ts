@@ -23,6 +23,11 @@ const INVARIANTS: readonly [string, (job: Job) => boolean][] = [
     'only the owner of a pane may type there (D2)',
     (job) => !paneOf(job)?.claim || !!assignmentOf(job)?.owned,
   ],
+  [
+    'only the present attempt has an agent that is wanted (S3)',
+    ({ launches: { live }, attempt }) => !live?.wanted || live.attempt === attempt.number,
+  ],
+  ['a starting job has a launch', (job) => job.phase !== 'starting' || !!job.launches.live],
   ['a final job has no open request', (job) => job.phase !== 'final' || !job.openRequests.length],
   [
     'every attempt is on record',

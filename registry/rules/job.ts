@@ -1,6 +1,7 @@
 import type { Condition, Typing } from '../../protocol/bridge.ts';
 import type { Blocker, EvidenceKind, Why } from '../../protocol/causes.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
+import type { AttemptCause, Start } from '../../protocol/launches.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Approval } from '../../protocol/state.ts';
 import type { ClosedStatus, Status } from '../../protocol/statuses.ts';
@@ -36,6 +37,9 @@ export type Job = Readonly<{
   evidence: Readonly<{ kind: EvidenceKind; at: string; why: Why | null }>;
   attempt: Attempt;
   earlier: readonly EarlierAttempt[];
+  /** How often it has gone again by itself, since a person last had it begin. */
+  repeats: Repeats;
+  launches: Launches;
   /** What each attempt has used. */
   usage: readonly (Usage | null)[];
   /** The jobs that it still waits for, and those that wait for it. */
@@ -90,8 +94,35 @@ export type Outcome = Readonly<{
   late: boolean;
 }>;
 
+export type Repeats = Readonly<{ restarts: number; retries: number }>;
+
+/** The agents that a bridge has started for the job. */
+export type Launches = Readonly<{
+  count: number;
+  /** The one that may be alive. There is never a second (S3). */
+  live: Launch | null;
+  /** The name of the latest agent, and the conversation that it could resume. */
+  agent: string | null;
+  conversation: string | null;
+}>;
+
+export type Launch = Readonly<{
+  number: number;
+  attempt: number;
+  /** `deferred`: its bridge has it waiting, and `over_limit`: because of `--max-agents`. */
+  stage: 'ordered' | 'deferred' | 'over_limit' | 'up';
+  /** False once it is to be stopped. */
+  wanted: boolean;
+}>;
+
+/** `answered`: the agent has had its one "continue". */
+export type UsageLimit = Readonly<{ resetAtMs: number | null; sinceMs: number; answered: boolean }>;
+
 export type Attempt = Readonly<{
   number: number;
+  /** J16: why it was begun, as its agent is told. Null for the first. */
+  again: Readonly<{ cause: AttemptCause; why: Why; automatic: boolean }> | null;
+  usageLimit: UsageLimit | null;
   /** Its place at gates and in its pane's queue: the job's rank, until it is retried. */
   queuePlace: number;
   startedAt: string | null;
@@ -114,12 +145,18 @@ export type EarlierAttempt = Readonly<{
   provisional: boolean;
   /** It was cancelled before it began, because a job that it follows had failed (J17). */
   skipped: boolean;
+  hadPrompt: boolean;
   detail: string | null;
   /** Its agent may still report from there. */
   place: Readonly<{ bridge: string; workdir: string; target: string | null }> | null;
 }>;
 
-export type OpenRequest = Readonly<{ id: string; dueAtMs: number; byHook: boolean }>;
+export type OpenRequest = Readonly<{
+  id: string;
+  attempt: number;
+  dueAtMs: number;
+  byHook: boolean;
+}>;
 
 /** A text that reaches the job's agent as a file: an attempt's answer, or with no attempt a prompt. */
 export type Input = Readonly<{ label: string; jobId: string; attempt: number | null }>;
@@ -143,8 +180,8 @@ export type PaneWork = Readonly<{
   claim: Typing | null;
   /** The prompt's claim once it is typed. After a transport error it is `doubtful` (D5). */
   typed: Readonly<{ claim: Typing; doubtful: boolean }> | null;
-  /** `answered`: it has had its one "continue". */
-  usageLimit: Readonly<{ resetAtMs: number | null; answered: boolean }> | null;
+  /** Its agent is one that jobwire keeps up (S6). */
+  standing: boolean;
 }>;
 
 /** A job's place in the queue of a pane, and what was last seen there. */
@@ -192,16 +229,21 @@ export type LoopWork = Readonly<{
 /** `{ ...job, ...change }`. With that spread the mesh takes a tenth fewer reports a second. */
 // biome-ignore format: one line for each field would hide that this only copies.
 export function changed(job: Job, change: Partial<Job>): Job {
-  const { id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, usage,
+  const { id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, repeats, launches, usage,
     awaiting, dependents, inputs, sealed, bridge, workdir, approvals, openRequests, elapsedMs,
     clockedAtMs, probe, keys, credentials, steps, skippedSteps, revision, updatedAt, orderRevision } = job;
-  return Object.assign({ id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, usage,
+  return Object.assign({ id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, repeats, launches, usage,
     awaiting, dependents, inputs, sealed, bridge, workdir, approvals, openRequests, elapsedMs,
     clockedAtMs, probe, keys, credentials, steps, skippedSteps, revision, updatedAt, orderRevision } satisfies Job, change);
 }
 
 export function paneOf({ work }: Job): PaneWork | undefined {
   return work.kind === 'pane' ? work : undefined;
+}
+
+/** How its agent is to be started. A loop leaves that to its legs. */
+export function startOf({ work, options }: Job): Start | undefined {
+  return work.kind === 'loop' ? undefined : options.start;
 }
 
 export function assignmentOf(job: Job): PaneAssignment | undefined {
@@ -230,7 +272,7 @@ export function isHeld(job: Job): boolean {
 /** The bridge is to look up the job's target: for the first time, or because its pane is gone. */
 export function seeksPane(job: Job): boolean {
   const { claim, assignment } = paneOf(job) ?? {};
-  if (!isOpen(job) || claim) return false;
+  if (!isOpen(job) || claim || startOf(job)) return false;
   return job.phase === 'locating' || (!!assignment?.owned && assignment.condition === 'gone');
 }
 
@@ -243,9 +285,9 @@ export function unconfirmedClaimOf(job: Job): Typing | null {
 
 /** What blocks an open job, if anything (J10). Each blocker clears by itself. */
 export function blockerOf(job: Job): Blocker | null {
-  const { usageLimit, assignment } = paneOf(job) ?? {};
+  const assignment = assignmentOf(job);
   if (!isOpen(job)) return null;
-  if (usageLimit) return 'usage_limit';
+  if (job.attempt.usageLimit) return 'usage_limit';
   if (job.openRequests.length > 0) return 'approval';
   if (job.attempt.permission) return 'permission_required';
   return hasPrompt(job) && assignment?.owned && assignment.condition === 'dialog' ? 'dialog' : null;

@@ -30,7 +30,13 @@ function legOf(job: Job, loop: LoopWork, before: Input | undefined): LoopStep['n
   const { side, round, worker } = loop;
   const who =
     side === 'reviewer'
-      ? { target: review?.reviewer_target, agent: review?.reviewer, role: undefined, fresh: false }
+      ? {
+          target: review?.reviewer_target,
+          agent: review?.reviewer,
+          role: undefined,
+          start: undefined,
+          fresh: false,
+        }
       : { ...(worker && { target: worker, role: undefined }), fresh: shared.fresh && round === 1 };
   const title = `${shared.title ?? job.id}: ${side} ${round}`.slice(-200);
   // The first leg has the loop's own prompt, which is not stored twice.

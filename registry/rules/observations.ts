@@ -1,4 +1,5 @@
 import type { Observation, ObservationOf } from '../../protocol/bridge.ts';
+import { safelyAfter } from '../../protocol/bridge.ts';
 import { hasRunOut } from './clocks.ts';
 import { decide, type Events, type Step } from './decide.ts';
 import { confirmed, grantClaim, located, notFound, typed } from './delivery.ts';
@@ -10,9 +11,13 @@ import {
   type Job,
   type Now,
   type PaneAssignment,
-  paneOf,
+  startOf,
 } from './job.ts';
+import { deferred, exited, launched } from './launches.ts';
 import { isOpen } from './phases.ts';
+import { agentGone } from './restarts.ts';
+import { beatEvents } from './runs.ts';
+import { trackUsageLimit } from './usage-limits.ts';
 import { reopen, verdict } from './verdicts.ts';
 
 type Look = ObservationOf<'look'>;
@@ -23,19 +28,6 @@ const RESET_IDLE = { type: 'clock_reset', clock: 'idle' } as const;
 
 function showsNoAgent({ condition }: Look): boolean {
   return condition === 'gone' || condition === 'shell';
-}
-
-/** J10: the reset time is taken once, because "in 2 hours" stays on the screen as it is. */
-function trackUsageLimit(job: Job, look: Look, now: Now): Events {
-  const known = paneOf(job)?.usageLimit;
-  if (look.condition !== 'usage_limit') {
-    // A person who types or scrolls hides the banner without ending the limit.
-    const isHidden = ['draft', 'viewer', 'obstructed'].includes(look.condition);
-    return known && !isHidden && { type: 'usage_limit_changed', usageLimit: null };
-  }
-  const hitAgain = known?.answered && look.progress && (look.reset_at_ms ?? 0) > now.wallMs;
-  const usageLimit = { resetAtMs: look.reset_at_ms, answered: false };
-  return (!known || hitAgain) && { type: 'usage_limit_changed', usageLimit };
 }
 
 /** J3. A spinner is enough to disprove that the agent is gone, but not that it has stalled. */
@@ -66,6 +58,7 @@ function takeCondition(job: Job, look: Look, before: PaneAssignment, now: Now): 
     condition !== before.condition && (condition === 'dialog' || condition === 'usage_limit');
   // A person who holds the pane may well leave the agent and come back.
   const isLost = showsNoAgent(look) && hasPrompt(job) && !isHeld(job);
+  const reason = condition === 'gone' ? 'pane_gone' : 'agent_exited';
   return [
     !showsNoAgent(look) && { type: 'pane_changed', now: { agentAway: false } },
     trackUsageLimit(job, look, now),
@@ -76,16 +69,21 @@ function takeCondition(job: Job, look: Look, before: PaneAssignment, now: Now): 
         condition === 'dialog' && { type: 'alerted', kind: 'waiting', why },
       { type: 'noted', kind: 'observation' },
     ],
-    isLost && verdict('lost', condition === 'gone' ? 'pane_gone' : 'agent_exited', why),
+    // A suspended agent may carry on, so no other is given its job.
+    isLost && (look.suspended ? verdict('lost', reason, why) : agentGone(job, reason, why)),
   ];
 }
 
 function looked(job: Job, look: Look, { run, screen }: LookFacts, now: Now): Events {
   const before = assignmentOf(job);
-  if (!before?.owned) return null;
+  // The end of a started agent is known by its processes, and not by its pane.
+  if (!before?.owned || (startOf(job) && showsNoAgent(look))) return null;
   const { condition, why, agent } = look;
-  if (canReturnToPool(job) && !['ready', 'busy', 'obstructed'].includes(condition))
-    return { type: 'entered_pool' };
+  const isLimitOver = look.reset_at_ms !== null && safelyAfter(look.reset_at_ms) <= now.wallMs;
+  const isUsable =
+    ['ready', 'busy', 'obstructed'].includes(condition) ||
+    (condition === 'usage_limit' && isLimitOver);
+  if (canReturnToPool(job) && !isUsable) return { type: 'entered_pool' };
   const agentAway = condition === 'shell' || before.agentAway;
   // D2: after a shell, a still screen is the only sign that an agent without a profile is back.
   const free = look.at_prompt || condition === 'gone' || (agentAway && look.typeable);
@@ -100,7 +98,10 @@ function looked(job: Job, look: Look, { run, screen }: LookFacts, now: Now): Eve
     (seen) => takeEvidence(seen, look, now),
     (seen) => takeCondition(seen, look, before, now),
     // Only an answer to the order as it stands can earn a claim.
-    (seen) => look.revision === job.orderRevision && grantClaim(seen, look, run),
+    (seen) =>
+      look.revision === job.orderRevision &&
+      seen.attempt.number === look.attempt &&
+      grantClaim(seen, look, run),
     { type: 'noted', screen },
   ];
 }
@@ -110,17 +111,29 @@ export interface LookFacts {
   readonly run: string;
   /** Whether a person holds the pane that a `located` names. */
   readonly paneHeld: boolean;
+  /** Whether the job's target is a standing agent. */
+  readonly standing: boolean;
   /** The last screenful that the bridge sent for this job. */
   readonly screen: string | undefined;
 }
 
 export function observe(job: Job, seen: Observation, witness: LookFacts, now: Now): Step {
+  // A launch may outlast its attempt.
+  if ('launch' in seen) {
+    if (seen.launch !== job.launches.live?.number) return decide(job, now);
+    return decide(job, now, (clocked) => [
+      seen.kind === 'deferred' && deferred(clocked, seen),
+      seen.kind === 'launched' && launched(clocked, seen),
+      seen.kind === 'exited' && exited(clocked, { screen: witness.screen, ...seen }),
+    ]);
+  }
+  if (seen.kind === 'beat') return decide(job, now, beatEvents(job, seen.beat));
   if (seen.attempt !== job.attempt.number) return decide(job, now);
   const isAnswer = ['look', 'collected', 'not_found'].includes(seen.kind);
   const answersProbe = isAnswer && job.probe === 'asked' && seen.revision === job.orderRevision;
   return decide(job, now, (clocked) => [
-    seen.kind === 'located' && located(clocked, seen, witness.paneHeld),
-    seen.kind === 'not_found' && notFound(clocked, seen.why),
+    seen.kind === 'located' && located(clocked, seen, witness),
+    seen.kind === 'not_found' && notFound(clocked, seen.why, witness.standing),
     seen.kind === 'typed' && typed(clocked, seen, witness.run),
     seen.kind === 'confirmed' && confirmed(clocked, seen),
     seen.kind === 'look' && looked(clocked, seen, witness, now),
@@ -132,7 +145,13 @@ export function observe(job: Job, seen: Observation, witness: LookFacts, now: No
 export function setBridge(job: Job, name: string, online: boolean, now: Now): Step {
   const changed = { type: 'bridge_changed', bridge: { name, online } } as const;
   // J6: what the bridge saw while it was away may never have reached us.
-  if (online) return decide(job, now, changed, assignmentOf(job)?.owned && RESET_IDLE);
+  if (online)
+    return decide(
+      job,
+      now,
+      changed,
+      (assignmentOf(job)?.owned || !!job.launches.live) && RESET_IDLE,
+    );
   return decide(job, now, [
     changed,
     // By the time the bridge is back, the pane may be doing anything.

@@ -1,15 +1,11 @@
 import type { Order } from '../../protocol/bridge.ts';
+import { safelyAfter } from '../../protocol/bridge.ts';
 import { splitTarget } from '../../protocol/targets.ts';
-import { type Job, paneOf, seeksPane, targetOf, unconfirmedClaimOf } from './job.ts';
+import { hasPrompt, type Job, paneOf, seeksPane, targetOf, unconfirmedClaimOf } from './job.ts';
 import { isOpen } from './phases.ts';
 import { statusOf } from './state.ts';
 
 const MAX_PACE_MS = 5000;
-
-/** A job gets only one "continue", clocks disagree by a little, and banners drop the seconds. */
-function safelyAfter(resetAtMs: number): number {
-  return resetAtMs + (resetAtMs % 60_000 === 0 ? 60_000 : 2000);
-}
 
 /** What the job's own bridge is to do for it, or null if no bridge has a part in it. */
 export function orderOf(job: Job): Order | null {
@@ -17,11 +13,16 @@ export function orderOf(job: Job): Order | null {
 }
 
 function orderFor(job: Job): Order {
-  const { assignment, usageLimit, pending, claim } = paneOf(job) ?? {};
+  const { assignment, pending, claim } = paneOf(job) ?? {};
+  const { usageLimit } = job.attempt;
+  const { live } = job.launches;
   const { limits, agent = null } = job.options;
   const target = targetOf(job);
   const resetAtMs = usageLimit && !usageLimit.answered ? usageLimit.resetAtMs : null;
-  const isAboutToWork = isOpen(job) && (assignment?.owned ?? job.phase === 'handed');
+  const isAboutToWork =
+    isOpen(job) && (assignment?.owned ?? (job.phase === 'handed' || !!live?.wanted));
+  // What a new agent shows of a limit is from its old conversation.
+  const bannerEndsMs = live && !hasPrompt(job) ? 0 : null;
   return {
     job_id: job.id,
     revision: job.orderRevision,
@@ -40,9 +41,12 @@ function orderFor(job: Job): Order {
     held: assignment?.held ?? false,
     typing: claim ?? null,
     unconfirmed: unconfirmedClaimOf(job),
-    limit_ends_ms: resetAtMs === null ? null : safelyAfter(resetAtMs),
+    limit_ends_ms: resetAtMs === null ? bannerEndsMs : safelyAfter(resetAtMs),
     probe: job.probe !== 'none',
     pace_ms: Math.min(MAX_PACE_MS, limits.idle_timeout_ms / 10, limits.stall_timeout_ms / 10),
+    launch: live
+      ? { number: live.number, wanted: live.wanted, up: live.stage === 'up' }
+      : undefined,
   };
 }
 

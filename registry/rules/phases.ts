@@ -8,6 +8,8 @@ export const PHASES = {
   after: { clocks: [], waitsFor: 'the jobs that it follows' },
   reserving: { clocks: [], waitsFor: 'its paths' },
   pool: { clocks: ['ready'], waitsFor: 'a free agent with its role' },
+  capacity: { clocks: ['ready'], waitsFor: 'its last agent to go, and one with no usage limit' },
+  starting: { clocks: ['ready'], waitsFor: 'a bridge to start its agent' },
   locating: { clocks: ['ready', 'deadline'], waitsFor: 'a bridge to find its pane' },
   queued: { clocks: [], waitsFor: 'the job ahead of it' },
   waiting: { clocks: ['ready', 'deadline'], waitsFor: 'its agent to be ready' },
@@ -20,26 +22,33 @@ export const PHASES = {
 } as const satisfies Record<string, { clocks: readonly ClockName[]; waitsFor: string }>;
 export type Phase = keyof typeof PHASES;
 
-const UNDELIVERED = ['after', 'reserving', 'pool', 'locating', 'queued', 'waiting'] as const;
+const GATES = ['after', 'reserving', 'pool', 'capacity'] as const;
+const UNDELIVERED = [...GATES, 'starting', 'locating', 'queued', 'waiting'] as const;
 const OPEN = [...UNDELIVERED, 'typed', 'handed', 'working'] as const;
 
 /** Which event moves which phases to which. Every job begins in `after`. */
 export const MOVES = {
   predecessors_completed: { from: ['after'], to: 'reserving' },
   entered_pool: { from: ['reserving', 'queued', 'waiting'], to: 'pool' },
+  start_wanted: { from: ['reserving'], to: 'capacity' },
+  launch_ordered: { from: ['capacity'], to: 'starting' },
   lookup_begun: { from: ['reserving'], to: 'locating' },
   handed_over: { from: ['reserving'], to: 'handed' },
   loop_begun: { from: ['reserving'], to: 'working' },
-  queued: { from: ['pool', 'locating', 'waiting'], to: 'queued' },
+  queued: { from: ['pool', 'starting', 'locating', 'waiting'], to: 'queued' },
   reached_head: { from: ['reserving', 'queued'], to: 'waiting' },
   prompt_typed: { from: ['waiting'], to: 'typed' },
-  started: { from: ['waiting', 'typed', 'handed'], to: 'working' },
+  started: { from: ['starting', 'waiting', 'typed', 'handed'], to: 'working' },
   found_untyped: { from: ['working'], to: 'waiting' },
   guessed: { from: OPEN, to: 'provisional' },
   reopened: { from: ['provisional'], to: 'working' },
   ended: { from: [...OPEN, 'provisional'], to: 'final' },
   guess_kept: { from: ['provisional'], to: 'final' },
   retried: { from: ['provisional', 'final'], to: 'after' },
+  restarted: {
+    from: ['starting', 'queued', 'waiting', 'typed', 'working', 'provisional'],
+    to: 'reserving',
+  },
   run_again: { from: ['handed', 'working', 'provisional'], to: 'working' },
   retry_withdrawn: { from: [...UNDELIVERED, 'handed'], to: 'provisional' },
 } as const satisfies Record<string, { from: readonly Phase[]; to: Phase }>;

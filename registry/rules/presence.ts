@@ -1,3 +1,4 @@
+import type { AgentSpec, StandingNews } from '../../protocol/launches.ts';
 import type { Presence } from '../../protocol/team.ts';
 
 /** An agent that has registered under a name. */
@@ -12,6 +13,17 @@ export interface Member {
   readonly last_seen_at: string;
   /** When its pool last gave it a job, so that the work goes round. */
   readonly assignedAtMs: number;
+  readonly standing?: StandingAgent;
+}
+
+/** S6: what a bridge keeps up under a member's name. */
+export interface StandingAgent {
+  /** The name that `agent start` was given, which all of a `--count` share. */
+  readonly group: string;
+  readonly agent: AgentSpec;
+  readonly workdir: string;
+  readonly revision: number;
+  readonly problem: StandingNews['problem'];
 }
 
 export interface PresenceLimits {
@@ -27,8 +39,9 @@ export function presenceOf(member: Member, limits: PresenceLimits, meshMs: numbe
 
 export function isPaneOf(
   member: Member,
-  pane: { pane: string; target: string; bridge: string },
+  pane: { pane: string; target: string; bridge: string; standing?: string },
 ): boolean {
+  if (member.standing) return pane.standing === member.name && pane.bridge === member.bridge;
   return (
     member.pane === pane.pane ||
     (member.target === pane.target && (member.bridge ?? pane.bridge) === pane.bridge)

@@ -8,7 +8,7 @@ import { attemptMeantBy, recordUsage, withdrawRetry } from './attempts.ts';
 import { checkpointBlob, outputBlob } from './blobs.ts';
 import { hasRunOut } from './clocks.ts';
 import { decide, type Events, type Step } from './decide.ts';
-import { checkpointsOf, type Job, type Now, paneOf } from './job.ts';
+import { checkpointsOf, type Job, type Now, type OpenRequest, paneOf } from './job.ts';
 import { canMove, isOpen, isUndelivered } from './phases.ts';
 import { shortened } from './state.ts';
 import { reopen } from './verdicts.ts';
@@ -83,9 +83,12 @@ function takeNews(job: Job, report: Report, now: Now): Events {
   } as const;
   // The agent has moved on, so a person has answered in its pane.
   const hasMovedOn = hook !== undefined && hook !== 'tool' && hook !== 'permission';
+  // J16: a new agent may yet ask what the last one did.
+  const isOver = (request: OpenRequest): boolean =>
+    request.byHook && (hook !== 'prompt' || request.attempt === attempt.number);
   return [
     { type: 'news_reported', news },
-    hasMovedOn && cancelRequests(job, 'The turn is over.', (request) => request.byHook),
+    hasMovedOn && cancelRequests(job, 'The turn is over.', isOver),
     hook === 'turn_failed' && { type: 'alerted', kind: hook, why: detail ?? 'The turn failed.' },
   ];
 }

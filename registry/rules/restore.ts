@@ -18,11 +18,11 @@ export function restore(job: Job, exportedAtMs: number, now: Now): Step {
   const backup_at = timestampOf({ wallMs: exportedAtMs });
   const why = { kind: 'maybe_typed', backup_at, job_id: job.id } as const;
   const restored = { kind: 'restored', backup_at } as const;
-  const isForPane = (job.options.target ?? job.options.role) !== undefined;
+  const isForAgent = (job.options.target ?? job.options.role ?? job.options.start) !== undefined;
   return decide(job, now, [
     { type: 'restored', leap: leapOf(exportedAtMs, now) },
     { type: 'pending_changed', now: { fresh: false, nudge: false, interrupt: false } },
-    isForPane && isUndelivered(job)
+    isForAgent && isUndelivered(job)
       ? [verdict('undelivered', 'unconfirmed', why), { type: 'described', detail: why }]
       : job.phase !== 'final' && { type: 'noted', kind: 'decision', why: restored },
   ]);

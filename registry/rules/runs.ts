@@ -50,16 +50,20 @@ function takeLife(job: Job, beat: Beat): Events {
   ];
 }
 
-export function applyBeat(job: Job, beat: Beat, now: Now): Step {
+export function beatEvents(job: Job, beat: Beat): Events {
   const { work, attempt } = job;
   const isNew =
     work.kind === 'headless' && beat.attempt === attempt.number && beat.seq > work.lastBeat;
-  return decide(job, now, [
+  return [
     recordUsage(job, beat.attempt, beat.usage),
     isNew && [
       { type: 'beat_heard', beat },
       checkpoint(job, beat.text),
       (heard) => takeLife(heard, beat),
     ],
-  ]);
+  ];
+}
+
+export function applyBeat(job: Job, beat: Beat, now: Now): Step {
+  return decide(job, now, beatEvents(job, beat));
 }

@@ -2,7 +2,16 @@ import { MAX_MESSAGE_BYTES, SCHEMA_VERSION } from '../../protocol/basics.ts';
 import { causeOf, type WaitReason, wordsOf } from '../../protocol/causes.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { sumUsage } from '../../protocol/usage.ts';
-import { blockerOf, isHeld, type Job, paneOf, seeksPane, targetOf, timestampOf } from './job.ts';
+import {
+  blockerOf,
+  isHeld,
+  type Job,
+  paneOf,
+  seeksPane,
+  startOf,
+  targetOf,
+  timestampOf,
+} from './job.ts';
 
 // The public state of a job is never stored. It follows from the record.
 
@@ -19,11 +28,17 @@ function pendingReason(job: Job): WaitReason | string | null {
   const { phase } = job;
   const pane = paneOf(job);
   if (phase === 'after' || phase === 'reserving' || phase === 'queued') return phase;
+  if ((phase === 'capacity' || phase === 'starting') && !job.bridge?.online) return 'no_bridge';
+  if (phase === 'capacity' && job.launches.live) return 'stopping';
+  if (phase === 'capacity' || phase === 'starting')
+    return job.launches.live?.stage === 'over_limit' ? 'max_agents' : 'starting';
   if (!pane) return null;
   if (phase === 'pool') return pane.poolEmpty ? 'no_agent' : 'pool';
   if (phase === 'waiting' && isHeld(job)) return 'held';
   if (seeksPane(job)) return job.bridge?.online ? 'locating' : 'no_bridge';
   if (phase === 'typed' || pane.claim) return 'typing';
+  if (startOf(job) && job.bridge?.online && (pane.assignment?.condition ?? 'unknown') === 'unknown')
+    return 'starting';
   return pane.assignment?.condition ?? (job.bridge?.online ? 'checking' : 'no_bridge');
 }
 
@@ -38,14 +53,14 @@ export function statusOf(job: Job): Pick<JobState, 'status' | 'reason'> {
 export function stateOf(job: Job): JobState {
   const { options, attempt, outcome, evidence, work } = job;
   const { status, reason } = statusOf(job);
-  const resetAtMs = paneOf(job)?.usageLimit?.resetAtMs ?? null;
+  const resetAtMs = attempt.usageLimit?.resetAtMs ?? null;
   return {
     schema_version: SCHEMA_VERSION,
     job_id: job.id,
     title: options.title ?? null,
     group: options.group ?? null,
     target: targetOf(job),
-    agent: options.agent ?? paneOf(job)?.agent ?? null,
+    agent: job.launches.agent ?? options.agent ?? paneOf(job)?.agent ?? null,
     headless: work.kind === 'headless',
     role: options.role ?? null,
     parent: job.origin.parent,
@@ -61,6 +76,8 @@ export function stateOf(job: Job): JobState {
     held: isHeld(job),
     sealed: job.sealed,
     attempt: attempt.number,
+    cause: attempt.again?.cause ?? null,
+    start: options.start?.agents.map(({ name }) => name) ?? null,
     revision: job.revision,
     detail: attempt.detail && wordsOf(attempt.detail),
     data: attempt.data,

@@ -4,17 +4,17 @@ import type { ClosedStatus } from '../../protocol/statuses.ts';
 import { expireRequests } from './approvals.ts';
 import { dueClocks, limitOf, needsProbe } from './clocks.ts';
 import { decide, type Events, type Step } from './decide.ts';
-import { assignmentOf, type Job, type Now } from './job.ts';
+import { assignmentOf, type Job, type Now, startOf } from './job.ts';
 import type { ClockName } from './phases.ts';
 
 /** Closes a job on a guess, or finally where it is certain that nothing was typed. */
 export function verdict(status: ClosedStatus, reason: VerdictReason, why: Why): Events {
-  const isCertain = reason === 'not_found' || reason === 'not_ready';
+  const isCertain = ['not_found', 'not_ready', 'cannot_run'].includes(reason);
   return [
     { type: isCertain ? 'ended' : 'guessed', status, reason },
     isCertain && { type: 'described', detail: why },
     { type: 'evidence_taken', kind: reason, why },
-    { type: 'alerted', kind: status, why },
+    { type: 'alerted', kind: reason === 'cannot_run' ? reason : status, why },
     { type: 'noted', kind: 'verdict' },
   ];
 }
@@ -50,9 +50,18 @@ function whyNotReady(job: Job, limit_ms: number): Cause {
 }
 
 const WHEN_RUN_OUT: Record<ClockName, (job: Job, limit_ms: number) => Events> = {
-  ready: (job, limit_ms) => verdict('undelivered', 'not_ready', whyNotReady(job, limit_ms)),
+  ready: (job, limit_ms) =>
+    startOf(job)
+      ? verdict('error', 'cannot_run', {
+          kind: 'never_started',
+          limit_ms,
+          online: !!job.bridge?.online,
+        })
+      : verdict('undelivered', 'not_ready', whyNotReady(job, limit_ms)),
   grace: (_, limit_ms) => verdict('undelivered', 'unconfirmed', { kind: 'unconfirmed', limit_ms }),
-  deadline: (_, limit_ms) => verdict('timed_out', 'deadline', { kind: 'deadline', limit_ms }),
+  // For a job that is provisional already, all that follows is that its agent is stopped (S5).
+  deadline: (job, limit_ms) =>
+    !job.outcome && verdict('timed_out', 'deadline', { kind: 'deadline', limit_ms }),
   idle: ({ evidence }, limit_ms) =>
     verdict('timed_out', 'idle', { kind: 'idle', limit_ms, last: evidence.kind }),
   stall: ({ options }, limit_ms) =>

@@ -56,7 +56,7 @@ function workOf({ state, loop, seat, typed, ...old }: OldJob): object {
     claims: old.typings,
     claim: owned ? old.typing : null,
     typed: typed && { claim: typed.typing, doubtful: typed.doubtful },
-    usageLimit: old.usageLimit,
+    standing: false,
   };
 }
 
@@ -84,6 +84,8 @@ function jobOf(old: OldJob): object {
     evidence: evidenceOf(old),
     attempt: {
       number: state.attempt,
+      again: state.attempt > 1 ? { cause: 'retry', why: 'It was retried', automatic: false } : null,
+      usageLimit: old.usageLimit && { ...old.usageLimit, sinceMs: Date.parse(state.updated_at) },
       queuePlace: old.turn,
       startedAt: state.started_at,
       detail: state.detail,
@@ -96,14 +98,16 @@ function jobOf(old: OldJob): object {
       waitedForPaths: old.waitedForPaths ?? false,
     },
     earlier: old.earlier.map(({ status, provisional, detail }: OldJob) => {
-      return { status, provisional, detail, skipped: false, place: null };
+      return { status, provisional, detail, skipped: false, hadPrompt: true, place: null };
     }),
+    repeats: { restarts: 0, retries: 0 },
+    launches: { count: 0, live: null, agent: null, conversation: null },
     usage: state.attempt_usage,
     sealed: state.sealed,
     bridge: old.bridge && { name: old.bridge, online: old.bridgeOnline },
     workdir: state.workdir,
     approvals: state.approvals,
-    openRequests: old.asks,
+    openRequests: old.asks.map((open: object) => ({ ...open, attempt: state.attempt })),
     revision: state.revision,
     updatedAt: state.updated_at,
   };

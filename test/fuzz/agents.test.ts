@@ -2,14 +2,17 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { geminiTurnEnding } from '../../agents-bridge/agents/gemini/hooks.ts';
-import { createDecoder } from '../../agents-bridge/headless/decoders/index.ts';
+import { hookHabits as gemini } from '../../agents-bridge/agents/gemini/hooks.ts';
+import {
+  FORMATS as ALL_FORMATS,
+  createDecoder,
+} from '../../agents-bridge/headless/decoders/index.ts';
 import { HOOK_AGENTS } from '../../agents-bridge/hooks/agents.ts';
 import { MAX_DESCRIPTION_BYTES, parseHookInput } from '../../agents-bridge/hooks/events.ts';
 import { GENERIC } from '../../agents-bridge/panes/generic.ts';
 import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
 import { findResetMs } from '../../agents-bridge/panes/profiles/reset-time.ts';
-import { FORMATS, MAX_ANSWER_BYTES } from '../../protocol/basics.ts';
+import { MAX_ANSWER_BYTES } from '../../protocol/basics.ts';
 import { api, capture, jsonl, STREAMS, sse } from '../headless/streams.ts';
 import { bundled, NOW_MS, recorded, SCREENS, viewOf } from '../profiles/screens.ts';
 import {
@@ -27,6 +30,7 @@ import {
   withoutHanging,
 } from './inputs.ts';
 
+const FORMATS = ALL_FORMATS.filter((format) => format !== 'acp');
 const READERS = [GENERIC, ...bundled.kinds.map((kind): any => bundled.get(kind))];
 const SCREEN_PIECES = [...'❯›>●•✻─│⎿(…1. \n', '1s ', ' · ', 'esc to interrupt', 'limit', '[y/n'];
 
@@ -207,7 +211,7 @@ test("Gemini CLI's damaged transcript gives an ending, and a sound last record d
   ];
   return forAll(100, [fc.array(damagedJson(records)), oddText], (lines, answer) => {
     writeFileSync(input.transcript_path, lines.join('\n'));
-    expect(Object.values(geminiTurnEnding(input))).toEqual([expect.any(String)]);
+    expect(Object.values(gemini.turnEnding?.(input))).toEqual([expect.any(String)]);
     const ending = jsonl({ type: 'gemini', content: answer }, { $set: {} });
     writeFileSync(input.transcript_path, [...lines, ending].join('\n'));
     expect(geminiTurnEnding(input)).toEqual({ answer });

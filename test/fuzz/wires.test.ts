@@ -8,14 +8,11 @@ import fc from 'fast-check';
 import mqttPacket from 'mqtt-packet';
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
-import {
-  readProcessTable,
-  readPsTable,
-} from '../../agents-bridge/headless/process/process-table.ts';
 import { snapshotResult } from '../../agents-bridge/panes/herdr/records.ts';
 import { call } from '../../agents-bridge/panes/herdr/wire.ts';
 import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
 import { MAX_PACKET_BYTES, PacketLimiter } from '../../broker/packet-limiter.ts';
+import { readProcessTable, readPsTable } from '../../client/processes/process-table.ts';
 import { addressOf } from '../../client/settings.ts';
 import { greet } from '../../client/transport/greeting.ts';
 import { publishOnce } from '../../client/transport/publish-once.ts';

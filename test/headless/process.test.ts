@@ -7,12 +7,9 @@ import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { Family } from '../../agents-bridge/headless/process/family.ts';
-import { startCommand } from '../../agents-bridge/headless/process/index.ts';
-import {
-  readProcessTable,
-  readPsTable,
-} from '../../agents-bridge/headless/process/process-table.ts';
+import { startCommand } from '../../client/processes/command.ts';
+import { Family } from '../../client/processes/family.ts';
+import { readProcessTable, readPsTable } from '../../client/processes/process-table.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'jobwire-process-'));
 const watchdog = join(folder, 'watchdog.js');
@@ -47,7 +44,7 @@ async function start(argv, more = {}) {
 beforeAll(() =>
   build({
     entryPoints: {
-      watchdog: 'agents-bridge/headless/process/watchdog.ts',
+      watchdog: 'client/processes/watchdog.ts',
       runner: 'test/headless/runner.ts',
     },
     bundle: true,

@@ -1,5 +1,5 @@
 // The least that a runner does: `runner WATCHDOG COMMAND...`
-import { startCommand } from '../../agents-bridge/headless/process/index.ts';
+import { startCommand } from '../../client/processes/command.ts';
 
 const [watchdog, ...argv] = process.argv.slice(2);
 void startCommand(argv, { watchdogArgv: [process.execPath, watchdog], graceMs: 200 }).then(

@@ -19,7 +19,8 @@ const EDGES = {
   'client/transport/publish-once.ts': 'sockets.ts',
 };
 /** Anything else could reach the real machine, or its clock. */
-const PURE = /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex|brace-expansion)$/;
+const PURE =
+  /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex|p-limit|brace-expansion)$/;
 
 /** A few jobs never make a registry busy, so what counts as busy is scaled down with them. */
 const SCALED = [

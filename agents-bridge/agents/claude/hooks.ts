@@ -1,4 +1,6 @@
-import type { AgentHooks, AllowList } from '../../hooks/agents.ts';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import type { AllowList, HookHabits, HookSettings } from '../../hooks/agents.ts';
 
 /** The other CLIs took these names from Claude Code. */
 export const SHARED_EVENTS: readonly string[] =
@@ -9,7 +11,7 @@ export const BASH_RULES: AllowList = {
   after: ' *)',
 };
 
-export const claude: AgentHooks = {
+export const hookSettings: HookSettings = {
   folder: '.claude',
   homeVariable: 'CLAUDE_CONFIG_DIR',
   userFile: 'settings.json',
@@ -19,4 +21,8 @@ export const claude: AgentHooks = {
   timeoutUnitMs: 1000,
   allowList: BASH_RULES,
   nextStep: 'Restart any Claude Code that is running.',
+  mcpPath: (folder, env) => join(env.CLAUDE_CONFIG_DIR ? folder : homedir(), '.claude.json'),
+  mcpFields: { type: 'stdio' },
 };
+
+export const hookHabits: HookHabits = {};

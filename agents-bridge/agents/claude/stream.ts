@@ -1,4 +1,4 @@
-import { hasContent } from '../../headless/decoders/anthropic.ts';
+import { hasContent, readAside } from '../../headless/decoders/anthropic.ts';
 import type { Usage } from '../../headless/decoders/events.ts';
 import { type Failure, failureOf } from '../../headless/decoders/failure.ts';
 import {
@@ -13,6 +13,8 @@ import {
 import { track } from '../../headless/decoders/limits.ts';
 import type { Dialect, Transcript } from '../../headless/decoders/transcript.ts';
 import { addUsage, anthropicUsage, NO_USAGE } from '../../headless/decoders/usage.ts';
+import type { AgentStream } from '../agent.ts';
+import { optionValue } from '../options.ts';
 
 /** Where the CLIs that share Claude Code's stream differ. */
 export interface Variant {
@@ -45,6 +47,8 @@ function usageOfAllModels(byModel: unknown): Usage {
 class StreamJsonReader {
   /** The message being streamed, by thread: `''` for the main one, else a subagent's call. */
   private readonly streaming = new Map<string, string>();
+  /** The tool call whose input is being streamed, by thread. */
+  private readonly writingCall = new Map<string, string>();
   private readonly backgroundTasks = new Map<string, string>();
   /** The message whose text came as deltas, and will come again whole. */
   private spokenId: string | null = null;
@@ -85,6 +89,8 @@ class StreamJsonReader {
     if (thread === '' && text !== '' && this.spokenId !== id && this.spokenId !== '') {
       transcript.paragraph();
       transcript.say(text);
+    } else if (blocks.some(({ type }) => type === 'thinking')) {
+      transcript.think();
     } else {
       transcript.progress();
     }
@@ -132,10 +138,11 @@ class StreamJsonReader {
 
     if (block.type === 'tool_use' && event.type === 'content_block_start') {
       transcript.openTool('tool_pending', labelOf(block.id), labelOf(block.name));
+      track(this.writingCall, thread, labelOf(block.id));
     }
     if (event.type !== 'content_block_delta' || !hasContent(delta)) return;
     if (thread !== '' || delta.type !== 'text_delta') {
-      transcript.progress();
+      readAside(transcript, delta, this.writingCall.get(thread));
     } else if (!this.variant.isApiError(textOf(delta.text))) {
       if (this.spokenId !== id) transcript.paragraph();
       this.spokenId = id;
@@ -151,7 +158,9 @@ class StreamJsonReader {
       transcript.turnDue = false;
       transcript.closeTool('timer');
       transcript.openTurn();
-    } else if (line.subtype === 'task_progress' || line.subtype === 'thinking_tokens') {
+    } else if (line.subtype === 'thinking_tokens') {
+      transcript.think();
+    } else if (line.subtype === 'task_progress') {
       transcript.progress();
     } else if (line.subtype === 'api_retry' || line.subtype === 'retry') {
       // The CLI itself took the error for one that passes.
@@ -251,8 +260,16 @@ export function streamJsonDialect(variant: Variant): Dialect {
   };
 }
 
+export function asksForStreamJson(options: readonly string[]): boolean {
+  return optionValue(options, ['--output-format', '-o']) === 'stream-json';
+}
+
 /** `claude -p --output-format stream-json --verbose` */
-export const claudeDialect: Dialect = streamJsonDialect({
-  usageOf: anthropicUsage,
-  isApiError: () => false,
-});
+export const stream: AgentStream = {
+  dialect: streamJsonDialect({ usageOf: anthropicUsage, isApiError: () => false }),
+  programs: ['claude', 'claude-code'],
+  conversationField: 'session_id',
+  isAskedFor: asksForStreamJson,
+  isOwnEvent: (event) =>
+    /^(system|assistant|user|stream_event)$/.test(textOf(event.type)) && 'session_id' in event,
+};

@@ -1,7 +1,8 @@
-import type { AgentHooks } from '../../hooks/agents.ts';
+import { join } from 'node:path';
+import type { HookHabits, HookSettings } from '../../hooks/agents.ts';
 import { SHARED_EVENTS } from '../claude/hooks.ts';
 
-export const codex: AgentHooks = {
+export const hookSettings: HookSettings = {
   folder: '.codex',
   homeVariable: 'CODEX_HOME',
   userFile: 'hooks.json',
@@ -14,4 +15,7 @@ export const codex: AgentHooks = {
   nextStep:
     'Start Codex and trust the hooks in its review dialog, or under /hooks. ' +
     'Until then the dialog holds up new panes, and codex exec skips the hooks.',
+  mcpPath: (folder) => join(folder, 'config.toml'),
 };
+
+export const hookHabits: HookHabits = {};

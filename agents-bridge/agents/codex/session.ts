@@ -3,20 +3,15 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fieldsOf, parseFields, textOf } from '../../headless/decoders/fields.ts';
 
-/** Enough of a stream to hold its first event. */
-export const HEAD_BYTES = 1024;
-
 /**
- * Whether Codex's own record of the thread that `streamHead` opens has a tool call. Its stream
+ * Whether Codex's own record of a thread has a tool call. Its stream
  * leaves out a command that soon runs into the sandbox, although that may have changed files.
  */
 export async function sessionHasToolCall(
-  streamHead: string,
+  threadId: string,
   env: NodeJS.ProcessEnv,
   cwd: string,
 ): Promise<boolean> {
-  const threadId = /"thread_id":\s*"([\w-]+)"/.exec(streamHead)?.[1];
-  if (!threadId) return false;
   const folder = resolve(cwd, env.CODEX_HOME || join(env.HOME || homedir(), '.codex'), 'sessions');
   const names = await readdir(folder, { recursive: true }).catch(() => []);
   const name = names.find((candidate) => candidate.endsWith(`${threadId}.jsonl`));

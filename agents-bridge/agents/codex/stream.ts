@@ -2,6 +2,8 @@ import { failureOf } from '../../headless/decoders/failure.ts';
 import { type Fields, fieldsOf, labelOf, textOf } from '../../headless/decoders/fields.ts';
 import type { Transcript } from '../../headless/decoders/transcript.ts';
 import { inclusiveUsage } from '../../headless/decoders/usage.ts';
+import type { AgentStream } from '../agent.ts';
+import { sessionHasToolCall } from './session.ts';
 
 const TOOLS = [
   'command_execution',
@@ -10,7 +12,7 @@ const TOOLS = [
   'collab_tool_call',
   'web_search',
 ];
-const NOT_TOOLS = ['agent_message', 'reasoning', 'todo_list'];
+const NOT_TOOLS = ['agent_message', 'todo_list'];
 
 function readTool(transcript: Transcript, item: Fields, completed: boolean): void {
   const id = labelOf(item.id);
@@ -27,8 +29,7 @@ function readTool(transcript: Transcript, item: Fields, completed: boolean): voi
   }
 }
 
-/** `codex exec --json` */
-export function codexDialect(transcript: Transcript): (event: Fields) => void {
+function dialect(transcript: Transcript): (event: Fields) => void {
   let lastMessage = '';
 
   function readItem(item: Fields, completed: boolean): void {
@@ -38,6 +39,8 @@ export function codexDialect(transcript: Transcript): (event: Fields) => void {
       lastMessage = textOf(item.text);
       transcript.paragraph();
       transcript.say(lastMessage);
+    } else if (item.type === 'reasoning') {
+      transcript.think();
     } else if (NOT_TOOLS.includes(textOf(item.type))) {
       transcript.progress();
     } else {
@@ -62,3 +65,15 @@ export function codexDialect(transcript: Transcript): (event: Fields) => void {
     }
   };
 }
+
+/** `codex exec --json` */
+export const stream: AgentStream = {
+  dialect,
+  programs: ['codex'],
+  conversationField: 'thread_id',
+  isAskedFor: (options) =>
+    options.some((option) => option === 'exec' || option === 'e') &&
+    options.some((option) => option === '--json' || option === '--experimental-json'),
+  isOwnEvent: ({ type }) => /^(thread|turn|item)\.(started|completed)$/.test(textOf(type)),
+  hasUnseenToolCall: sessionHasToolCall,
+};

@@ -1,5 +1,5 @@
 import { type Fields, listOf, parseFields, textOf } from '../../headless/decoders/fields.ts';
-import type { AgentHooks } from '../../hooks/agents.ts';
+import type { HookHabits, HookSettings } from '../../hooks/agents.ts';
 import { isRefusedSince, tailOf } from '../../hooks/transcript.ts';
 
 const NO_TEXT = '[no response text]';
@@ -13,7 +13,7 @@ function isStep(record: Fields | null): boolean {
  * How a turn of Gemini CLI ended. Its `AfterAgent` input cannot say: it comes after a failed
  * request too, and `prompt_response` is all the turn's text, with streamed chunks repeated.
  */
-export function geminiTurnEnding(input: Fields): { answer: string } | { error: string } {
+function turnEnding(input: Fields): { answer: string } | { error: string } {
   const lines = tailOf(textOf(input.transcript_path)).split('\n');
   const last = parseFields(lines.findLast((line) => isStep(parseFields(line))) ?? '');
   if (!last) {
@@ -29,7 +29,7 @@ export function geminiTurnEnding(input: Fields): { answer: string } | { error: s
     : NO_ANSWER;
 }
 
-export const gemini: AgentHooks = {
+export const hookSettings: HookSettings = {
   folder: '.gemini',
   homeVariable: 'GEMINI_CLI_HOME',
   variableIsParent: true,
@@ -38,8 +38,15 @@ export const gemini: AgentHooks = {
   events: ['BeforeAgent', 'BeforeTool', 'AfterTool', 'Notification', 'AfterAgent', 'SessionEnd'],
   timeoutUnitMs: 1,
   // One command in `tools.allowed` makes it deny every other, without asking.
-  allowList: { policyFile: 'policies/jobwire.toml' },
+  allowList: {
+    policyFile: 'policies/jobwire.toml',
+    setPolicy: async (path, command) => (await import('./policy-file.ts')).setPolicy(path, command),
+  },
   nextStep: 'Restart any Gemini CLI that is running.',
+};
+
+export const hookHabits: HookHabits = {
+  turnEnding,
   refusal: 'deny',
   cannotDecide: true,
   isOwnPrompt: ({ transcript }, { stoppedAtMs }, hasPendingStop) =>

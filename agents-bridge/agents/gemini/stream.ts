@@ -2,12 +2,13 @@ import { failureOf } from '../../headless/decoders/failure.ts';
 import { type Fields, fieldsOf, labelOf, textOf } from '../../headless/decoders/fields.ts';
 import type { Transcript } from '../../headless/decoders/transcript.ts';
 import { inclusiveUsage } from '../../headless/decoders/usage.ts';
+import type { AgentStream } from '../agent.ts';
+import { asksForStreamJson } from '../claude/stream.ts';
 
 /** Headless, a tool that would need approval is withheld, and so "not registered". */
 const REFUSALS = ['policy_violation', 'tool_not_registered'];
 
-/** `gemini -p --output-format stream-json` */
-export function geminiDialect(transcript: Transcript): (event: Fields) => void {
+function dialect(transcript: Transcript): (event: Fields) => void {
   return (event) => {
     const id = labelOf(event.tool_id);
     const error = fieldsOf(event.error);
@@ -36,3 +37,12 @@ export function geminiDialect(transcript: Transcript): (event: Fields) => void {
     }
   };
 }
+
+/** `gemini -p --output-format stream-json` */
+export const stream: AgentStream = {
+  dialect,
+  programs: ['gemini', 'gemini-cli'],
+  conversationField: 'session_id',
+  isAskedFor: asksForStreamJson,
+  isOwnEvent: (event) => event.type === 'init' && 'session_id' in event && 'model' in event,
+};

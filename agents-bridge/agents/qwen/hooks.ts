@@ -1,5 +1,5 @@
-import { isAlive } from '../../headless/process/process-table.ts';
-import type { AgentHooks } from '../../hooks/agents.ts';
+import { isAlive } from '../../../client/processes/process-table.ts';
+import type { HookHabits, HookSettings } from '../../hooks/agents.ts';
 import { recordsAround, tailOf } from '../../hooks/transcript.ts';
 import { BASH_RULES, SHARED_EVENTS } from '../claude/hooks.ts';
 
@@ -16,7 +16,7 @@ function hasTaskSince(path: string, atMs: number): boolean {
   );
 }
 
-export const qwen: AgentHooks = {
+export const hookSettings: HookSettings = {
   folder: '.qwen',
   homeVariable: 'QWEN_HOME',
   userFile: 'settings.json',
@@ -26,6 +26,9 @@ export const qwen: AgentHooks = {
   timeoutUnitMs: 1,
   allowList: BASH_RULES,
   nextStep: 'Restart any Qwen Code that is running.',
+};
+
+export const hookHabits: HookHabits = {
   sendsEmptyPrompts: true,
   usesToolsAfterTurn: true,
   hasTaskSince,

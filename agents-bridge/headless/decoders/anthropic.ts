@@ -9,6 +9,14 @@ export function hasContent(delta: Fields): boolean {
   return Object.entries(delta).some(([key, value]) => key !== 'type' && Boolean(value));
 }
 
+/** Reads a delta that adds nothing to the reply. `callId` is the tool call of its block, if any. */
+export function readAside(transcript: Transcript, delta: Fields, callId: string | undefined): void {
+  if (delta.type === 'thinking_delta') transcript.think();
+  else if (delta.type === 'input_json_delta' && callId !== undefined)
+    transcript.writeInput(callId, textOf(delta.partial_json));
+  else transcript.progress();
+}
+
 /** The Messages API's streaming events, for one message or for the messages of an agent loop. */
 export function anthropicDialect(transcript: Transcript): (event: Fields) => void {
   /** The tool calls of the current message, by the index of their block. */
@@ -57,7 +65,7 @@ export function anthropicDialect(transcript: Transcript): (event: Fields) => voi
       startBlock(index, fieldsOf(event.content_block));
     } else if (event.type === 'content_block_delta') {
       if (delta.type === 'text_delta') transcript.say(textOf(delta.text));
-      else if (hasContent(delta)) transcript.progress();
+      else if (hasContent(delta)) readAside(transcript, delta, calls.get(index)?.id);
     } else if (event.type === 'content_block_stop') {
       const call = calls.get(index);
       if (call?.onServer) transcript.openTool('tool_start', call.id, call.name);

@@ -32,7 +32,13 @@ export interface StreamResult {
 
 export type StreamEvent =
   /** `text` is what this adds to the reply; thinking and tool input add none. */
-  | { readonly type: 'progress'; readonly text?: string }
+  | {
+      readonly type: 'progress';
+      readonly text?: string;
+      readonly thinking?: true;
+      /** What this adds to the input of a call that is pending. */
+      readonly toolInput?: { readonly id: string; readonly text: string };
+    }
   | { readonly type: 'keep_alive' }
   /** A call is open but waits on a model, which is writing its input or is its subagent. */
   | { readonly type: 'tool_pending'; readonly id: string; readonly name: string }

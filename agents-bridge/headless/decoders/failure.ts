@@ -7,6 +7,8 @@ export interface Failure {
 
 const STATUS = /(?:status(?: code)?|API Error|HTTP|"code")\W{1,3}([45]\d\d)\b/i;
 const OUT_OF_FUNDS = /insufficient.quota|billing.error|credit balance|usage limit|daily quota/i;
+const USAGE_LIMIT =
+  /usage limit|(hit|reached) your [\w'’ .-]*limit|out of (extra )?usage|(exhausted|exceeded) your (\w+ )?(quota|capacity)|quota (has been )?(exhausted|exceeded)/i;
 const PASSING = new RegExp(
   [
     'rate.?limit|too many requests|resource.?exhausted|overloaded|high demand|at capacity',
@@ -17,6 +19,11 @@ const PASSING = new RegExp(
   ].join('|'),
   'i',
 );
+
+/** An allowance that comes back by itself, unlike a rate limit not within seconds. */
+export function isUsageLimit(error: string): boolean {
+  return USAGE_LIMIT.test(error);
+}
 
 /** Judges an error by its HTTP status where there is one, else by its words and its `kind`. */
 export function failureOf(message: unknown, kind: unknown = '', httpStatus = 0): Failure {

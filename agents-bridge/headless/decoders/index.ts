@@ -1,23 +1,24 @@
-import type { Format } from '../../../protocol/basics.ts';
-import { claudeDialect } from '../../agents/claude/stream.ts';
-import { codexDialect } from '../../agents/codex/stream.ts';
-import { geminiDialect } from '../../agents/gemini/stream.ts';
-import { qwenDialect } from '../../agents/qwen/stream.ts';
+import { badUsage } from '../../../protocol/errors.ts';
+import { partsOf } from '../../agents/agent.ts';
 import { anthropicSseDecoder } from './anthropic-sse.ts';
 import type { Decoder } from './events.ts';
 import { jsonLinesDecoder } from './json-lines.ts';
 import { textDecoder } from './text.ts';
 
-const DECODERS: Record<Format, () => Decoder> = {
-  claude: () => jsonLinesDecoder(claudeDialect),
-  codex: () => jsonLinesDecoder(codexDialect),
-  gemini: () => jsonLinesDecoder(geminiDialect),
-  qwen: () => jsonLinesDecoder(qwenDialect),
-  'anthropic-sse': anthropicSseDecoder,
-  text: textDecoder,
-};
+const DECODERS = new Map<string, () => Decoder>([
+  ...[...partsOf('stream')].map(
+    ([name, { dialect }]) => [name, () => jsonLinesDecoder(dialect)] as const,
+  ),
+  ['anthropic-sse', anthropicSseDecoder],
+  ['text', textDecoder],
+]);
+
+/** What a command can print. With `acp` it is also spoken to, so that has no decoder. */
+export const FORMATS: readonly string[] = [...DECODERS.keys(), 'acp'];
 
 /** A decoder for the output of one attempt. */
-export function createDecoder(format: Format): Decoder {
-  return DECODERS[format]();
+export function createDecoder(format: string): Decoder {
+  const create = DECODERS.get(format);
+  if (create) return create();
+  throw badUsage(`No decoder reads "${format}". Name one of ${[...DECODERS.keys()].join(', ')}.`);
 }

@@ -72,6 +72,15 @@ export class Transcript {
     this.advance({ type: 'progress' });
   }
 
+  think(): void {
+    this.advance({ type: 'progress', thinking: true });
+  }
+
+  /** The model has written more of the input of a call. */
+  writeInput(id: string, text: string): void {
+    this.advance({ type: 'progress', toolInput: { id, text } });
+  }
+
   say(words: string): void {
     if (words === '') return;
     const text = this.separator + words;

@@ -91,6 +91,7 @@ export class Terminal {
       id: this.id,
       target: `herdr:${nameIsUnique ? record.name : record.pane_id}`,
       folder: record.foreground_cwd ?? record.cwd ?? null,
+      pid: this.pid,
       foreground: shell ? 'shell' : 'program',
       obstacle: shell ? null : obstacleIn(record),
       hint: record.agent && !shell ? { kind: record.agent, status } : null,

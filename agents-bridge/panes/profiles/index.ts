@@ -1,18 +1,11 @@
-import claude from '../../agents/claude/profile.json' with { type: 'json' };
-import codex from '../../agents/codex/profile.json' with { type: 'json' };
-import gemini from '../../agents/gemini/profile.json' with { type: 'json' };
-import grok from '../../agents/grok/profile.json' with { type: 'json' };
-import opencode from '../../agents/opencode/profile.json' with { type: 'json' };
-import qwen from '../../agents/qwen/profile.json' with { type: 'json' };
+import { partsOf } from '../../agents/agent.ts';
 import type { Reader, Readers } from '../reading.ts';
 import { detectAmong } from './detect.ts';
 import { createReader } from './reader.ts';
 import { Profile } from './schema.ts';
 import { readUserProfiles } from './user-files.ts';
 
-const BUNDLED = new Map<string, unknown>(
-  Object.entries({ claude, codex, gemini, qwen, opencode, grok }),
-);
+const BUNDLED: ReadonlyMap<string, unknown> = partsOf('profile');
 
 /** The bundled profiles and those in `folder`, which need not exist. Never throws. */
 export function loadProfiles(folder: string): Readers {

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../../../protocol/errors.ts';
-import type { Key, Lookup, Multiplexer, Pane, Sight, Typed } from '../multiplexer.ts';
+import type { Key, Lookup, Multiplexer, NewPane, Pane, Sight, Typed } from '../multiplexer.ts';
 import { isBareShell, isWrapper } from '../programs.ts';
 import type { Row } from './formats.ts';
 import { type Foreground, ProcessTable } from './processes.ts';
@@ -112,6 +112,16 @@ class Tmux implements Multiplexer {
     return known?.server.press(known.shown.row, key) ?? false;
   }
 
+  /** In the first of the servers. */
+  open(pane: NewPane): ReturnType<Multiplexer['open']> {
+    return (this.servers[0] as Screens).server.open(pane);
+  }
+
+  attachCommand(pane: Pane): string[] | undefined {
+    const known = this.known.get(pane.id);
+    return known?.server.attachCommand(known.shown.row);
+  }
+
   async close(): Promise<void> {
     this.known.clear();
   }
@@ -157,12 +167,12 @@ class Tmux implements Multiplexer {
     });
     for (const [id, known] of this.known) {
       if (known.doubt === 'none') continue;
-      const { commandLines, innerCommandLines } =
+      const { commandLines, innerCommandLines, isSuspended } =
         this.processes?.foregroundOf(Number(known.shown.row.pane_pid)) ?? known;
       // A process that was ending just then leaves no line, so look again.
       const doubt =
         commandLines.length === 0 && known.shown.row.pane_dead !== '1' ? 'screen' : 'none';
-      this.known.set(id, { ...known, commandLines, innerCommandLines, doubt });
+      this.known.set(id, { ...known, commandLines, innerCommandLines, isSuspended, doubt });
     }
   }
 
@@ -178,6 +188,8 @@ class Tmux implements Multiplexer {
         id,
         target: targetOf(row, sizes.get(row.session_id) === 1, label),
         folder: row.pane_current_path || null,
+        pid: Number(row.pane_pid),
+        isSuspended: known.isSuspended,
         foreground: foregroundOf(known),
         obstacle: obstacleOf(known.shown),
         hint: null,

@@ -9,12 +9,14 @@ interface Process {
   /** The process group in the foreground of its terminal. */
   readonly foreground: number;
   readonly commandLine: string;
+  readonly isStopped?: boolean;
 }
 
 /** What reads a pane's keyboard. */
 export interface Foreground {
   readonly commandLines: readonly string[];
   readonly innerCommandLines: readonly string[];
+  readonly isSuspended?: boolean;
 }
 
 function addTo(lists: Map<number, Process[]>, key: number, process: Process): void {
@@ -43,10 +45,17 @@ export class ProcessTable {
       maxBuffer: 64 * 1024 * 1024,
       timeout: 5000,
     });
-    const rows = stdout.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+(-?\d+)\s+[^Z\s]\S*\s+(.*)$/gm);
+    const rows = stdout.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+(-?\d+)\s+([^Z\s])\S*\s+(.*)$/gm);
     const processes = Array.from(rows, (row) => {
       const [pid = 0, parent = 0, group = 0, foreground = 0] = row.slice(1, 5).map(Number);
-      return { pid, parent, group, foreground, commandLine: row[5] ?? '' };
+      return {
+        pid,
+        parent,
+        group,
+        foreground,
+        isStopped: row[5] === 'T',
+        commandLine: row[6] ?? '',
+      };
     });
     return new ProcessTable(processes);
   }
@@ -60,7 +69,10 @@ export class ProcessTable {
     const group = this.foregroundGroupOf(this.byPid.get(pid));
     const commandLines = group.map(({ commandLine }) => commandLine);
     const inner = this.onInnerTerminal(group);
-    if (!inner) return { commandLines, innerCommandLines: [] };
+    const isSuspended = group.some((one) =>
+      this.byParent.get(one.pid)?.some(({ isStopped }) => isStopped),
+    );
+    if (!inner) return { commandLines, innerCommandLines: [], ...(isSuspended && { isSuspended }) };
     const behind = this.foregroundOf(inner.pid);
     return commandLines.every(isWrapper)
       ? behind

@@ -1,12 +1,17 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { basename } from 'node:path';
+import { resolve as absolute, basename } from 'node:path';
 import { errnoOf } from '../../../protocol/errors.ts';
-import type { Key, Typed } from '../multiplexer.ts';
+import type { Key, Multiplexer, NewPane, Typed } from '../multiplexer.ts';
 import { type Capture, Formats, type Row } from './formats.ts';
 
 const TIMEOUT_MS = 2000;
+/** A server that has to start first reads the user's configuration, and may run plugins. */
+const OPEN_TIMEOUT_MS = 20_000;
+/** Wide enough for a command of the note to be read at a glance. */
+const [COLUMNS, ROWS] = ['160', '50'];
+const NOT_INSTALLED = 'tmux is not installed';
 const ROUND_MS = 250;
 /** tmux takes a command line of up to 16 kB. */
 const MAX_CAPTURES_WITH_LISTING = 80;
@@ -18,6 +23,12 @@ export type Listing =
   | { readonly failed: string };
 
 const KEYS: Record<Key, string> = { enter: 'Enter', escape: 'Escape', 'ctrl+c': 'C-c', i: 'i' };
+
+interface RunOptions {
+  readonly env?: NodeJS.ProcessEnv;
+  readonly cwd?: string;
+  readonly timeoutMs?: number;
+}
 
 interface Result {
   readonly stdout: string;
@@ -33,7 +44,10 @@ export class TmuxServer {
   /** Until this socket appears, starting tmux again would only get the same answer. */
   private missing: { path: string; down: string } | undefined;
 
-  constructor(private readonly socket: string | undefined) {
+  private readonly socket: string | undefined;
+
+  constructor(socket: string | undefined) {
+    this.socket = socket && absolute(socket);
     this.label = socket === undefined ? 'default' : basename(socket);
   }
 
@@ -93,6 +107,40 @@ export class TmuxServer {
     return stdout.includes('yes');
   }
 
+  async open({ name, argv, env }: NewPane): ReturnType<Multiplexer['open']> {
+    // tmux would change these two itself, and then not know the session by the name that we have.
+    const session = name.replace(/[.:]/g, '_');
+    const own = ['-t', `=${session}:`];
+    const words = [
+      ...['new-session', '-d', '-s', session, '-x', COLUMNS, '-y', ROWS, '-c', '/', '--', ...argv],
+      // The user's configuration may say otherwise.
+      ...[';', 'set-option', ...own, 'destroy-unattached', 'off'],
+      ...[';', 'set-option', '-w', ...own, 'remain-on-exit', 'off'],
+    ];
+    const { failure } = await this.run(words, '', { env, cwd: '/', timeoutMs: OPEN_TIMEOUT_MS });
+    if (failure?.why === NOT_INSTALLED)
+      return {
+        why: `${NOT_INSTALLED}, so no pane can be opened. Install it, or use --headless.`,
+        lasts: true,
+      };
+    return (
+      failure && {
+        why: `tmux did not open a pane (${failure.why}).`,
+        lasts: failure.why.startsWith('duplicate session'),
+      }
+    );
+  }
+
+  attachCommand({ pane_id }: Row): string[] {
+    return [
+      'tmux',
+      ...(this.socket === undefined ? [] : ['-S', this.socket]),
+      'attach-session',
+      '-t',
+      pane_id,
+    ];
+  }
+
   /** Checked by tmux itself in the same instant: a restarted server numbers its panes anew (D2). */
   private ifUnchanged(row: Row, command: string): Promise<Result> {
     const actual =
@@ -102,25 +150,29 @@ export class TmuxServer {
     return this.run(['if-shell', '-F', '-t', row.pane_id, test, ...branches]);
   }
 
-  private run(words: readonly string[], input: string = ''): Promise<Result> {
+  private run(
+    words: readonly string[],
+    input: string = '',
+    { timeoutMs = TIMEOUT_MS, ...options }: RunOptions = {},
+  ): Promise<Result> {
     const socket = this.socket === undefined ? [] : ['-S', this.socket];
     return new Promise((resolve) => {
       // Without -u, tmux prints "_" for what is not ASCII unless the locale is UTF-8.
       const child = execFile(
         'tmux',
         ['-u', ...socket, ...words],
-        { maxBuffer: 64 * 1024 * 1024 },
+        { ...options, maxBuffer: 64 * 1024 * 1024 },
         (error, stdout, stderr) => {
           clearInterval(timer);
           if (!error) return resolve({ stdout });
           const missing = errnoOf(error) === 'ENOENT';
-          const why = missing ? 'tmux is not installed' : stderr.trim() || 'tmux did not answer';
+          const why = missing ? NOT_INSTALLED : stderr.trim() || 'tmux did not answer';
           const noServer = missing || /^no server running|No such file or directory/.test(why);
           resolve({ stdout, failure: { why, noServer } });
         },
       );
       // Counted in rounds: a bridge that was frozen must read the answer that came meanwhile.
-      let roundsLeft = TIMEOUT_MS / ROUND_MS;
+      let roundsLeft = timeoutMs / ROUND_MS;
       const timer = setInterval(() => {
         if (--roundsLeft > 0) return;
         child.kill('SIGKILL');

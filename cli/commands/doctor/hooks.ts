@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { split } from 'shlex';
-import { listOf, textOf } from '../../../agents-bridge/headless/decoders/fields.ts';
-import { AGENT_HOOKS, HOOK_AGENTS } from '../../../agents-bridge/hooks/agents.ts';
-import { isOurs } from '../../../agents-bridge/hooks/entries.ts';
+import { textOf } from '../../../agents-bridge/headless/decoders/fields.ts';
+import { HOOK_AGENTS, hookSettingsOf } from '../../../agents-bridge/hooks/agents.ts';
+import { isOurs, ourCommands } from '../../../agents-bridge/hooks/entries.ts';
 import {
   type HookTarget,
   settingsPath,
@@ -14,14 +14,8 @@ import { formatDuration } from '../../../protocol/durations.ts';
 import { type Finding, finding } from './finding.ts';
 import { judgePrograms, unreadable } from './programs.ts';
 
-function ourCommands({ document }: SettingsFile, event: string): string[] {
-  return listOf(document.get(['hooks', event]))
-    .flatMap((group) => listOf(group.hooks).map((handler) => textOf(handler.command)))
-    .filter((command) => isOurs(command, 'hook'));
-}
-
 function allowsEmit({ path, document }: SettingsFile, { agent }: HookTarget): boolean {
-  const list = AGENT_HOOKS[agent].allowList;
+  const list = hookSettingsOf(agent).allowList;
   if (typeof list === 'string') return false;
   if ('policyFile' in list) return existsSync(resolve(dirname(path), list.policyFile));
   const rules = [document.get(list.path)].flat().map(textOf);
@@ -41,7 +35,7 @@ function reinstall(file: SettingsFile, target: HookTarget, words: readonly strin
 
 function judge(file: SettingsFile, target: HookTarget): Finding | undefined {
   const { path } = file;
-  const perEvent = AGENT_HOOKS[target.agent].events.map((event) => ourCommands(file, event));
+  const perEvent = hookSettingsOf(target.agent).events.map((event) => ourCommands(file, event));
   const commands = perEvent.flat().map((command) => split(command));
   if (!commands[0]) return undefined;
   const fix = reinstall(file, target, commands[0]);

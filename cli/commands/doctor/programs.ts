@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join as shellLine } from 'shlex';
-import { isAlive } from '../../../agents-bridge/headless/process/process-table.ts';
 import { HOOK_AGENTS } from '../../../agents-bridge/hooks/agents.ts';
+import { isAlive } from '../../../client/processes/process-table.ts';
 import { readRecord } from '../../parts/running-mesh.ts';
 import { SELF } from '../../self.ts';
 import { installedServer } from '../mcp/install.ts';

@@ -1,7 +1,6 @@
-import { homedir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { HookAgent } from '../../../agents-bridge/hooks/agents.ts';
+import { hookSettingsOf } from '../../../agents-bridge/hooks/agents.ts';
 import { settingsPath } from '../../../agents-bridge/hooks/settings.ts';
 import {
   type FileChange,
@@ -25,12 +24,10 @@ export interface Installation {
   readonly file: FileChange;
 }
 
-function pathOf(agent: HookAgent): string {
+function pathOf(agent: string): string {
   const { env } = process;
   const ofHooks = settingsPath({ agent, env });
-  if (agent === 'codex') return join(dirname(ofHooks), 'config.toml');
-  if (agent !== 'claude') return ofHooks;
-  return join(env.CLAUDE_CONFIG_DIR ? dirname(ofHooks) : homedir(), '.claude.json');
+  return hookSettingsOf(agent).mcpPath?.(dirname(ofHooks), env) ?? ofHooks;
 }
 
 /** Codex hands a server few of its own variables, so the mesh is spelled out. None is a secret. */
@@ -67,8 +64,8 @@ async function reviseJson(path: string, revise: Revise): Promise<FileChange> {
   return file.save();
 }
 
-const reviserOf = (agent: HookAgent): typeof reviseJson =>
-  agent === 'codex' ? reviseToml : reviseJson;
+const reviserOf = (path: string): typeof reviseJson =>
+  path.endsWith('.toml') ? reviseToml : reviseJson;
 
 function isOurs(entry: unknown): entry is Entry {
   if (!isTable(entry) || !Array.isArray(entry.args)) return false;
@@ -76,11 +73,11 @@ function isOurs(entry: unknown): entry is Entry {
 }
 
 async function change(
-  agent: HookAgent,
+  agent: string,
   revise: (old: Entry | undefined) => Entry | undefined,
 ): Promise<Installation> {
   const path = pathOf(agent);
-  const file = await reviserOf(agent)(path, (old) => {
+  const file = await reviserOf(path)(path, (old) => {
     if (old === undefined || isOurs(old)) return revise(old);
     throw invalidSettings(path, `its server "${SERVER_NAME}" is another program`);
   });
@@ -89,14 +86,14 @@ async function change(
 
 /** Adds the server to the user's settings. What the user has added to its entry stays. */
 export function install(
-  agent: HookAgent,
+  agent: string,
   options: MeshOptions,
   panes: readonly string[],
 ): Promise<Installation> {
   const [command, bin] = SELF;
   const args = [bin, 'mcp', ...panes.flatMap((pane) => ['--pane', pane])];
   return change(agent, (old) => ({
-    ...(agent === 'claude' && { type: 'stdio' }),
+    ...hookSettingsOf(agent).mcpFields,
     ...old,
     command,
     args,
@@ -105,18 +102,16 @@ export function install(
 }
 
 /** The command of our entry, if there is one. Nothing is written. */
-export async function installedServer(
-  agent: HookAgent,
-): Promise<{ path: string; argv?: string[] }> {
+export async function installedServer(agent: string): Promise<{ path: string; argv?: string[] }> {
   const path = pathOf(agent);
   let argv: string[] | undefined;
-  await reviserOf(agent)(path, (old) => {
+  await reviserOf(path)(path, (old) => {
     if (isOurs(old)) argv = [old.command, old.args].flat().map(String);
     return old as Entry | undefined;
   });
   return { path, argv };
 }
 
-export function uninstall(agent: HookAgent): Promise<Installation> {
+export function uninstall(agent: string): Promise<Installation> {
   return change(agent, () => undefined);
 }

@@ -9,8 +9,8 @@ import { Runner } from '../../../agents-bridge/headless/runner.ts';
 import { Mesh } from '../../../client/mesh.ts';
 import { openSession, type Session } from '../../../client/session.ts';
 import { type SubmitOptions, submitJob } from '../../../client/submit.ts';
-import { type Format, MAX_PROMPT_BYTES } from '../../../protocol/basics.ts';
-import { EXIT_STATUS, JobwireError } from '../../../protocol/errors.ts';
+import { MAX_PROMPT_BYTES } from '../../../protocol/basics.ts';
+import { badUsage, EXIT_STATUS, JobwireError } from '../../../protocol/errors.ts';
 import type { Task } from '../../../protocol/queries.ts';
 import type { Run } from '../../../protocol/runs.ts';
 import type { JobState } from '../../../protocol/state.ts';
@@ -18,13 +18,14 @@ import { exitStatusOf } from '../../../protocol/statuses.ts';
 import { gistOf, statusText } from '../../../views/job-text.ts';
 import type { ClientFlags } from '../../flags/common.ts';
 import { WATCHDOG } from '../../self.ts';
-import { printJson, tell } from '../../terminal/printing.ts';
+import { printJson, printResult, tell } from '../../terminal/printing.ts';
 import { goOnWithoutOutput, STOP_SIGNALS } from '../../terminal/streams.ts';
 
 const SIGNALS = [...STOP_SIGNALS, 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGWINCH'] as const;
 
 export interface RunFlags extends ClientFlags, Omit<SubmitOptions, 'prompt'> {
-  readonly format?: Format;
+  readonly format?: string;
+  readonly detach?: boolean;
   readonly retries: number;
   readonly acceptPartial?: boolean;
   readonly firstOutputTimeout?: number;
@@ -59,7 +60,9 @@ async function carryOut(
     runner.signal(name);
   };
   for (const name of SIGNALS) process.on(name, forward);
-  tell(`job ${state.job_id}`);
+  tell(
+    `job ${state.job_id}${state.status === 'pending' && state.reason ? ` waits (${state.reason})` : ''}`,
+  );
   await runner.run();
   for (const name of SIGNALS) process.off(name, forward);
 
@@ -74,34 +77,67 @@ async function carryOut(
 }
 
 /** A plain command that runs once keeps our stdin to itself: reading ahead would take what is not its. */
-function recordStdin(format: Format, retries: number): RecordedInput | undefined {
+function recordStdin(format: string, retries: number): RecordedInput | undefined {
   const wanted = (format !== 'text' || retries > 0) && !fstatSync(0).isCharacterDevice();
   return wanted ? new RecordedInput(process.stdin) : undefined;
+}
+
+function runOf(argv: string[], flags: RunFlags, input: string | undefined): Run {
+  return {
+    argv,
+    format: flags.format ?? formatOf(argv),
+    retries: flags.retries,
+    input,
+    accept_partial: flags.acceptPartial ?? false,
+    first_output_timeout_ms: flags.firstOutputTimeout,
+    max_tokens: flags.maxTokens,
+    max_cost_usd: flags.maxCost,
+  };
+}
+
+function submitRun({ requests }: Session, run: Run, flags: RunFlags): Promise<JobState> {
+  const { argv, format, input = '' } = run;
+  // The run holds all of it. This is for people to read.
+  const prompt = `${quote(argv)}\n${input}`.slice(0, MAX_PROMPT_BYTES / 4);
+  const agent = format === 'text' ? undefined : format;
+  const start = flags.detach
+    ? [{ name: agent ?? 'command', command: argv.slice(0, 1), format }]
+    : undefined;
+  return submitJob(requests, { ...flags, prompt, agent, start }, run);
+}
+
+/** The command runs later and elsewhere, so all of its input is read now. A socket or terminal is none. */
+async function inputToStore(): Promise<string | undefined> {
+  const stdin = fstatSync(0);
+  if (!stdin.isFIFO() && !stdin.isFile())
+    return (await recordStdin('', 0)?.readAhead())?.toString();
+  return (await import('../../../client/text-file.ts')).readTextFile(
+    '-',
+    'The input',
+    MAX_PROMPT_BYTES,
+  );
+}
+
+async function detach(argv: string[], flags: RunFlags): Promise<void> {
+  const run = runOf(argv, flags, await inputToStore().finally(() => process.stdin.destroy()));
+  const session = await openSession(flags);
+  const state = await submitRun(session, run, flags).finally(() => session.connection.close());
+  printResult(state, flags.json, state.job_id);
 }
 
 export async function runCommand(argv: string[], flags: RunFlags): Promise<void> {
   const { retries, format = formatOf(argv) } = flags;
   // In a folder that has been removed this fails now, before there is a job.
   if (!flags.workdir) process.cwd();
+  if (flags.detach) return detach(argv, flags);
+  if ((flags.restarts ?? flags.bridge ?? flags.limitWaitMs) !== undefined)
+    throw badUsage('--restarts, --limit-wait and --bridge go with --detach.');
   const session = await openSession(flags);
   const input = recordStdin(format, retries);
   try {
     const piped = await input?.readAhead();
-    const run: Run = {
-      argv,
-      format,
-      retries,
-      input: piped && isUtf8(piped) ? piped.toString() : undefined,
-      accept_partial: flags.acceptPartial ?? false,
-      first_output_timeout_ms: flags.firstOutputTimeout,
-      max_tokens: flags.maxTokens,
-      max_cost_usd: flags.maxCost,
-    };
-    // The run holds all of it. This is for people to read.
-    const prompt = `${quote(argv)}\n${run.input ?? ''}`.slice(0, MAX_PROMPT_BYTES / 4);
-    const agent = format === 'text' ? undefined : format;
-    const options = { onStall: 'fail', ...flags, prompt, agent } as const;
-    const state = await submitJob(session.requests, options, run);
+    const run = runOf(argv, flags, piped && isUtf8(piped) ? piped.toString() : undefined);
+    const state = await submitRun(session, run, flags);
     const task = await session.requests.query('task', { job_id: state.job_id });
     await carryOut(session, state, task, input, flags.json);
   } finally {

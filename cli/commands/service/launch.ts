@@ -2,17 +2,18 @@ import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { unescape as unescapeUrl } from 'node:querystring';
 import type { Command, Option } from 'commander';
 import { herdrSocketPath } from '../../../agents-bridge/panes/herdr/socket-path.ts';
-import { homeOf, topicsOf } from '../../../client/settings.ts';
+import { givenLogin } from '../../../client/logins.ts';
+import { addressOf, homeOf, topicsOf } from '../../../client/settings.ts';
 import { badUsage } from '../../../protocol/errors.ts';
 import { redisUrlOf } from '../../parts/store.ts';
 import { SELF } from '../../self.ts';
 
-/** How a service starts the mesh. A service manager gives it nothing of the user's shell. */
+/** How a service starts the mesh or a bridge. A service manager gives it nothing of the user's shell. */
 export interface Launch {
   readonly argv: readonly string[];
   readonly env: Readonly<Record<string, string>>;
-  /** To be kept in `passwordPath`, and in neither of the above. */
-  readonly redisPassword: string | undefined;
+  /** To be kept in a file of its own, and in neither of the above. */
+  readonly secret: { readonly path: string; readonly text: string } | undefined;
 }
 
 const PLAIN_VARIABLES = ['LANG', 'LC_ALL', 'TMUX_TMPDIR'];
@@ -24,37 +25,40 @@ const PATH_VARIABLES = [
   'NODE_EXTRA_CA_CERTS',
 ];
 
-export function passwordPath(): string {
-  return join(homeOf({}), 'service-redis-password');
+export function secretPaths(): { redis: string; token: string } {
+  return {
+    redis: join(homeOf({}), 'service-redis-password'),
+    token: join(homeOf({}), 'service-token'),
+  };
 }
 
-/** The flags as they were typed, checked by `up`'s own parser, and then those of its variables. */
-function settingsOf(up: Command, words: readonly string[]): Map<Option, (string | undefined)[]> {
+/** The flags as they were typed, checked by the part's own parser, and then those of its variables. */
+function settingsOf(part: Command, words: readonly string[]): Map<Option, (string | undefined)[]> {
   const given = new Map<Option, (string | undefined)[]>();
-  for (const option of up.options) {
-    up.on(`option:${option.name()}`, (value?: string) =>
+  for (const option of part.options) {
+    part.on(`option:${option.name()}`, (value?: string) =>
       given.set(option, [...(given.get(option) ?? []), value ?? undefined]),
     );
   }
-  const { operands, unknown } = up.parseOptions([...words]);
+  const { operands, unknown } = part.parseOptions([...words]);
   if (operands.length + unknown.length > 0) {
     // Only a flag's name is repeated: a stray value may be a secret.
     const stray = unknown[0]?.split('=')[0] ?? 'a word without a flag';
-    throw badUsage(`"jobwire up" does not take ${stray}. See its --help.`);
+    throw badUsage(`"jobwire ${part.name()}" does not take ${stray}. See its --help.`);
   }
-  for (const option of up.options) {
+  for (const option of part.options) {
     const value = process.env[option.envVar ?? ''];
     if (value && !given.has(option))
-      up.parseOptions([option.required ? `${option.long}=${value}` : `${option.long}`]);
+      part.parseOptions([option.required ? `${option.long}=${value}` : `${option.long}`]);
   }
   return given;
 }
 
-function upFlagsOf(up: Command, words: readonly string[]): Map<string, (string | undefined)[]> {
-  const flags = new Map<string, (string | undefined)[]>();
-  for (const [option, values] of settingsOf(up, words)) {
+function flagsOf(part: Command, words: readonly string[]): Flags {
+  const flags: Flags = new Map();
+  for (const [option, values] of settingsOf(part, words)) {
     const name = option.name();
-    const all = name === 'tmux-socket' ? (up.opts().tmuxSocket as string[]) : values;
+    const all = name === 'tmux-socket' ? (part.opts().tmuxSocket as string[]) : values;
     const isPath = /<(file|path|folder)>/.test(option.flags);
     const absolute = all.map((value) => (isPath && value ? resolve(value) : value));
     flags.set(name, absolute);
@@ -84,24 +88,43 @@ function splitRedis(text: string): { url: string; password: string | undefined }
   return { url: url.href, password };
 }
 
-export function launchOf(up: Command, words: readonly string[]): Launch {
-  const flags = upFlagsOf(up, words);
+type Flags = Map<string, (string | undefined)[]>;
+
+function takeRedisPassword(flags: Flags, env: Record<string, string>): Launch['secret'] {
+  const redisUrl = flags.get('redis')?.at(-1);
+  const redis = redisUrl === undefined ? undefined : splitRedis(redisUrl);
+  if (redis) flags.set('redis', [redis.url]);
+  if (!redis?.password) return undefined;
+  env.JOBWIRE_REDIS_PASSWORD_FILE = secretPaths().redis;
+  return { path: secretPaths().redis, text: redis.password };
+}
+
+function takeLogin(flags: Flags, env: Record<string, string>): Launch['secret'] {
+  const mesh = { url: flags.get('broker')?.at(-1) };
+  const address = addressOf(mesh);
+  const { username, password } = givenLogin(mesh, address) ?? {};
+  flags.set('broker', [address.url]);
+  if (username) env.JOBWIRE_USERNAME = username;
+  if (!password) return undefined;
+  env.JOBWIRE_TOKEN_FILE = secretPaths().token;
+  return { path: secretPaths().token, text: password };
+}
+
+export function launchOf(part: Command, words: readonly string[]): Launch {
+  const flags = flagsOf(part, words);
   const env: Record<string, string> = { PATH: searchPath(), JOBWIRE_HOME: homeOf({}) };
   for (const name of [...PLAIN_VARIABLES, ...PATH_VARIABLES]) {
     const value = process.env[name];
     if (value) env[name] = PATH_VARIABLES.includes(name) ? resolve(value) : value;
   }
-  const redisUrl = flags.get('redis')?.at(-1);
-  const redis = redisUrl === undefined ? undefined : splitRedis(redisUrl);
-  if (redis) flags.set('redis', [redis.url]);
-  if (redis?.password) env.JOBWIRE_REDIS_PASSWORD_FILE = passwordPath();
+  const secret = (part.name() === 'bridge' ? takeLogin : takeRedisPassword)(flags, env);
   const args = [...flags].flatMap(([name, values]) =>
     values.map((value) => (value === undefined ? `--${name}` : `--${name}=${value}`)),
   );
-  const argv = [...SELF, 'up', ...args];
+  const argv = [...SELF, part.name(), ...args];
   if (/\p{Cc}/u.test([...argv, ...Object.values(env)].join())) {
     const message = 'A flag, path or variable holds a line break or control character. Remove it.';
     throw badUsage(message);
   }
-  return { argv, env, redisPassword: redis?.password };
+  return { argv, env, secret };
 }

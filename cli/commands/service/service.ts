@@ -9,7 +9,7 @@ import { errnoOf, JobwireError } from '../../../protocol/errors.ts';
 import { makeHome } from '../../parts/store.ts';
 import { SELF } from '../../self.ts';
 import { print, printJson, printResult, tell } from '../../terminal/printing.ts';
-import { launchOf, passwordPath } from './launch.ts';
+import { launchOf, secretPaths } from './launch.ts';
 import { launchd } from './launchd.ts';
 import { type Argv, MARK, type Supervisor } from './supervisor.ts';
 import { systemd } from './systemd.ts';
@@ -71,14 +71,13 @@ async function start({ start: steps, path }: Supervisor): Promise<void> {
   }
 }
 
-export async function install(up: Command, words: string[], flags: ServiceFlags): Promise<void> {
-  const launch = launchOf(up, words);
+export async function install(part: Command, words: string[], flags: ServiceFlags): Promise<void> {
+  const launch = launchOf(part, words);
   const supervisor = supervisorOf(flags);
   const { path, logs, advice } = supervisor;
   if (readOurs(supervisor) !== undefined && flags.start) await stop(supervisor);
   makeHome();
-  if (launch.redisPassword)
-    await writeFileAtomic(passwordPath(), launch.redisPassword, { mode: 0o600 });
+  if (launch.secret) await writeFileAtomic(launch.secret.path, launch.secret.text, { mode: 0o600 });
   mkdirSync(dirname(path), { recursive: true });
   await writeFileAtomic(path, supervisor.render(launch), { mode: 0o644 });
   if (flags.start) await start(supervisor);
@@ -111,7 +110,7 @@ export async function uninstall(flags: ServiceFlags): Promise<void> {
   const removed = readOurs(supervisor) !== undefined;
   if (removed) {
     await stop(supervisor);
-    for (const file of [path, passwordPath()]) rmSync(file, { force: true });
+    for (const file of [path, ...Object.values(secretPaths())]) rmSync(file, { force: true });
   }
   printResult({ path, removed }, flags.json, `${path}: ${removed ? 'removed' : 'not installed'}`);
 }

@@ -10,15 +10,15 @@ function spell(word: string): string {
   return `"${word.replace(/["\\]/g, '\\$&').replaceAll('%', '%%')}"`;
 }
 
-// The ":" keeps systemd from reading "$" as a variable. "mixed" leaves it to the mesh to stop its
-// bridge. Exit status 64 is a bad flag, which no restart cures.
+// The ":" keeps systemd from reading "$" as a variable. "process" leaves it to the mesh to stop its
+// bridge, and lets started agents outlive both (S1). Exit status 64 is a bad flag, which no restart cures.
 function render({ argv, env }: Launch): string {
   const variables = Object.entries(env).map(
     ([name, value]) => `Environment=${spell(`${name}=${value}`)}`,
   );
   return `# ${MARK}
 [Unit]
-Description=jobwire mesh
+Description=jobwire
 StartLimitIntervalSec=0
 
 [Service]
@@ -27,7 +27,7 @@ ${variables.join('\n')}
 Restart=on-failure
 RestartSec=5
 RestartPreventExitStatus=64
-KillMode=mixed
+KillMode=process
 
 [Install]
 WantedBy=default.target

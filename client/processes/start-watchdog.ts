@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { JobwireError } from '../../../protocol/errors.ts';
+import { JobwireError } from '../../protocol/errors.ts';
 import { Family, markOf } from './family.ts';
 import { readProcessTable } from './process-table.ts';
 import { sweep } from './sweep.ts';

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { orUndefined } from '../../../protocol/errors.ts';
+import { orUndefined } from '../../protocol/errors.ts';
 
 export interface ProcessEntry {
   readonly pid: number;

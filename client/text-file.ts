@@ -1,12 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { badUsage, errnoOf, messageOf } from '../../protocol/errors.ts';
+import { badUsage, errnoOf, messageOf } from '../protocol/errors.ts';
 
 /** Reads a file, or standard input for `-`, and stops as soon as it is past `maxBytes`. */
 export async function readTextFile(path: string, flag: string, maxBytes: number): Promise<string> {
   const refuse = (why: string): never => {
-    throw badUsage(`${flag} ${path}: ${why}`);
+    throw badUsage(`${flag} ${path}: ${why}`.trimStart());
   };
   const chunks: Buffer[] = [];
   let length = 0;

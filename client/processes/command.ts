@@ -4,7 +4,7 @@ import { closeSync, existsSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { JobwireError } from '../../../protocol/errors.ts';
+import { JobwireError } from '../../protocol/errors.ts';
 import { openRealPipe, outputOf } from './output-pipe.ts';
 import { startWatchdog, type Watchdog } from './start-watchdog.ts';
 import { signalIfThere } from './sweep.ts';

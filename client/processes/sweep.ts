@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { orUndefined } from '../../../protocol/errors.ts';
+import { orUndefined } from '../../protocol/errors.ts';
 import type { Family } from './family.ts';
 
-const LOOK_INTERVAL_MS = 40;
+/** Each look reads every process of the machine, so a family that takes its time is looked at less often. */
+const FIRST_PAUSE_MS = 20;
+const LONGEST_PAUSE_MS = 320;
 /** How long SIGKILL gets. What outlasts it is another user's, or stuck in the kernel. */
 const KILL_WAIT_MS = 3000;
 
@@ -17,7 +19,7 @@ export async function sweep(family: Family, graceMs: number): Promise<number[]> 
   const killAtMs = performance.now() + graceMs;
   let asked = new Set<number>();
   let giveUpAtMs = Number.POSITIVE_INFINITY;
-  while (true) {
+  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
     let pids = family.list();
     // A process that forks and exits during one look hides its child from that look.
     if (pids.length === 0) pids = family.list();
@@ -32,6 +34,6 @@ export async function sweep(family: Family, graceMs: number): Promise<number[]> 
       for (const pid of pids) signalIfThere(pid, 'SIGTERM');
       for (const pid of pids) signalIfThere(pid, 'SIGCONT');
     }
-    await sleep(LOOK_INTERVAL_MS);
+    await sleep(pauseMs);
   }
 }

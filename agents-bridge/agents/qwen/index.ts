@@ -1,0 +1,13 @@
+import type { Agent } from '../agent.ts';
+import { hookHabits, hookSettings } from './hooks.ts';
+import profile from './profile.json' with { type: 'json' };
+import { stream } from './stream.ts';
+
+export const qwen: Agent = {
+  profile,
+  hookSettings,
+  hookHabits,
+  stream,
+  launch: () => import('./launch.ts'),
+  acpArgs: ['--acp'],
+};

@@ -1,0 +1,56 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { repeated, wholeNumber } from './common.ts';
+import { duration } from './durations.ts';
+
+// The flags that `submit` and `run` share.
+
+export function addJobFlags(command: Command): Command {
+  return command
+    .option('--id <name>', "the job's id; the same id with the same content gives the same job")
+    .option('--title <text>', 'a name for people; everyone who watches the mesh sees it')
+    .option('--group <name>', 'for list --group and wait --group')
+    .option('--key <key>', 'the same key gives the same job, so a script can be run again')
+    .option(
+      '--after <id>',
+      'start once that job has completed, with its answer (repeatable)',
+      repeated,
+    )
+    .option(
+      '--reserve <path>',
+      'wait for this path, and keep it to the end (repeatable)',
+      repeated,
+    );
+}
+
+function names(text: string, earlier: string[] = []): string[] {
+  const all = text.split(',').map((name) => name.trim());
+  if (all.includes(''))
+    throw new InvalidArgumentError('Give names, such as claude or claude,codex.');
+  return [...new Set([...earlier, ...all])];
+}
+
+export function addStartFlags(command: Command): Command {
+  return command
+    .option(
+      '--start <agents>',
+      'start this agent for the job; further names are fallbacks at a usage limit',
+      names,
+    )
+    .option('--headless', 'start it without a pane');
+}
+
+export function addBridgeChoiceFlags(command: Command): Command {
+  const limitWait = new Option(
+    '--limit-wait <duration>',
+    'how long a usage limit may last before a fallback takes over (10m)',
+  );
+  limitWait.attributeName = (): string => 'limitWaitMs';
+  return command
+    .option(
+      '--restarts <number>',
+      'how often an agent that is gone is replaced (default: 2 if jobwire started it, else 0)',
+      wholeNumber,
+    )
+    .addOption(limitWait.argParser(duration))
+    .option('--bridge <name>', 'the bridge that starts it (default: the one on this host)');
+}
