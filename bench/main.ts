@@ -12,6 +12,7 @@ import { restart } from './restart.ts';
 import { Rig } from './rig.ts';
 import { soak } from './soak.ts';
 import { startUp } from './start-up.ts';
+import { starting } from './starting.ts';
 
 const BENCHMARKS: Record<string, (rig: Rig, settings: Settings) => Promise<Row[]>> = {
   reports,
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, (rig: Rig, settings: Settings) => Promise<Row[]
   latency,
   'start-up': startUp,
   panes,
+  starting,
   'open-jobs': openJobs,
   restart,
   soak,

@@ -34,7 +34,7 @@ export class Launch {
   exit: Exit | undefined;
   watch: PaneWatch | undefined;
   about: About | undefined;
-  /** The agent has been seen at its prompt, or at work. */
+  /** The agent has been seen at its prompt. */
   wasReady: boolean;
   /** Its script has run. After that it is never started again. */
   private hasRun: boolean;
@@ -149,9 +149,9 @@ export class Launch {
   }
 
   /** S2: a dialog before the first prompt, such as a login screen, is one that nobody is there to answer. */
-  private followStart({ condition, isStarting, reading }: PaneWatch): void {
+  private followStart({ condition, hasComeUp, reading }: PaneWatch): void {
     const nowMs = performance.now();
-    if (!isStarting) {
+    if (hasComeUp) {
       this.wasReady = true;
       orUndefined(() => this.folder.write('ready', ''));
       return;

@@ -67,8 +67,8 @@ export function isCursorInBox({ screen, cursorRow }: View): boolean {
 }
 
 /** Whether the screen ends with a box for input, and at most a footer below it. */
-export function showsInputBox({ screen }: View): boolean {
-  return INPUT_BOX.test(screen.trimEnd().split('\n').slice(-10).join('\n'));
+export function showsInputBox({ screen }: View, lastRows = 10): boolean {
+  return INPUT_BOX.test(screen.trimEnd().split('\n').slice(-lastRows).join('\n'));
 }
 
 function read(view: View): Reading {

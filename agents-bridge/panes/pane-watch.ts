@@ -58,8 +58,8 @@ export class PaneWatch {
   /** When the usage limit that the screen shows ends. */
   resetAtMs: number | null = null;
   started: Started | undefined;
-  /** The program has been seen to take input, or to be at work. */
-  private hasComeUp = false;
+  /** An agent that the bridge has started has shown its prompt. */
+  hasComeUp = false;
   private detected: { kind: string; why: string } | undefined;
   private occupant: Occupant = { is: 'agent' };
   private named: string | null = null;
@@ -132,7 +132,8 @@ export class PaneWatch {
     if (this.reader.seesComposer)
       return ['ready', 'draft', 'usage_limit'].includes(state) && this.stillMs >= STILL_MS;
     if (state !== 'unknown' || this.occupant.is === 'other') return false;
-    if (this.reader !== GENERIC) return showsInputBox(this.pane);
+    // OpenCode begins with its box in the middle of the screen.
+    if (this.reader !== GENERIC) return showsInputBox(this.pane, Infinity);
     return this.stillMs >= (this.pane.screen.trim() === '' ? SILENT_START_MS : STILL_MS);
   }
 

@@ -2,7 +2,13 @@ import type { Command } from 'commander';
 import { type AskOptions, ask } from '../../client/ask.ts';
 import { APPROVAL_EXIT_STATUS } from '../../protocol/approvals.ts';
 import { oneLine } from '../../views/safe-text.ts';
-import { attemptOf, type ClientFlags, clientCommand, wholeNumber } from '../flags/common.ts';
+import {
+  attemptOf,
+  type ClientFlags,
+  clientCommand,
+  ownJobFlag,
+  wholeNumber,
+} from '../flags/common.ts';
 import { duration } from '../flags/durations.ts';
 import { printResult, tell } from '../terminal/printing.ts';
 import { goOnWithoutOutput } from '../terminal/streams.ts';
@@ -21,7 +27,7 @@ async function run(flags: Flags): Promise<void> {
 
 export function addAsk(program: Command): void {
   clientCommand(program, 'ask', 'ask a person to allow something, and wait for the decision')
-    .requiredOption('--job <id>', 'the job, which is blocked meanwhile')
+    .addOption(ownJobFlag('the job, which is blocked meanwhile'))
     .requiredOption('--detail <text>', 'what is to be allowed')
     .option('--expires <duration>', 'deny it if undecided by then (default: 30m)', duration)
     .option('--key <key>', 'the same key picks up the same request, also after a crash')

@@ -8,6 +8,7 @@ import {
   choice,
   clientCommand,
   jsonValue,
+  ownJobFlag,
   wholeNumber,
 } from '../flags/common.ts';
 import { printJson, tell } from '../terminal/printing.ts';
@@ -36,7 +37,7 @@ async function run(flags: Flags): Promise<void> {
 
 export function addEmit(program: Command): void {
   clientCommand(program, 'emit', 'report on a job, as its agent')
-    .requiredOption('--job <id>', 'the job')
+    .addOption(ownJobFlag('the job'))
     .addOption(choice('--event <event>', 'what happened', EVENTS).makeOptionMandatory())
     .option('--detail <text>', 'what you are doing, or your answer')
     .option('--data <json>', 'anything else, for scripts', jsonValue)

@@ -28,6 +28,10 @@ export function agentFlag(): Option {
   return new Option('--as <name>', "the agent's name").env('JOBWIRE_AGENT');
 }
 
+export function ownJobFlag(help: string): Option {
+  return new Option('--job <id>', help).env('JOBWIRE_JOB').makeOptionMandatory();
+}
+
 export function jsonValue(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -38,7 +42,7 @@ export function jsonValue(text: string): unknown {
   }
 }
 
-/** A command under `jobwire run` is told its attempt. That holds for its own job only. */
+/** A command that jobwire runs or starts is told its attempt. That holds for its own job only. */
 export function attemptOf({ job, attempt }: { job: string; attempt?: number }): number | undefined {
   const { JOBWIRE_JOB, JOBWIRE_ATTEMPT } = process.env;
   return attempt ?? (job === JOBWIRE_JOB ? Number(JOBWIRE_ATTEMPT) || undefined : undefined);

@@ -86,6 +86,28 @@ test('incident 27: a stall while a tool call is being written', async () => {
   expect(error).toMatchObject({ pendingToolUse: true, unsafeToRetry: true });
 });
 
+test('a stall keeps the calls that were half sent, and thinking alone leaves a retry safe', async () => {
+  const input = (partial_json) => ({
+    type: 'content_block_delta',
+    index: api.tool('t').index,
+    delta: { type: 'input_json_delta', partial_json },
+  });
+  const halfSent = await consume(
+    script(api.start(), api.tool('t'), input('{"comm'), input('and":"rm'), ...pings()),
+  );
+  expect(halfSent.error).toMatchObject({
+    partialToolCalls: [{ id: 't', input: '{"command":"rm' }],
+    hadThinking: false,
+    unsafeToRetry: true,
+  });
+  const thought = await consume(script(api.start(), api.thinking('hm'), ...pings()));
+  expect(thought.error).toMatchObject({
+    partialToolCalls: [],
+    hadThinking: true,
+    unsafeToRetry: false,
+  });
+});
+
 test('incident 27: a slow tool is no stall, and the silence after it is unsafe to retry', async () => {
   const call = [api.start(), api.tool('t'), api.ending('tool_use'), api.stop];
   const outcome = await consume(script(...call, 5 * LIMIT, api.start(), HANG));

@@ -44,6 +44,8 @@ export class HerdrDouble implements Host {
   readonly modern: boolean;
   readonly showsProcesses: boolean;
   panes: DoublePane[] = [];
+  /** What a pane from `layout.apply` shows. Its command runs, but has no terminal here. */
+  opened: PaneOptions = {};
   events: EventRing;
   /** No agent is recognised, as for a moment after a handoff. */
   undetected = false;

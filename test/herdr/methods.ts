@@ -148,5 +148,17 @@ export const METHODS: Record<string, Method> = {
   'pane.send_text': onPane(sendInput),
   'pane.send_keys': onPane(sendInput),
   'pane.send_input': onPane(sendInput),
+  'layout.apply': ({ herdr, params: { root } }) => {
+    const pane = herdr.addPane({ cwd: root.cwd, command: root.command, ...herdr.opened });
+    const { workspace_id, tab_id, pane_id } = pane.info();
+    const layout = {
+      workspace_id,
+      tab_id,
+      zoomed: false,
+      focused_pane_id: pane_id,
+      root: { ...root, pane_id },
+    };
+    return { type: 'layout_apply', layout };
+  },
   'pane.report_metadata': onPane(reportMetadata),
 };

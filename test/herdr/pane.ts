@@ -22,6 +22,8 @@ export interface PaneOptions {
   focused?: boolean;
   /** The foreground command. By default the agent's kind, or else a login shell. */
   argv?: string[];
+  /** The pane's first process. The pane closes when it ends. */
+  command?: string[];
   terminal?: BackingTerminal;
 }
 
@@ -63,6 +65,14 @@ export class DoublePane {
 
   constructor(host: Host, options: PaneOptions) {
     this.host = host;
+    if (options.command) {
+      this.process.kill();
+      this.process = spawn(options.command[0], options.command.slice(1), {
+        detached: true,
+        stdio: 'ignore',
+      });
+      this.process.on('exit', () => host.remove(this));
+    }
     this.paneId = host.nextPaneId(this.workspaceId);
     this.name = options.name;
     this.kind = options.kind === undefined ? 'claude' : options.kind;

@@ -38,10 +38,23 @@ export class Crew {
     return path;
   }
 
+  /** Each agent holds its job's lock for as long as it lives, and says so if another has it. */
+  #alone() {
+    const overlap = `echo '{"event":"overlap","job":"'$JOBWIRE_JOB'"}' >> "${this.log}"`;
+    const lock = `exec 9> "${this.world.dir}/lock-$JOBWIRE_JOB$JOBWIRE_AGENT"; flock -n 9 || ${overlap}`;
+    return ['/bin/sh', '-c', `${lock}; exec "$@"`, 'sh'];
+  }
+
   /** An agent in a pane that runs this for each prompt. */
   inPane(name: string, script: string) {
     this.define(name, {
-      command: [process.execPath, PANE_AGENT, this.script(name, script), this.log],
+      command: [
+        ...this.#alone(),
+        process.execPath,
+        PANE_AGENT,
+        this.script(name, script),
+        this.log,
+      ],
     });
   }
 
@@ -51,7 +64,10 @@ export class Crew {
       printf %s "$PROMPT" > "${this.world.dir}/prompt-$$"
       echo '{"event":"start","job":"'$JOBWIRE_JOB'","attempt":"'$JOBWIRE_ATTEMPT'","pid":'$$'}' >> "${this.log}"
       started() { :; }; completed() { echo "\${1:-done}"; exit 0; }; failed() { echo "$1"; exit 1; }`;
-    this.define(name, { command: ['/bin/sh', this.script(name, `${start}\n${script}`)], format });
+    this.define(name, {
+      command: [...this.#alone(), '/bin/sh', this.script(name, `${start}\n${script}`)],
+      format,
+    });
   }
 
   add(way: (typeof WAYS)[number], name: string, script: string) {

@@ -174,6 +174,7 @@ describe.concurrent('a started agent', () => {
     await world.tmux('kill-server');
     const [old] = await until(() => crew.events('prompt').length === 2 && crew.events('start'));
     expect(crew.processes().map(({ pid }) => pid)).not.toContain(old.pid);
+    expect(crew.events('overlap')).toEqual([]);
     await world.cli('approve', request.request_id);
     expect((await world.reaches(id, { status: 'completed', attempt: 2 })).approvals).toHaveLength(
       1,
@@ -203,7 +204,7 @@ describe.concurrent('a started agent', () => {
       is_error: true,
       result: "You've hit your session limit · resets in 3 hours",
     };
-    crew.headless('first', `echo '${JSON.stringify(limit)}'`, 'claude');
+    crew.headless('first', quote(['echo', JSON.stringify(limit)]), 'claude');
     crew.headless('second', 'completed');
     await world.up();
     const submit = async () =>

@@ -5,7 +5,9 @@ import { networkInterfaces } from 'node:os';
 import { dirname, join } from 'node:path';
 
 export const KINDS = ['codex', 'claude', 'gemini', 'qwen'] as const;
-export type Kind = (typeof KINDS)[number];
+/** OpenCode has no hooks to install, so it is only in the tests that start their agents. */
+export const STARTED_KINDS = [...KINDS, 'opencode'] as const;
+export type Kind = (typeof STARTED_KINDS)[number];
 
 export interface AgentOptions {
   /** `false` leaves the workdir untrusted, so that the agent opens with its trust dialog. */
@@ -111,6 +113,25 @@ ${trusted ? `[projects."${workdir}"]\ntrust_level = "trusted"` : ''}
     env: { OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: KEY, OPENAI_MODEL: 'mock-model' },
     flags: ['--approval-mode', allowShell ? 'yolo' : 'default'],
     headless: [...STREAM_JSON, '-p'],
+  }),
+  opencode: (url, _workdir, { allowShell }) => ({
+    files: {
+      '.config/opencode/opencode.json': {
+        autoupdate: false,
+        model: 'mock/mock-model',
+        provider: {
+          mock: {
+            npm: '@ai-sdk/openai-compatible',
+            options: { baseURL: `${url}/opencode/v1`, apiKey: KEY },
+            models: { 'mock-model': {} },
+          },
+        },
+        permission: { bash: allowShell ? 'allow' : 'ask' },
+      },
+    },
+    env: { OPENCODE_DISABLE_MODELS_FETCH: '1' },
+    flags: [],
+    headless: ['run', '--format', 'json'],
   }),
 };
 

@@ -24,4 +24,5 @@ PATH=$tools/node/bin:$PATH npm install --prefix "$tools" --save-exact --no-audit
   @openai/codex@0.177.3 \
   @anthropic-ai/claude-code@2.1.358 \
   @google/gemini-cli@0.72.0 \
-  @qwen-code/qwen-code@0.24.4
+  @qwen-code/qwen-code@0.24.4 \
+  opencode-ai@1.19.5

@@ -239,4 +239,18 @@ const chatCompletions: WireFormat = {
   }),
 };
 
-export const WIRE_FORMATS = [responses, messages, generateContent, chatCompletions];
+/** OpenCode speaks the same API, and has other tools. */
+const openCodeCompletions: WireFormat = {
+  ...chatCompletions,
+  path: /\/opencode\/v1\/chat\/completions$/,
+  isTurn: offers('"bash"'),
+  shell: (command) => chatCompletions.call('bash', { command, description: 'A command' }),
+};
+
+export const WIRE_FORMATS = [
+  responses,
+  messages,
+  generateContent,
+  openCodeCompletions,
+  chatCompletions,
+];

@@ -50,8 +50,8 @@ export class Engine {
     openGates(this.context);
   };
 
-  bridge(name: string, online = true) {
-    const status = { online, connection_id: 'c', run: 'run1', started_at: '', host: 'h' };
+  bridge(name: string, online = true, more = {}) {
+    const status = { online, connection_id: 'c', run: 'run1', started_at: '', host: 'h', ...more };
     this.apply({ type: 'bridge', bridge: name, status });
   }
 

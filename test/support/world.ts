@@ -24,7 +24,7 @@ export const NO_LOGIN = { JOBWIRE_USERNAME: undefined, JOBWIRE_TOKEN_FILE: undef
 export class World {
   readonly dir = realpathSync(mkdtempSync(join(tmpdir(), 'jw-')));
   readonly home = join(this.dir, 'home');
-  readonly workdir = join(this.dir, 'work dir');
+  workdir = join(this.dir, 'work dir');
   readonly tmuxSocket = join(this.dir, 'tmux');
   readonly port: number;
   readonly url: string;

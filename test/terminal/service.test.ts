@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'no
 import { dirname, join } from 'node:path';
 import { split } from 'shlex';
 import { expect } from 'vitest';
-import { freePort } from '../support/processes.ts';
+import { freePort, until } from '../support/processes.ts';
 import { startRedisServer } from '../support/redis.ts';
 import { test, type World } from '../support/world.ts';
 
@@ -64,6 +64,33 @@ test.concurrent("the unit's own command starts a mesh, and holds no secret", asy
   const mesh = await world.spawn(bare, { cwd: '/' }).ready();
   expect(mesh.stdout).toContain(`${world.url}, on Redis`);
   expect(existsSync(join(home, 'operator-token'))).toBe(true);
+});
+
+test.concurrent('a bridge can be installed alone, with its token in a file', async ({ world }) => {
+  standIns(world);
+  await world.up('--no-bridge');
+  const { token } = (
+    await world.cli('token', 'create', '--role', 'bridge', '--name', 'far', '--json')
+  ).json;
+  const words = [
+    'service',
+    'install',
+    'bridge',
+    '--manager',
+    'systemd',
+    '--json',
+    '--name',
+    'far',
+    '--allow-start',
+  ];
+  const { json } = await world.spawn([...world.bin, ...words], {
+    env: { JOBWIRE_TOKEN: token, JOBWIRE_HOME: join(world.dir, 'far') },
+  }).done;
+  expect(readFileSync(json.path, 'utf8')).not.toContain(token);
+  const variables = Object.entries(json.env).map((pair) => pair.join('='));
+  await world.spawn(['env', '-i', ...variables, ...json.argv]).ready(/bridge far ready/);
+  const seen = await world.watch('jobwire/bridges/far/status');
+  expect(await until(() => seen[0])).toMatchObject({ online: true, starts: true });
 });
 
 test.concurrent('the plist reads back as it was meant', async ({ world, skip }) => {

@@ -17,8 +17,8 @@ export interface StartFlags extends ClientFlags {
   readonly bridge?: string;
 }
 
-function isUp({ status }: AgentInfo): boolean {
-  return status === 'idle' || status === 'working';
+function isUp({ status, pane }: AgentInfo): boolean {
+  return pane !== null && (status === 'idle' || status === 'working');
 }
 
 /** Waits until they are up. If one cannot start, those that this command added are stopped again. */

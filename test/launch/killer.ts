@@ -1,0 +1,60 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Random } from '../simulation/random.ts';
+import type { Running } from '../support/processes.ts';
+import type { Crew } from './crew.ts';
+
+/** `npm run kills` sets more, and a new seed. */
+export const KILLS = Number(process.env.KILLS ?? 8);
+export const SEED = Number(process.env.KILLS_SEED ?? 1);
+
+/** Kills the parts of a night at random moments, and starts the mesh again. */
+export class Killer {
+  readonly random = new Random(SEED);
+  readonly counts: Record<string, number> = {};
+  readonly #crew: Crew;
+  #mesh: Running | undefined;
+
+  constructor(crew: Crew) {
+    this.#crew = crew;
+  }
+
+  async up() {
+    this.#mesh = await this.#crew.world.up();
+  }
+
+  /** Each gives the ids of what it would kill just now. */
+  victims: Record<string, () => number[] | Promise<number[]>> = {
+    mesh: () => [this.#mesh?.child.pid ?? 0],
+    bridge: () => {
+      const pid = this.#mesh?.child.pid;
+      return (
+        readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g)?.map(Number) ?? []
+      );
+    },
+    agent: () => {
+      const all = this.#crew
+        .processes()
+        .filter(({ command }) => /pane-agent|\.sh /.test(command) || command.includes('runner'));
+      return all.length > 0 ? [this.random.pick(all).pid] : [];
+    },
+    tmux: async () => [
+      Number(await this.#crew.world.tmux('display-message', '-p', '#{pid}').catch(() => 0)),
+    ],
+  };
+
+  /** Only a kill that finds its victim counts. */
+  async killOne(longestPauseMs: number) {
+    for (;;) {
+      await sleep(this.random.between(0, longestPauseMs));
+      const name = this.random.pick(Object.keys(this.victims));
+      const pids = (await this.victims[name]()).filter((pid) => pid > 0);
+      if (pids.length === 0) continue;
+      for (const pid of pids) this.#crew.kill(pid);
+      this.counts[name] = (this.counts[name] ?? 0) + 1;
+      if (name !== 'mesh') return;
+      await this.#mesh?.done;
+      return this.up();
+    }
+  }
+}
