@@ -140,7 +140,9 @@ test('every command line in the docs names a real command and its real flags', a
   const { stdout } = await world.cli('completion', 'bash');
   const words = offersIn(stdout, /^ *'?([\w -]+):'?\*\) offers='?([^'\n]*?)'? ;;$/gm);
   const flags = offersIn(stdout, /^ *'?([\w -]+):'?\*:-\*\) offers='?([^'\n]*?)'? ;;$/gm);
-  flags.get('jobwire service install')?.push(...(flags.get('jobwire up') ?? []));
+  flags
+    .get('jobwire service install')
+    ?.push(...['up', 'bridge'].flatMap((part) => flags.get(`jobwire ${part}`) ?? []));
   const isReal = (line: string[], place = 'jobwire'): boolean => {
     const [next = '', ...rest] = line;
     if (words.has(`${place} ${next}`)) return isReal(rest, `${place} ${next}`);

@@ -47,9 +47,11 @@ test.for([
   },
 );
 
-test('the fixtures hold every kind of record, and jobs out of memory', () => {
+test('the fixtures hold every kind of record that format 1 had, and jobs out of memory', () => {
   const records = linesOf(readFileSync(SAMPLE_EXPORT, 'utf8')).filter(({ kind }) => kind);
   const kinds = new Set(records.map(({ kind }) => kind));
-  expect(kinds).toEqual(new Set(['job', CREDENTIAL, ...Object.values(KINDS)]));
+  expect(kinds).toEqual(
+    new Set(['job', CREDENTIAL, ...Object.values(KINDS)].filter((kind) => kind !== KINDS.limit)),
+  );
   expect(records.find(({ id }) => id === 'archived').live).toBe(false);
 });

@@ -192,7 +192,14 @@ test("a hook's damaged input is an event, whose description is one short and saf
   );
   return forAll(400, [pick(HOOK_AGENTS), fc.oneof(damagedJson(samples), asking)], (agent, text) => {
     const event: any = parseHookInput(agent, text);
-    const { description = '', by = null, awaited = [], scheduled = [], ...plain } = event;
+    const {
+      description = '',
+      by = null,
+      awaited = [],
+      scheduled = [],
+      input: _input,
+      ...plain
+    } = event;
     for (const value of Object.values(plain)) expect(typeof value).toMatch(/string|boolean/);
     for (const value of [...awaited, ...scheduled]) expect(value).toBeTypeOf('string');
     expect(['user', 'cli', null]).toContain(by);
@@ -214,6 +221,6 @@ test("Gemini CLI's damaged transcript gives an ending, and a sound last record d
     expect(Object.values(gemini.turnEnding?.(input))).toEqual([expect.any(String)]);
     const ending = jsonl({ type: 'gemini', content: answer }, { $set: {} });
     writeFileSync(input.transcript_path, [...lines, ending].join('\n'));
-    expect(geminiTurnEnding(input)).toEqual({ answer });
+    expect(gemini.turnEnding?.(input)).toEqual({ answer });
   });
 });

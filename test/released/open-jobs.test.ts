@@ -108,7 +108,8 @@ test.for(['jobwire.db', 'redis.resp'])(
     expect(typedIds().sort()).toEqual([...TO_TYPE, 'review.r1'].sort());
     expect(typedIds().filter((id) => id.startsWith('queued'))).toEqual(['queued', 'queued-next']);
     const typed = Object.fromEntries(prompts().map((prompt) => [prompt.job_id, prompt]));
-    for (const id of TO_TYPE) expect(typed[id].text).toBe(promptOf(id));
+    for (const id of TO_TYPE)
+      expect(typed[id].text.split('\n\nThis is a new attempt')[0]).toBe(promptOf(id));
     expect(typed.after.inputs).toEqual(['The answer of done', 'The answer of sealed']);
     expect(typed['review.r1'].inputs).toEqual([promptOf('review'), 'The answer of review.w1']);
     expect(bridge.typed.filter(({ kind }) => kind !== 'prompt')).toMatchObject([

@@ -64,7 +64,7 @@ test('S3: a retry starts no agent until the last is seen gone', () => {
 
 test('J16: a restart keeps the paths of the job and what is left of its deadline', () => {
   const { engine, submit, comeUp, exit } = started(['claude'], {
-    reserve: [{ repo: '/w', path: 'src', file: false, fold: false }],
+    reserve: [{ repo: '/w', path: 'src', fold: false }],
   });
   submit('next');
   engine.pass(0.9 * HOUR_MS);
