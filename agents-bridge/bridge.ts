@@ -135,6 +135,7 @@ export class Bridge {
       const scaledMs = Math.min(LONGEST_TICK_MS, this.panes.size * TICK_MS_PER_PANE);
       await this.wakeup.sleep(Math.max(leastMs, scaledMs));
     }
+    await Promise.all(this.duties.map((duty) => duty.stop?.()));
     await this.panes.close();
     await this.link.close();
     replaced.throwIfAborted();

@@ -33,5 +33,7 @@ export interface Duty {
   carryOut(orders: readonly Order[]): DutyNews;
   /** The registry may have missed what was said before. */
   repeatAll(): void;
+  /** The bridge is stopping. */
+  stop?(): Promise<void>;
   startedIn?(pane: Pane): Started | undefined;
 }

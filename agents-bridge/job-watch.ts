@@ -1,4 +1,5 @@
 import { issueToken } from '../client/spool/job-files.ts';
+import { openSpool } from '../client/spool/spool.ts';
 import type { Observation, Order, Seen, Typing } from '../protocol/bridge.ts';
 import { messageOf, orUndefined } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
@@ -73,7 +74,11 @@ export class JobWatch {
     if (!needs_credential || workdir === null || this.issuedFor === place) return [];
     this.issuedFor = place;
     // If it fails the job has no spool either, which has been logged. It can report without a name.
-    const issued = orUndefined(() => issueToken(workdir, job_id, attempt));
+    const issued = orUndefined(() => {
+      // A worktree may have been made anew since the spool was opened.
+      openSpool(workdir, job_id);
+      return issueToken(workdir, job_id, attempt);
+    });
     return issued ? [{ kind: 'credential', ...issued }] : [];
   }
 

@@ -43,7 +43,11 @@ export class Orders {
     job.order = order;
     this.all.set(jobId, job);
     const active =
-      order.task !== 'collect' || order.probe || order.needs_credential || !!order.launch;
+      order.task !== 'collect' ||
+      order.probe ||
+      order.needs_credential ||
+      !!order.launch ||
+      !!order.chore;
     this.busy[active ? 'add' : 'delete'](job);
     this.watchSpools(order, [order.workdir ?? [], order.earlier_workdirs ?? []].flat());
     if (order.task !== 'watch' && (old?.task ?? 'watch') === 'watch') job.stops.update(order);

@@ -4,6 +4,7 @@ import { wholeNumber } from '../cli/flags/common.ts';
 import { duration } from '../cli/flags/durations.ts';
 import { HEADER, lineOf, type Row, type Settings } from './figures.ts';
 import { jobs } from './jobs.ts';
+import { landing } from './landing.ts';
 import { latency } from './latency.ts';
 import { openJobs } from './open-jobs.ts';
 import { panes } from './panes.ts';
@@ -21,6 +22,7 @@ const BENCHMARKS: Record<string, (rig: Rig, settings: Settings) => Promise<Row[]
   'start-up': startUp,
   panes,
   starting,
+  landing,
   'open-jobs': openJobs,
   restart,
   soak,

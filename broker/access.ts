@@ -60,13 +60,14 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
   query: {
     publish: {
       operator: ANY,
-      bridge: requests('claim', 'launch', 'standing'),
+      bridge: requests('claim', 'launch', 'standing', 'chore'),
       orchestrator: requests('status', 'output', 'agents'),
       watcher: requests(
         'status',
         'list',
         'logs',
         'output',
+        'check_output',
         'agents',
         'history',
         'alerts',

@@ -54,7 +54,14 @@ async function judgeSubmit(
   panes: PaneLimit | undefined,
   { body, origin }: Command & { name: 'submit' },
 ): Promise<Why> {
-  if (body.run || body.start || body.loop || !(body.target ?? body.role))
+  if (
+    body.run ||
+    body.start ||
+    body.check ||
+    body.worktree ||
+    body.loop ||
+    !(body.target ?? body.role)
+  )
     return 'An orchestrator submits only plain jobs for a pane or a role.';
   // Either would hand it the job's own credential, which a sealed job trusts.
   if (body.workdir !== undefined || origin.credential)

@@ -14,9 +14,11 @@ const GROUPS: Record<string, Record<string, Load>> = {
     list: async () => (await import('./commands/list.ts')).addList,
     logs: async () => (await import('./commands/logs.ts')).addLogs,
     output: async () => (await import('./commands/output.ts')).addOutput,
+    diff: async () => (await import('./commands/diff.ts')).addDiff,
     cancel: async () => (await import('./commands/cancel.ts')).addCancel,
     retry: async () => (await import('./commands/retry.ts')).addRetry,
     resolve: async () => (await import('./commands/resolve.ts')).addResolve,
+    clean: async () => (await import('./commands/clean.ts')).addClean,
   },
   'Watching:': {
     open: async () => (await import('./commands/open.ts')).addOpen,

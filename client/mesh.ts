@@ -138,6 +138,35 @@ export class Mesh {
     return this.#requests.query('output', { job_id: jobId, attempt: options.attempt }, options);
   }
 
+  /** What the job's check last printed, or what it printed for `attempt`. */
+  checkOutput(
+    jobId: string,
+    options: { attempt?: number } & Abortable = {},
+  ): Promise<QueryResults['check_output']> {
+    return this.#requests.query(
+      'check_output',
+      { job_id: jobId, attempt: options.attempt },
+      options,
+    );
+  }
+
+  /** Removes the worktree of a final job, once all in it is saved. If it stays, `work.kept` says why. */
+  async clean(
+    jobId: string,
+    options: { force?: boolean } & CommandOptions = {},
+  ): Promise<JobState> {
+    const asked = await this.#requests.command(
+      'clean',
+      { job_id: jobId, force: options.force },
+      options,
+    );
+    return this.waitUntil(
+      jobId,
+      ({ revision, chore }) => revision >= asked.revision && !chore,
+      options,
+    );
+  }
+
   /** The reply as it is written, until the job is no longer open. */
   followOutput(jobId: string, options: Abortable = {}): AsyncGenerator<OutputEvent> {
     return followOutput(this.#requests, jobId, options.signal);

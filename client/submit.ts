@@ -8,13 +8,14 @@ import { type LimitOptions, toLimits } from '../protocol/limits.ts';
 import type { Run } from '../protocol/runs.ts';
 import type { JobState } from '../protocol/state.ts';
 import { splitTarget } from '../protocol/targets.ts';
+import { type CodeOptions, codeBodyOf } from './code-options.ts';
 import { newId } from './ids.ts';
 import type { CommandOptions, Requests } from './requests.ts';
 import { tokenFileName, writeJobFile } from './spool/job-files.ts';
 import { openSpool } from './spool/spool.ts';
 import { scopesOf } from './team/scopes.ts';
 
-export interface SubmitOptions extends LimitOptions, CommandOptions {
+export interface SubmitOptions extends LimitOptions, CodeOptions, CommandOptions {
   readonly prompt: string;
   /** An id that a person can say. Submitting it again gives the same job, or a refusal if that differs. */
   readonly id?: string;
@@ -96,6 +97,8 @@ function checkSubmission(options: SubmitOptions, workdir: string | undefined): v
   const { agentSession, agent, nudge, fresh, role, type, reviewer, reviewerSession, maxRounds } =
     options;
   checkStart(options);
+  if (type === 'loop' && (options.worktree || options.land))
+    throw badUsage('A loop has no worktree. Leave out --worktree and --land.');
   if (agentSession && role) throw badUsage('Give either --role or --agent-session.');
   if (type === 'loop' && !reviewerSession && reviewer !== 'human')
     throw badUsage('A loop needs --reviewer-session, or --reviewer human.');
@@ -142,6 +145,21 @@ function bodyOf(options: SubmitOptions, workdir: string | undefined): CommandInp
   };
 }
 
+/** Gives what is checked out there. */
+async function inspectRepository(
+  folder: string,
+  jobId: string,
+  body: Pick<CommandInput<'submit'>, 'worktree' | 'land'>,
+): Promise<string | undefined> {
+  const [{ Git }, { checkFitness, headOf }] = await Promise.all([
+    import('./git/git.ts'),
+    import('./git/fitness.ts'),
+  ]);
+  const git = new Git(folder);
+  await checkFitness(git, jobId, body, null);
+  return headOf(git);
+}
+
 export async function submitJob(
   requests: Requests,
   options: SubmitOptions,
@@ -153,13 +171,27 @@ export async function submitJob(
   const folder = options.workdir === null ? null : (orUndefined(process.cwd) ?? null);
   // Nobody sees a headless agent stall, so by default that ends its attempt.
   const onStall = options.onStall ?? (run || startOf(options)?.headless ? 'fail' : undefined);
-  const body = { ...bodyOf({ ...options, onStall }, workdir), run };
+  const body = {
+    ...bodyOf({ ...options, onStall }, workdir),
+    ...codeBodyOf(options, !!(run ?? options.start)),
+    run,
+  };
   const paneless =
-    !body.target && !body.role && !body.loop && !body.start && (workdir ?? folder) !== null;
+    !body.target &&
+    !body.role &&
+    !body.loop &&
+    !body.start &&
+    !body.worktree &&
+    (workdir ?? folder) !== null;
   const issued = paneless ? newToken() : undefined;
   const jobId = options.id ?? newId();
   const credential = issued && { id: issued.id, digest: issued.digest };
-  const origin = { folder, job_id: jobId, credential };
+  // On another host the bridge looks for itself, before it starts anything.
+  const head =
+    body.worktree && !options.bridge
+      ? await inspectRepository(workdir ?? folder ?? '.', jobId, body)
+      : undefined;
+  const origin = { folder, job_id: jobId, credential, head };
   const state = await requests.command('submit', body, { key, signal, origin });
   try {
     if (issued && state.workdir && !state.final) {

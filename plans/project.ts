@@ -1,13 +1,14 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
+import { homeOf } from '../client/settings.ts';
 import { readTextFile } from '../client/text-file.ts';
 import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
-import { badUsage } from '../protocol/errors.ts';
+import { PROJECT_FILE } from '../protocol/chores.ts';
+import { badUsage, orUndefined } from '../protocol/errors.ts';
 import type { AgentSpec } from '../protocol/launches.ts';
 import { TomlFile } from './toml-file.ts';
 
-export const PROJECT_FILE = 'jobwire.toml';
 const MAX_FILE_BYTES = 32 * 1024;
 
 const name = z.string('must be a name in quotes').regex(NAME_PATTERN, `must be ${NAME_RULE}`);
@@ -38,6 +39,11 @@ export type AgentCheck = (spec: AgentSpec) => string | undefined;
 
 /** The root of the repository that `folder` is in, if it is in one. */
 export function repositoryOf(folder: string): string | undefined {
+  // A job's worktree has its agent's copy of the file, which no person has approved.
+  const record =
+    folder.startsWith(join(homeOf({}), 'worktrees', '/')) &&
+    orUndefined(() => readFileSync(join(folder, '.git'), 'utf8'));
+  if (record) return resolve(record.slice('gitdir: '.length).trimEnd(), '../../..');
   if (existsSync(join(folder, '.git'))) return folder;
   return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }

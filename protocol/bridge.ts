@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { CHORES, choreNewsSchema } from './chores.ts';
 import { exitSchema, standingNewsSchema } from './launches.ts';
 import { issuedSchema, nameSchema } from './report.ts';
 import { beatSchema } from './runs.ts';
@@ -100,6 +101,10 @@ export const orderSchema = z.object({
   pace_ms: z.number(),
   /** The agent that is to run for the job, or to be stopped. It is `up` once the bridge has said so. */
   launch: z.object({ number: z.int(), wanted: z.boolean(), up: z.boolean() }).optional(),
+  /** `granted`: the commit that the job's branch may be moved to (M5). */
+  chore: z
+    .object({ number: z.int(), kind: z.enum(CHORES), granted: z.string().nullable() })
+    .optional(),
 });
 export type Order = z.infer<typeof orderSchema>;
 
@@ -156,6 +161,7 @@ export const observationSchema = z.discriminatedUnion('kind', [
     pane: z.object({ id: z.string(), target: z.string() }).nullable(),
   }),
   z.object({ ...about, kind: z.literal('beat'), beat: beatSchema }),
+  z.object({ ...about, kind: z.literal('chore'), chore: z.int(), news: choreNewsSchema }),
   exitSchema.extend({ ...ofLaunch, kind: z.literal('exited') }),
 ]);
 export type Observation = z.infer<typeof observationSchema>;

@@ -13,8 +13,10 @@ export type WaitReason =
   | 'checking'
   | 'stopping'
   | 'max_agents'
+  | 'preparing'
   | 'starting';
-export type Blocker = 'usage_limit' | 'approval' | 'permission_required' | 'dialog';
+export type Blocker =
+  'usage_limit' | 'approval' | 'permission_required' | 'dialog' | 'checkout_dirty' | 'git_failed';
 
 /** Why jobwire itself closed a job. */
 export type VerdictReason =
@@ -28,11 +30,25 @@ export type VerdictReason =
   | 'runner_gone'
   | 'pane_gone'
   | 'agent_exited'
-  | 'cannot_run';
+  | 'cannot_run'
+  | FailureReason;
+
+/** Why work that its agent called done does not count. */
+export type FailureReason = 'check_failed' | 'conflict' | 'no_changes' | 'denied';
 
 export type EvidenceKind =
   | VerdictReason
-  | ('submitted' | 'retry' | 'restart' | 'decision' | 'predecessor' | 'review')
+  | (
+      | 'submitted'
+      | 'retry'
+      | 'restart'
+      | 'decision'
+      | 'predecessor'
+      | 'review'
+      | 'saved'
+      | 'check'
+      | 'landed'
+    )
   | ('report' | 'spooled_report' | 'hook' | 'runner')
   | ('typed' | 'working' | 'busy_marker' | 'output' | 'screen_moved' | 'dialog' | 'usage_limit');
 
@@ -49,6 +65,12 @@ type Result = { event: string; attempt: number };
 const within = ({ limit_ms }: Limit): string => formatDuration(limit_ms);
 const untyped = (limit: Limit, why: string): string =>
   `Nothing was typed in ${within(limit)}. ${why}`;
+const short = (commit: string): string => commit.slice(0, 10);
+const listed = (files: readonly string[], count: number): string =>
+  files
+    .slice(0, 10)
+    .map((file) => file.slice(-150))
+    .join(', ') + (count > 10 ? ` and ${count - 10} more` : '');
 const setAside = ({ event }: Result, when: string): string =>
   `A ${event} report came ${when}. "jobwire logs" has it.`;
 
@@ -85,16 +107,18 @@ const WORDING = {
     `${c.input}: ${c.outcome}${c.why ? ` (${c.why})` : ''}`,
   confirmed: (c: { by: string }): string => `prompt: confirmed by ${c.by}`,
   command_starting: (): string => 'the command is starting',
-  blocked: (c: { by: Blocker; until: string | null }): string =>
-    `The job is blocked by ${c.by}${c.until ? ` until ${c.until}` : ''}.`,
+  blocked: (c: { by: Blocker; until: string | null; seen?: string }): string =>
+    `The job is blocked by ${c.by}${c.until ? ` until ${c.until}` : ''}.${c.seen ? ` ${c.seen}` : ''}`,
 
   // Started agents
   launched: (c: { agent: string; resumed: boolean }): string =>
     `${c.agent} was started${c.resumed ? ', to resume its conversation' : ''}.`,
+  may_not_start: (c: { bridge: string }): string =>
+    `The bridge ${c.bridge} may not start agents or run commands. Start it with --allow-start.`,
   max_agents: (c: { limit: number }): string =>
     `Its bridge runs its limit of ${c.limit} agents. Raise --max-agents for more.`,
   never_started: (c: Limit & { online: boolean }): string =>
-    `No agent came up within ${within(c)}.${c.online ? '' : ' No bridge is online. Start one with "jobwire up" or "jobwire bridge".'}`,
+    `Its agent or command was not started within ${within(c)}.${c.online ? '' : ' No bridge is online. Start one with "jobwire up" or "jobwire bridge".'}`,
   crashed: (c: { attempt: number; seen: string }): string =>
     `The agent of attempt ${c.attempt} was gone before it gave a result. ${c.seen}`,
   limited: (c: { attempt: number }): string =>
@@ -103,6 +127,31 @@ const WORDING = {
     `${c.agent} could not resume its conversation, so it starts afresh.`,
   standing_failed: (c: { name: string; seen: string }): string =>
     `The standing agent ${c.name} does not come up. ${c.seen}`,
+
+  // Worktrees, checks and landing
+  prepared: (c: { branch: string; base: string }): string =>
+    `Its worktree is on the branch ${c.branch}, from ${short(c.base)}.`,
+  saved: (c: { commit: string; file_count: number }): string =>
+    `Its work is saved as ${short(c.commit)}, and changes ${c.file_count} file${c.file_count === 1 ? '' : 's'}.`,
+  unfinished: (c: { seen: string }): string => `The work is not finished: ${c.seen}`,
+  check_passed: (c: { commit: string | null }): string =>
+    `The check passed${c.commit ? ` on ${short(c.commit)}` : ''}.`,
+  check_failed: (c: {
+    failure: string;
+    merged_with: string | null;
+    base_failed: boolean;
+  }): string =>
+    `The check ${c.failure}${c.merged_with ? ` once the work was merged with ${c.merged_with}` : ''}.${c.base_failed ? ' It fails without this work too.' : ''}`,
+  conflict: (c: { branch: string; files: string[] }): string =>
+    `The work conflicts with ${c.branch} in ${listed(c.files, c.files.length)}.`,
+  no_changes: (c: { branch: string }): string =>
+    `The job changed nothing that is not on ${c.branch} already.`,
+  protected: (c: { files: string[]; count: number; job_id: string }): string =>
+    `The work changes protected files: ${listed(c.files, c.count)}. "jobwire diff ${c.job_id}" shows it.`,
+  not_allowed: (c: { reason: string | null }): string =>
+    `Its change to protected files was not allowed${c.reason ? `: ${c.reason}` : '.'}`,
+  landed: (c: { branch: string; commit: string }): string =>
+    `It landed on ${c.branch} as ${short(c.commit)}.`,
 
   // Reports
   late: (c: { status: Status; was: Status }): string =>
@@ -114,6 +163,9 @@ const WORDING = {
   already_final: (c: Result & { status: Status }): string =>
     setAside(c, `after the job was finally ${c.status}`),
   untrusted: (c: Result): string => setAside(c, 'from a sender that the job does not trust'),
+  already_claimed: (c: Result): string => setAside(c, 'after the agent had said that it was done'),
+  nothing_to_check: (c: Result): string =>
+    setAside(c, 'before the job had begun, so there was no work to check'),
   not_delivered: (): string => 'No agent has the prompt yet, so only a result counts.',
   report_on_loop: (): string => 'A loop takes no reports. Report on the job of its present round.',
   sealed: (): string =>

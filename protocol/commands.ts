@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_PROMPT_BYTES } from './basics.ts';
+import { codeOptions, refSchema } from './chores.ts';
 import { CREDENTIAL_ROLES, type TokenInfo } from './credentials.ts';
 import { agentSpecSchema, startSchema } from './launches.ts';
 import { limitsSchema } from './limits.ts';
@@ -36,6 +37,8 @@ const originSchema = z.object({
   job_id: nameSchema,
   /** The credential that the submitter has made for a job without a pane. */
   credential: issuedSchema.optional(),
+  /** The branch or commit that is checked out in the job's repository. */
+  head: refSchema.optional(),
 });
 export type Origin = z.infer<typeof originSchema>;
 
@@ -68,6 +71,7 @@ export const commandSchemas = {
     start: startSchema.optional(),
     /** By default 2 where jobwire started the agent, else 0 (S3). */
     restarts: z.int().min(0).max(50).optional(),
+    ...codeOptions,
   }),
   /** A runner's claim on an attempt of a headless job. */
   start: z.object({ job_id: nameSchema, attempt: z.int() }),
@@ -88,6 +92,8 @@ export const commandSchemas = {
     status: z.enum(['completed', 'error']),
     detail: detail.optional(),
   }),
+  /** Removes the worktree of a final job. With `force`, ignored files that are too large to save go too. */
+  clean: z.object({ job_id: nameSchema, force: z.boolean().default(false) }),
   hold: z.object({ pane: z.string().max(8192), target: targetSchema, held: z.boolean() }),
   approve: decision,
   deny: decision,
@@ -164,6 +170,7 @@ export interface CommandResults {
   retry: JobState;
   cancel: JobState;
   resolve: JobState;
+  clean: JobState;
   approve: JobState;
   deny: JobState;
   grant: TokenInfo;

@@ -11,7 +11,13 @@ export const DEFAULT_RESTARTS = 2;
 export const DEFAULT_LIMIT_WAIT_MS: number = 10 * 60_000;
 
 /** Why an agent goes again (J16). */
-export const ATTEMPT_CAUSES = ['retry', 'crash', 'usage_limit'] as const;
+export const ATTEMPT_CAUSES = [
+  'retry',
+  'crash',
+  'usage_limit',
+  'check_failed',
+  'conflict',
+] as const;
 export type AttemptCause = (typeof ATTEMPT_CAUSES)[number];
 
 const word = z

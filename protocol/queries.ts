@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ChorePlan } from './chores.ts';
 import type { TokenInfo } from './credentials.ts';
 import type { Refusal } from './errors.ts';
 import type { LaunchPlan } from './launches.ts';
@@ -23,6 +24,10 @@ export const querySchemas = {
   list: z.object({ group: z.string().optional(), status: statusSchema.optional(), after }),
   logs: z.object({ job_id: nameSchema, after }),
   output: z.object({ job_id: nameSchema, attempt: z.int().positive().optional(), after }),
+  /** What the job's check last printed. */
+  check_output: z.object({ job_id: nameSchema, attempt: z.int().positive().optional() }),
+  /** For the runner of a command: why it goes again, and the files that go with that. */
+  briefing: z.object({ job_id: nameSchema, input: z.int().optional() }),
   /** What the job was given to do. */
   task: z.object({ job_id: nameSchema }),
   /** The history of the whole mesh, after a `seq`. */
@@ -45,6 +50,7 @@ export const querySchemas = {
   }),
   /** The same before it starts an agent for a job, or a standing one. */
   launch: z.object({ job_id: nameSchema, number: z.int(), input: z.int().optional() }),
+  chore: z.object({ job_id: nameSchema, number: z.int() }),
   standing: z.object({ name: nameSchema, revision: z.int() }),
 };
 
@@ -106,6 +112,9 @@ export interface QueryResults {
   claim: Prompt;
   launch: LaunchPlan & { prompt: Prompt };
   standing: LaunchPlan;
+  chore: ChorePlan;
+  check_output: { job_id: string; attempt: number; text: string };
+  briefing: Prompt;
 }
 
 export const queryEnvelopeSchema = z.object({ request_id: nameSchema, body: z.unknown() });

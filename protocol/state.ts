@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { APPROVAL_STATUSES } from './approvals.ts';
 import type { Cause } from './causes.ts';
+import { CHORES, checkSchema, landedSchema, workSchema } from './chores.ts';
 import { ATTEMPT_CAUSES } from './launches.ts';
 import { reportSchema } from './report.ts';
 import { STATUSES } from './statuses.ts';
@@ -62,6 +63,15 @@ export const stateSchema = z.object({
   cause: z.enum(ATTEMPT_CAUSES).nullable().optional(),
   /** The agents that jobwire may start for it, the preferred one first. */
   start: z.array(z.string()).nullable().optional(),
+  /** Each is null unless it was asked for. `worktree` is there while that folder is. */
+  work: workSchema
+    .extend({ worktree: z.string().nullable(), kept: z.string().nullable() })
+    .nullable()
+    .optional(),
+  check: checkSchema.nullable().optional(),
+  landed: landedSchema.nullable().optional(),
+  /** What its bridge is doing with its code, or is about to. */
+  chore: z.enum(CHORES).nullable().optional(),
   revision: z.int(),
   detail: z.string().nullable(),
   data: z.unknown(),

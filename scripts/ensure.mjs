@@ -24,6 +24,8 @@ const PROGRAMS = [
   },
   { name: 'chromium', apt: 'chromium', brew: 'chromium' },
   { name: 'git', apt: 'git', brew: 'git' },
+  { name: 'git-lfs', apt: 'git-lfs', brew: 'git-lfs' },
+  { name: 'ssh-keygen', apt: 'openssh-client' },
 ];
 const FOR_BENCH = [
   ...PROGRAMS.filter(({ name }) => ['redis-server', 'tmux', 'mosquitto'].includes(name)),

@@ -10,6 +10,8 @@ export interface HistoryLine {
 }
 
 const MAX_LINES = 20;
+/** Causes whose sentence says all that happened. */
+const OWN_WORDS = ['launched', 'prepared', 'saved', 'check_passed', 'check_failed', 'landed'];
 
 const EVIDENCE: Partial<Record<string, string>> = {
   submitted: 'its submission',
@@ -23,6 +25,13 @@ const EVIDENCE: Partial<Record<string, string>> = {
   runner: 'word from its runner',
   typed: 'the typing of its prompt',
   retry: 'its retry',
+  saved: 'the saving of its work',
+  check: 'its check',
+  landed: 'its commit on the branch',
+  check_failed: 'its check',
+  conflict: 'a merge of its work',
+  no_changes: 'a comparison of its work with the branch',
+  denied: "a person's decision",
   restart: 'the end of its last attempt',
   cannot_run: 'the failure to start its agent',
   dialog: 'a dialog on its screen',
@@ -75,7 +84,9 @@ function textOf(entry: HistoryEntry, before: HistoryEntry, closedAt: string): st
       `Attempt ${entry.attempt} began.`,
       kind === 'verdict' ? note : `Decided: ${note}`,
     );
-  if (entry.cause?.kind === 'launched') return note ?? null;
+  if (OWN_WORDS.includes(entry.cause?.kind ?? '')) return note ?? null;
+  if (entry.outcome === 'applied' && entry.report?.event === 'completed' && isOpen(status))
+    return 'Its agent said that it was done.';
   if (kind === 'decision') return `Decided: ${note}`;
   const moved = status !== before.status || (status !== 'pending' && reason !== before.reason);
   if (!moved && kind === 'verdict') return note ?? sentences('Stalled.', evidence?.detail);

@@ -1,5 +1,6 @@
 import type { JobState } from '../protocol/state.ts';
 import { isOpen, isProvisional, isVerdict } from '../protocol/statuses.ts';
+import { counted } from './layout.ts';
 import { oneLine } from './safe-text.ts';
 
 export function statusText(
@@ -29,4 +30,25 @@ export function usageText(usage: JobState['usage']): string | null {
   if (!usage) return null;
   const cost = usage.cost_usd === null ? '' : `, $${usage.cost_usd.toFixed(4)}`;
   return `${usage.input_tokens} tokens in, ${usage.output_tokens} out${cost}`;
+}
+
+/** What has become of the job's code, a line for each thing that was asked for. */
+export function codeFacts({ work, check, landed }: JobState): Record<string, string | null> {
+  const short = (commit: string): string => commit.slice(0, 10);
+  const saved = work?.commit
+    ? `at ${short(work.commit)}, ${counted(work.file_count, 'file')}`
+    : 'nothing saved yet';
+  const where = check?.commit ? ` on ${short(check.commit)}` : '';
+  return {
+    work: work ? `${work.branch}, ${saved}` : null,
+    worktree: work?.worktree ?? null,
+    check: check
+      ? `${check.status ?? 'not run yet'}${where}${check.base_failed ? ', and on its base too' : ''}`
+      : null,
+    landed: landed
+      ? landed.commit
+        ? `on ${landed.branch} as ${short(landed.commit)}`
+        : `not on ${landed.branch}`
+      : null,
+  };
 }

@@ -50,6 +50,8 @@ function whileOpen(state: JobState, fleet: Fleet): NextStep[] {
     return [owner ? step('see the job ahead of it', 'explain', owner) : wait, cancel];
   }
   if (!needsPerson(state, fleet.nowMs)) return [wait];
+  if (reason === 'checkout_dirty' || reason === 'git_failed')
+    return [step('once that is put right', 'wait', id), cancel];
   if (!target) return [step('see how far it came', 'logs', id), cancel];
   const there = state.stalled ? 'see what it is doing' : 'look, then deal with it in the pane';
   if (state.start) return [step(there, 'attach', id), cancel];
@@ -101,7 +103,11 @@ function byStatus(state: JobState, fleet: Fleet): NextStep[] {
   const again = parent
     ? step('see its loop', 'explain', parent)
     : step('run it again', 'retry', id);
-  if (state.reason === 'cannot_run' && state.start)
+  const diff = state.work?.commit ? [step('see its work', 'diff', id)] : [];
+  if (state.reason === 'check_failed')
+    return [step('see why it failed', 'output', id, '--check'), ...diff, again];
+  if (state.reason === 'conflict' || state.reason === 'denied') return [...diff, again];
+  if (state.reason === 'cannot_run' && (state.start || state.work))
     return [step('see its last screen', 'logs', id, '--screens'), again];
   return status === 'error' ? [step('see what went wrong', 'logs', id), again] : [again];
 }

@@ -31,10 +31,13 @@ function named(job: JobState): string {
 
 function pending(state: JobState, fleet: Fleet): string {
   const { reason, detail, role, target } = state;
-  if (reason === 'no_bridge' && state.start) return 'No bridge is online to start its agent.';
+  if (reason === 'no_bridge' && (state.start || state.work))
+    return 'No bridge is online to start it.';
   switch (reason) {
     case null:
       return 'It has been handed over, and nobody has reported on it yet.';
+    case 'preparing':
+      return 'Its worktree is being made and set up.';
     case 'starting':
       return `Its agent, ${state.agent ?? state.start?.[0]}, is being started.`;
     case 'stopping':
@@ -73,6 +76,10 @@ function pending(state: JobState, fleet: Fleet): string {
 function running(state: JobState, fleet: Fleet): string {
   const leg = legOf(state, fleet);
   if (leg) return sentences('It is a review loop.', state.detail);
+  if (state.reason === 'checking')
+    return 'Its agent says that it is done. That counts once the work is saved and checked.';
+  if (state.reason === 'landing')
+    return `Its work is in the queue to land on ${state.landed?.branch}.`;
   return sentences(
     state.stalled
       ? 'It is alive but stalled: it has made no real progress within its stall limit. It stays open.'
@@ -84,6 +91,8 @@ function running(state: JobState, fleet: Fleet): string {
 
 function blocked(state: JobState, { nowMs }: Fleet): string {
   const { reason, reset_at, detail } = state;
+  if (reason === 'checkout_dirty' || reason === 'git_failed')
+    return sentences(detail, 'The job then goes on by itself.');
   if (reason === 'approval') {
     const asks = openRequestsOf(state).map(
       (ask) =>
@@ -114,6 +123,10 @@ const RESULTS: Partial<Record<string, string>> = {
     'Its agent ended its turn, which --complete-on turn-end takes for a result. The answer may be a question.',
   'error/no_result': 'Its command ended without giving a result.',
   'error/cannot_run': 'Its agent or command could not be started.',
+  'error/check_failed': 'Its agent said that it was done, but its check did not pass.',
+  'error/conflict': 'Its work could not be merged.',
+  'error/no_changes': 'Its agent said that it was done, but there was nothing to land.',
+  'error/denied': 'Its work changed protected files.',
   'error/max_tokens': 'It was stopped at its token budget.',
   'error/max_cost': 'It was stopped at its cost budget.',
 };
@@ -133,6 +146,8 @@ function result(state: JobState): string {
   const outcome = status === 'completed' ? 'that it had finished' : 'an error';
   return sentences(
     own ? sentences(own, words) : `It reported ${outcome}${words ? `: ${words}` : ''}.`,
+    status === 'completed' && state.check && 'Its check passed.',
+    state.landed?.commit && `Its work is on ${state.landed.branch}.`,
     late && `That came late, and replaced the guess ${revised_from}.`,
   );
 }
@@ -166,7 +181,15 @@ function guess(state: JobState, fleet: Fleet): string {
   // The name of the last evidence is for logs. An explanation tells it in words.
   const { cause, detail } = state.evidence;
   const why = cause?.kind === 'idle' ? wordsOf({ ...cause, last: undefined }) : detail;
-  return sentences(GUESSES.get(state.reason ?? ''), why);
+  const { work, check } = state;
+  const worth = check?.status
+    ? `, and ${check.status === 'passed' ? 'passes' : 'fails'} its check`
+    : '';
+  return sentences(
+    GUESSES.get(state.reason ?? ''),
+    why,
+    !!work?.file_count && `Its work so far is saved${worth}.`,
+  );
 }
 
 const WORDINGS: Record<Status, Wording> = {

@@ -8,9 +8,12 @@ import { hasCode, messageOf } from '../../protocol/errors.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Run } from '../../protocol/runs.ts';
 import type { JobState } from '../../protocol/state.ts';
+import { isOpen } from '../../protocol/statuses.ts';
+import { fetchPrompt } from '../prompt.ts';
 import { Attempt } from './attempt.ts';
 import { backOffMs, usualBackOffMs } from './back-off.ts';
 import { Beats } from './beats.ts';
+import { briefingFor } from './briefing.ts';
 import { type Conclusion, conclude, type Result } from './conclusion.ts';
 import type { RecordedInput } from './recorded-input.ts';
 
@@ -21,7 +24,6 @@ export interface RunnerParts {
   readonly session: Session;
   readonly run: Run;
   readonly limits: Limits;
-  readonly folder: string;
   /** Undefined leaves the command our stdin. */
   readonly input: Pick<RecordedInput, 'replay' | 'canReplay'> | undefined;
   /** Resolves when the command has input that was not stored with it. */
@@ -33,6 +35,8 @@ export interface RunnerParts {
 
 /** Whether the mesh has ended this attempt by a decision or its deadline. A report leaves it to finish. */
 function isCalledOff(state: JobState, attempt: number): boolean {
+  if (state.attempt > attempt && (state.cause === 'check_failed' || state.cause === 'conflict'))
+    return false;
   return (
     state.attempt > attempt || state.reason === 'deadline' || state.evidence.kind === 'decision'
   );
@@ -43,6 +47,7 @@ export class Runner {
   private readonly mesh: Mesh;
   /** Aborts when no further attempt is wanted. */
   private readonly halt = new AbortController();
+  private readonly interrupted = new AbortController();
   private attempt: Attempt | undefined;
   private signalled: NodeJS.Signals | undefined;
   private calledOff = false;
@@ -63,16 +68,48 @@ export class Runner {
     if (!stops) return;
     this.signalled = name;
     this.halt.abort();
+    this.interrupted.abort();
   }
 
-  /** Does nothing if another runner has the attempt (D1). */
   async run(): Promise<void> {
+    while ((await this.passGates()) && (await this.runOnce()) && (await this.isSentBack()));
+  }
+
+  /** V2: waits for the job's check and landing, and tells whether they have the command go again. */
+  private async isSentBack(): Promise<boolean> {
+    const { attempt, work, check } = this.state;
+    if (!work && !check) return false;
+    const isDecided = (state: JobState): boolean =>
+      state.attempt > attempt || !isOpen(state.status);
+    const state = await this.until(isDecided);
+    if (!state || state.attempt === attempt || state.cause === 'retry' || state.final) return false;
+    this.state = state;
+    this.parts.tell(
+      `${state.evidence.kind === 'restart' ? state.evidence.detail : ''} Attempt ${state.attempt} follows.`,
+    );
+    if (this.parts.input?.canReplay !== false) return true;
+    await this.cancel('Its input was too large to be given again.');
+    return false;
+  }
+
+  /** Undefined if a signal came first, which cancels the job. */
+  private async until(passes: (state: JobState) => boolean): Promise<JobState | undefined> {
+    const state = await unlessConflict(
+      this.parts.session.waiting.until(this.state.job_id, passes, {
+        signal: this.interrupted.signal,
+      }),
+    );
+    if (!state) await this.cancel();
+    return state;
+  }
+
+  /** False if another runner has the attempt (D1). */
+  private async runOnce(): Promise<boolean> {
     const { requests, waiting } = this.parts.session;
     const { job_id, attempt } = this.state;
-    if (!(await this.passGates())) return;
     if (!(await unlessConflict(requests.command('start', { job_id, attempt }, {})))) {
       this.parts.tell(`Job ${job_id} has been started before, so the command is not run again.`);
-      return;
+      return false;
     }
     const over = new AbortController();
     const calledOff = (state: JobState): boolean =>
@@ -90,24 +127,19 @@ export class Runner {
     } finally {
       over.abort();
     }
+    return !this.signalled;
   }
 
-  /** Waits for the jobs that it follows and for its paths. False if it ended meanwhile. */
+  /** Waits for the jobs that it follows, its paths and its worktree. False if it ended meanwhile. */
   private async passGates(): Promise<boolean> {
-    const { job_id } = this.state;
-    const isGated = ({ status, reason }: JobState): boolean =>
-      status === 'pending' && reason !== null;
+    const isGated = ({ status, reason, started_at }: JobState): boolean =>
+      isOpen(status) && started_at === null && reason !== null;
     if (!isGated(this.state)) return true;
-    const passing = this.parts.session.waiting.until(job_id, (state) => !isGated(state), {
-      signal: this.halt.signal,
-    });
-    const state = await unlessConflict(passing);
-    if (!state) await this.cancel();
-    return state?.status === 'pending';
+    this.state = (await this.until((state) => !isGated(state))) ?? this.state;
+    return this.state.status === 'pending' && !this.signalled;
   }
 
-  private async cancel(): Promise<void> {
-    const detail = `The runner got ${this.signalled}.`;
+  private async cancel(detail = `The runner got ${this.signalled}.`): Promise<void> {
     await unlessConflict(this.mesh.cancel(this.state.job_id, { detail }));
   }
 
@@ -142,16 +174,21 @@ export class Runner {
   }
 
   private async conclude(beats: Beats): Promise<Conclusion | undefined> {
-    const { session, run, limits, stdout, folder, input, watchdogArgv } = this.parts;
+    const { session, run, limits, stdout, watchdogArgv } = this.parts;
     const { job_id, attempt, usage } = this.state;
+    const folder = this.state.workdir ?? process.cwd();
+    const briefing = briefingFor(run.format, await this.briefing(), job_id, folder);
     const { address, topics } = session.connection;
     const env = {
       ...process.env,
       ...{ JOBWIRE_TOKEN: undefined, JOBWIRE_TOKEN_FILE: undefined },
-      ...{ JOBWIRE_JOB: job_id, JOBWIRE_ATTEMPT: String(attempt) },
+      ...{ JOBWIRE_JOB: job_id, JOBWIRE_ATTEMPT: String(attempt), JOBWIRE_WORKDIR: folder },
+      ...{ JOBWIRE_FEEDBACK: undefined, ...briefing.variables },
       ...{ JOBWIRE_URL: address.url, JOBWIRE_PREFIX: topics.prefix },
     };
-    const command = { cwd: folder, env, watchdogArgv, input: input?.replay() };
+    const own = this.parts.input?.replay();
+    const input = briefing.input ? followedBy(own, briefing.input) : own;
+    const command = { cwd: folder, env, watchdogArgv, input };
     const job = {
       jobId: job_id,
       attempt,
@@ -171,6 +208,17 @@ export class Runner {
     } finally {
       this.attempt = undefined;
     }
+  }
+
+  private async briefing(): Promise<string> {
+    const { job_id, attempt, after, cause } = this.state;
+    // A mesh that tells no cause is too old to be asked.
+    if (cause === undefined || (attempt === 1 && after.length === 0)) return '';
+    const { requests } = this.parts.session;
+    return fetchPrompt(
+      (input) => requests.query('briefing', { job_id, input }, { patient: true }),
+      this.state,
+    );
   }
 
   private async retry(why: string, pauseMs: number): Promise<boolean> {
@@ -196,6 +244,14 @@ export class Runner {
     if (emitted.via === 'spool')
       this.parts.tell(`The mesh is away, so the result waits in ${emitted.path}.`);
   }
+}
+
+async function* followedBy(
+  input: AsyncIterable<Buffer> | undefined,
+  text: string,
+): AsyncGenerator<Buffer> {
+  yield* input ?? [];
+  yield Buffer.from(text);
 }
 
 async function unlessConflict<Result>(request: Promise<Result>): Promise<Result | undefined> {

@@ -9,7 +9,7 @@ import { decode } from '../../protocol/messages.ts';
 import type { Duty, DutyNews, DutyParts } from '../duty.ts';
 import type { Pane } from '../panes/multiplexer.ts';
 import type { Started } from '../panes/panes.ts';
-import { fetchPrompt } from '../panes/prompt.ts';
+import { fetchPrompt } from '../prompt.ts';
 import { LaunchFolder } from './folder.ts';
 import { JobLaunch } from './job-launch.ts';
 import { Launch } from './launch.ts';
@@ -27,8 +27,8 @@ export interface LauncherOptions extends StarterOptions {
   /** Where this bridge keeps its launches. */
   readonly folder: string;
   readonly maxAgents: number;
-  /** S7. Without it the launches of an earlier start are still followed and stopped. */
-  readonly mayStart: boolean;
+  /** Why it may start no agent, if it may not (S7). Those of an earlier start are still followed and stopped. */
+  readonly forbidden: string | undefined;
 }
 
 /** S1 to S6 on a bridge: starts the agents that are ordered, at the machine's pace, and follows them. */
@@ -144,10 +144,7 @@ export class Launcher implements Duty {
     if (launch.isResting) return;
     const { address, topics } = this.parts.connection;
     launch.begin(async () => {
-      if (!this.options.mayStart)
-        throw new Error(
-          `The bridge ${this.parts.name} may not start agents. Start it with --allow-start.`,
-        );
+      if (this.options.forbidden) throw new Error(this.options.forbidden);
       const own = await request();
       const variables = {
         ...own.variables,
@@ -173,8 +170,13 @@ export class Launcher implements Duty {
     return {
       plan,
       prompt,
+      jobId: job_id,
       name,
-      variables: { JOBWIRE_JOB: job_id, JOBWIRE_ATTEMPT: String(attempt) },
+      variables: {
+        JOBWIRE_JOB: job_id,
+        JOBWIRE_ATTEMPT: String(attempt),
+        JOBWIRE_WORKDIR: plan.workdir,
+      },
     };
   }
 

@@ -6,11 +6,12 @@ import { inheritedVariables } from '../../client/processes/environment.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import type { LaunchPlan } from '../../protocol/launches.ts';
 import { runSchema } from '../../protocol/runs.ts';
+import { briefingFor } from '../headless/briefing.ts';
 import { GENERIC } from '../panes/generic.ts';
 import type { Multiplexer } from '../panes/multiplexer.ts';
 import { readerOf } from '../panes/pane-watch.ts';
 import type { Readers } from '../panes/reading.ts';
-import { type AgentCommand, commandOf, kindOf } from './command.ts';
+import { commandOf, kindOf } from './command.ts';
 import type { LaunchFolder } from './folder.ts';
 import type { RunnerPlan } from './runner.ts';
 
@@ -36,6 +37,7 @@ export interface StartRequest {
   readonly variables: Readonly<Record<string, string>>;
   /** For a headless launch. */
   readonly prompt?: string;
+  readonly jobId?: string;
 }
 
 function cannotRun(message: string): JobwireError {
@@ -80,23 +82,6 @@ async function startHeadless(
   }
 }
 
-function runnerPlanOf(
-  { plan, prompt }: StartRequest,
-  headless: NonNullable<LaunchPlan['headless']>,
-  { argv, format, resumes }: AgentCommand,
-  options: StarterOptions,
-): RunnerPlan {
-  const run = headless.run ?? runSchema.parse({ argv, format, input: prompt });
-  // A command from "jobwire run" always gets the same input, so it begins afresh.
-  return {
-    ...headless,
-    run,
-    resumes: resumes && !headless.run,
-    conversation: plan.conversation,
-    watchdogArgv: options.watchdogArgv,
-  };
-}
-
 /** Starts the script of a launch. It may be called again, since only one script ever starts the agent. */
 export async function start(
   folder: LaunchFolder,
@@ -133,12 +118,31 @@ export async function start(
     );
     return startInPane(folder, argv, request, kind, options);
   }
-  folder.write('plan.json', JSON.stringify(runnerPlanOf(request, headless, command, options)));
+  const { prompt = '', jobId = '' } = request;
+  const given = headless.run;
+  const briefing = briefingFor(command.format, given ? prompt : '', jobId, workdir);
+  const run = runSchema.parse(
+    given
+      ? { ...given, input: (given.input ?? '') + briefing.input }
+      : { ...command, input: prompt },
+  );
+  // A command from "jobwire run" is run as it stands, so it begins afresh.
+  const plan: RunnerPlan = {
+    ...headless,
+    run,
+    resumes: command.resumes && !given,
+    conversation,
+    watchdogArgv: options.watchdogArgv,
+  };
+  folder.write('plan.json', JSON.stringify(plan));
+  const runner = {
+    argv: options.runnerArgv,
+    env: { ...env, ...briefing.variables },
+    workdir,
+    inPane: false,
+  };
   return startHeadless(
     folder,
-    folder.writeScript(
-      { argv: options.runnerArgv, env, workdir, inPane: false },
-      { program, kind: null },
-    ),
+    folder.writeScript(runner, { program: run.argv[0] ?? '', kind: null }),
   );
 }

@@ -5,10 +5,10 @@ import type { ObservationOf, Order, Typing } from '../../protocol/bridge.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { CONTINUE, type NoteParts, reminder, withNote } from '../note.ts';
+import { fetchPrompt } from '../prompt.ts';
 import type { Marker, Markers } from './markers.ts';
 import type { PaneWatch } from './pane-watch.ts';
 import type { Found } from './panes.ts';
-import { fetchPrompt } from './prompt.ts';
 import { baselineOf, mustSeePaste, Submission } from './submission.ts';
 
 /** D4: agents take an Enter that comes sooner for part of the paste. */

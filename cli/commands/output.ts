@@ -11,6 +11,7 @@ interface Flags extends ClientFlags {
   readonly follow?: boolean;
   readonly attempt?: number;
   readonly prompt?: boolean;
+  readonly check?: boolean;
 }
 
 /** Byte for byte into a pipe. A terminal gets no control characters, and a last newline. */
@@ -68,14 +69,22 @@ async function showPrompt(mesh: Mesh, id: string, json: boolean | undefined): Pr
   else write(task.prompt ?? '', true);
 }
 
+async function showCheck(mesh: Mesh, id: string, flags: Flags): Promise<void> {
+  const output = await mesh.checkOutput(id, flags);
+  if (flags.json) printJson(output);
+  else write(output.text, true);
+}
+
 export function addOutput(program: Command): void {
   const following = new Option('--follow', 'print it as it comes, and exit with the outcome');
   clientCommand(program, 'output <id>', "print a job's answer, or what it has written so far")
-    .addOption(following.conflicts(['attempt', 'prompt']))
+    .addOption(following.conflicts(['attempt', 'prompt', 'check']))
     .option('--attempt <number>', 'of an earlier attempt', wholeNumber)
     .option('--prompt', 'print what the job was asked')
+    .addOption(new Option('--check', 'print what its check printed').conflicts('prompt'))
     .action((id: string, flags: Flags) =>
       withMesh(flags, (mesh) => {
+        if (flags.check) return showCheck(mesh, id, flags);
         if (flags.prompt) return showPrompt(mesh, id, flags.json);
         return flags.follow ? follow(mesh, id, flags.json) : show(mesh, id, flags);
       }),

@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { Mesh } from '../../client/mesh.ts';
 import { openSession } from '../../client/session.ts';
-import { badUsage } from '../../protocol/errors.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
 import { printState } from '../terminal/printing.ts';
 
@@ -13,10 +12,6 @@ async function run(
   const mesh = new Mesh(session);
   try {
     const task = await mesh.task(id);
-    if (task.run && flags.message !== undefined)
-      throw badUsage(
-        `Job ${id} is a command, which always gets the same input. Leave out --message.`,
-      );
     if (task.run && !(await mesh.status(id)).start)
       await (await import('./run/runner.ts')).runAgain(session, id, task, flags);
     else printState(await mesh.retry(id, flags), flags.json);

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { FORMATS } from '../../agents-bridge/headless/decoders/index.ts';
 import { choice, clientCommand, wholeNumber } from '../flags/common.ts';
 import { addLimitFlags, duration } from '../flags/durations.ts';
-import { addBridgeChoiceFlags, addJobFlags } from '../flags/jobs.ts';
+import { addBridgeChoiceFlags, addCodeFlags, addJobFlags } from '../flags/jobs.ts';
 import { EXIT_HELP } from './wait/await-jobs.ts';
 
 function dollars(text: string): number {
@@ -28,7 +28,7 @@ export function addRun(program: Command): void {
       '--detach',
       "have the bridge run it, with the bridge's environment, and print the job id",
     );
-  addBridgeChoiceFlags(command).optionsGroup('Options:');
+  addCodeFlags(addBridgeChoiceFlags(command));
   addLimitFlags(addJobFlags(command), "Limits (the mesh's defaults apply, and a stall fails):")
     .addHelpText('after', `\nWith --json the command's output goes to stderr.\n${EXIT_HELP}`)
     .action(async (argv: string[], flags) =>

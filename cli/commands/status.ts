@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { statusText, usageText } from '../../views/job-text.ts';
+import { codeFacts, statusText, usageText } from '../../views/job-text.ts';
 import { oneLine } from '../../views/safe-text.ts';
 import { type ClientFlags, clientCommand } from '../flags/common.ts';
 import { printJson, printTable } from '../terminal/printing.ts';
@@ -17,6 +17,7 @@ async function run(id: string, flags: ClientFlags): Promise<void> {
     evidence: `${kind} at ${at}${detail ? `: ${detail}` : ''}`,
     target: state.target,
     agent: state.agent,
+    ...codeFacts(state),
     group: state.group,
     attempt: state.attempt > 1 ? String(state.attempt) : null,
     usage: usageText(state.usage),

@@ -5,7 +5,7 @@ import { MAX_PROMPT_BYTES } from '../../protocol/basics.ts';
 import { badUsage } from '../../protocol/errors.ts';
 import { type ClientFlags, choice, clientCommand, wholeNumber } from '../flags/common.ts';
 import { addLimitFlags } from '../flags/durations.ts';
-import { addBridgeChoiceFlags, addJobFlags, addStartFlags } from '../flags/jobs.ts';
+import { addBridgeChoiceFlags, addCodeFlags, addJobFlags, addStartFlags } from '../flags/jobs.ts';
 import { print, printJson } from '../terminal/printing.ts';
 import { addWaitFlags, awaitJobs, type WaitFlags } from './wait/await-jobs.ts';
 
@@ -66,7 +66,7 @@ export function addSubmit(program: Command): void {
     .option('--reviewer-session <target>', "the pane of a loop's reviewer")
     .option('--max-rounds <number>', 'how many reviews a loop may take (default: 3)', wholeNumber)
     .optionsGroup('Starting an agent:');
-  addBridgeChoiceFlags(addStartFlags(command)).optionsGroup('Options:');
+  addCodeFlags(addBridgeChoiceFlags(addStartFlags(command)));
   addLimitFlags(addWaitFlags(addJobFlags(command)), "Limits (the mesh's defaults apply):").action(
     run,
   );

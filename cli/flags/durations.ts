@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import parseDuration from 'parse-duration';
 import { formatDuration } from '../../protocol/durations.ts';
-import { DEFAULT_LIMITS, type Limits, optionNameOf } from '../../protocol/limits.ts';
+import { DEFAULT_LIMITS, type Limits } from '../../protocol/limits.ts';
 import { choice } from './common.ts';
 
 /** In milliseconds. The library would also take "5 bananas", so the form is checked first. */
@@ -20,6 +20,14 @@ export function durationFlag(name: string, help: string, preset: string): Option
     .default(duration(preset), preset);
 }
 
+/** Its value is named as the library names it: `--limit-wait` gives `limitWaitMs`. */
+export function millisecondsFlag(name: string, help: string): Option {
+  const option = new Option(`${name} <duration>`, help).argParser(duration);
+  const attribute = `${option.attributeName()}Ms`;
+  option.attributeName = (): string => attribute;
+  return option;
+}
+
 const DURATIONS: readonly (readonly [Exclude<keyof Limits, 'on_stall'>, string])[] = [
   ['timeout_ms', 'the deadline, which no sign of life extends'],
   ['idle_timeout_ms', 'how long a job may show no sign of life'],
@@ -33,10 +41,8 @@ const DURATIONS: readonly (readonly [Exclude<keyof Limits, 'on_stall'>, string])
 export function addLimitFlags(command: Command, heading: string): Command {
   command.optionsGroup(heading);
   for (const [limit, help] of DURATIONS) {
-    const flag = `--${limit.slice(0, -'_ms'.length).replaceAll('_', '-')} <duration>`;
-    const option = new Option(flag, `${help} (${formatDuration(DEFAULT_LIMITS[limit])})`);
-    option.attributeName = (): string => optionNameOf(limit);
-    command.addOption(option.argParser(duration));
+    const flag = `--${limit.slice(0, -'_ms'.length).replaceAll('_', '-')}`;
+    command.addOption(millisecondsFlag(flag, `${help} (${formatDuration(DEFAULT_LIMITS[limit])})`));
   }
   const onStall = choice('--on-stall <action>', 'whether a stall ends the job', ['alert', 'fail']);
   return command.addOption(onStall).optionsGroup('Options:');

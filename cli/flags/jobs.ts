@@ -1,6 +1,6 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { repeated, wholeNumber } from './common.ts';
-import { duration } from './durations.ts';
+import { type Command, InvalidArgumentError } from 'commander';
+import { aboveZero, repeated, wholeNumber } from './common.ts';
+import { millisecondsFlag } from './durations.ts';
 
 // The flags that `submit` and `run` share.
 
@@ -40,17 +40,50 @@ export function addStartFlags(command: Command): Command {
 }
 
 export function addBridgeChoiceFlags(command: Command): Command {
-  const limitWait = new Option(
-    '--limit-wait <duration>',
-    'how long a usage limit may last before a fallback takes over (10m)',
-  );
-  limitWait.attributeName = (): string => 'limitWaitMs';
   return command
     .option(
       '--restarts <number>',
       'how often an agent that is gone is replaced (default: 2 if jobwire started it, else 0)',
       wholeNumber,
     )
-    .addOption(limitWait.argParser(duration))
+    .addOption(
+      millisecondsFlag(
+        '--limit-wait',
+        'how long a usage limit may last before a fallback takes over (10m)',
+      ),
+    )
     .option('--bridge <name>', 'the bridge that starts it (default: the one on this host)');
+}
+
+export function addCodeFlags(command: Command): Command {
+  return command
+    .optionsGroup('Checking and landing:')
+    .option(
+      '--check <command>',
+      'the job is completed only if this passes; a failure goes back to the agent',
+    )
+    .option('--land <branch>', 'and only once its work is on this branch; implies --worktree')
+    .option('--worktree', 'work on the branch jobwire/ID, outside your checkout')
+    .option(
+      '--base <commit>',
+      'what the worktree starts from (default: the --land branch, else HEAD)',
+    )
+    .option('--setup <command>', 'run this in each new worktree first, such as "npm ci"')
+    .option(
+      '--protect <glob>',
+      'a change to such a file waits for your approval (repeatable)',
+      repeated,
+    )
+    .option(
+      '--fixes <number>',
+      'how often a failure or conflict goes back to the agent (default: 2)',
+      wholeNumber,
+    )
+    .addOption(millisecondsFlag('--check-timeout', 'a check that takes longer has failed (30m)'))
+    .option(
+      '--checks <number>',
+      "how many of the repository's checks may run at a time (default: 1)",
+      aboveZero,
+    )
+    .optionsGroup('Options:');
 }

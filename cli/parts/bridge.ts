@@ -16,7 +16,9 @@ import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
 import { givenLogin } from '../../client/logins.ts';
 import { addressOf, homeOf, isLocal, type MeshOptions, topicsOf } from '../../client/settings.ts';
 import type { Inspection } from '../../protocol/bridge.ts';
+import { wordsOf } from '../../protocol/causes.ts';
 import { errorOf } from '../../protocol/errors.ts';
+import { Chores } from '../../worktrees/chores.ts';
 import type { BridgeFlags, MultiplexerFlags } from '../flags/parts.ts';
 import { SELF, WATCHDOG } from '../self.ts';
 import { print } from '../terminal/printing.ts';
@@ -40,24 +42,34 @@ function isOwnMesh(mesh: MeshOptions): boolean {
   return isLocal(address) && !givenLogin(mesh, address);
 }
 
-function launcherOptions(
+function dutiesOf(
   flags: BridgeFlags,
   parts: Pick<LauncherOptions, 'multiplexers' | 'readers'>,
-  mayStart: boolean,
-): LauncherOptions {
+  starts: boolean,
+  lent: DutyParts,
+): Duty[] {
   const own = `${flags.name}/${topicsOf(flags).prefix}`.replaceAll('/', '+');
-  return {
+  const forbidden = starts ? undefined : wordsOf({ kind: 'may_not_start', bridge: flags.name });
+  const shared = { forbidden, watchdogArgv: WATCHDOG };
+  const launcher = {
     readers: parts.readers,
     multiplexers: parts.multiplexers
       .filter(({ scheme }) => scheme === (flags.startIn ?? scheme))
       .reverse(),
     folder: join(homeOf({}), 'launches', own),
     maxAgents: flags.maxAgents,
-    mayStart,
     self: SELF,
     runnerArgv: [...SELF, 'runner'],
-    watchdogArgv: WATCHDOG,
   };
+  return [
+    new Launcher({ ...shared, ...launcher }, lent),
+    new Chores({
+      ...shared,
+      folder: join(homeOf({}), 'worktrees', own),
+      requests: lent.requests,
+      wake: lent.wake,
+    }),
+  ];
 }
 
 export function runBridge(
@@ -71,9 +83,7 @@ export function runBridge(
     const parts = { multiplexers: multiplexersOf(flags, log), readers: profilesOf(log) };
     const mesh = { url: broker, prefix };
     const starts = flags.allowStart || isOwnMesh(mesh);
-    const duties = (lent: DutyParts): Duty[] => [
-      new Launcher(launcherOptions(flags, parts, starts), lent),
-    ];
+    const duties = (lent: DutyParts): Duty[] => dutiesOf(flags, parts, starts, lent);
     life.supervise(await Bridge.start({ name, mesh, ...parts, argv: SELF, starts, duties, log }));
     print(`jobwire bridge ${name} ready`);
   });

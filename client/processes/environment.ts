@@ -1,8 +1,8 @@
 const SECRET =
   /^(JOBWIRE_.*(TOKEN|PASSWORD|USERNAME|KEY|CERT|REDIS|BROKER|NOTIFY).*|MQTT_(USERNAME|PASSWORD))$/;
-/** These tell of the job, the run or the agent under which the bridge itself was started. */
+/** These tell of the job, the run, the agent or the git hook under which this process was started. */
 const OF_THE_PARENT =
-  /^(JOBWIRE_(JOB|ATTEMPT|AGENT|LAUNCH|RUN_.*)|CLAUDECODE|CLAUDE_CODE_ENTRYPOINT)$/;
+  /^(JOBWIRE_(JOB|ATTEMPT|WORKDIR|FEEDBACK|AGENT|LAUNCH|RUN_.*)|CLAUDECODE|CLAUDE_CODE_ENTRYPOINT|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE))$/;
 
 /** S1: the variables that a bridge passes on to what it starts. */
 export function inheritedVariables(env: NodeJS.ProcessEnv = process.env): Record<string, string> {

@@ -3,6 +3,7 @@ import type { Command, CommandBody, CommandName } from '../../protocol/commands.
 import { unknownJob } from '../../protocol/errors.ts';
 import type { Answer } from '../../protocol/queries.ts';
 import { decideRequest } from '../rules/approvals.ts';
+import { clean } from '../rules/chores.ts';
 import type { Decision } from '../rules/decide.ts';
 import { cancel, resolve, setHeld } from '../rules/decisions.ts';
 import { evolve } from '../rules/events.ts';
@@ -60,6 +61,7 @@ const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   ),
   cancel: onJob(cancel),
   resolve: onJob(resolve),
+  clean: onJob(clean),
   approve: onJob((job, body, now) => decideRequest(job, body, 'allowed', now)),
   deny: onJob((job, body, now) => decideRequest(job, body, 'denied', now)),
   hold,

@@ -1,7 +1,7 @@
 import { JOB, type Store, type StoredRecord } from '../../store/store.ts';
 import { dueAtMs } from '../rules/clocks.ts';
 import { isAdopted } from '../rules/create.ts';
-import { hasPrompt, type Job } from '../rules/job.ts';
+import { hasPrompt, isAtRest, type Job } from '../rules/job.ts';
 import { queueOf } from '../rules/queue.ts';
 import { statusOf } from '../rules/state.ts';
 import type { Undo } from './undo.ts';
@@ -20,7 +20,7 @@ export function hasMoved({ before, after }: JobChange): boolean {
 }
 
 export function finalAtMs(job: Job): number | undefined {
-  return job.phase === 'final' ? Date.parse(job.updatedAt) : undefined;
+  return isAtRest(job) ? Date.parse(job.updatedAt) : undefined;
 }
 
 function include(ids: Set<string>, id: string, belongs: boolean): void {
@@ -125,7 +125,7 @@ export class JobTable {
   }
 
   put(job: Job): void {
-    if (this.borrowed.has(job.id) && job.phase === 'final') this.archive(job);
+    if (this.borrowed.has(job.id) && isAtRest(job)) this.archive(job);
     else this.write(job.id, job, undefined);
   }
 
@@ -173,8 +173,9 @@ export class JobTable {
     if (atMs === Infinity) this.dueAtMs.delete(id);
     else this.dueAtMs.set(id, atMs);
     this.nextDueAtMs = Math.min(this.nextDueAtMs, atMs);
-    for (const phase of ['reserving', 'pool', 'capacity', 'final'] as const)
+    for (const phase of ['reserving', 'pool', 'capacity'] as const)
       include(this.inPhase[phase], id, job?.phase === phase);
+    include(this.inPhase.final, id, !!job && isAtRest(job));
     include(this.limited, id, !!job?.attempt.usageLimit && hasPrompt(job));
     include(this.adopted, id, !!job && isAdopted(job) && job.phase !== 'final');
   }

@@ -1,6 +1,6 @@
 import { unknownJob } from '../../protocol/errors.ts';
 import { type Retrying, retry } from '../rules/attempts.ts';
-import { chooseBridge, chooseStarter } from '../rules/bridges.ts';
+import { type Bridge, chooseBridge, chooseStarter } from '../rules/bridges.ts';
 import { type Submission, submit } from '../rules/create.ts';
 import { conflict, type Decision, decide } from '../rules/decide.ts';
 import { type Job, type Now, targetOf } from '../rules/job.ts';
@@ -21,6 +21,35 @@ function submitAgain(known: Job, { body }: Wanted, now: Now): Decision {
   return { refusal: { code: 'KEY_CONFLICT', message } };
 }
 
+function contradictionIn(
+  { start, run, target, role, loop, worktree, check, land, protect, workdir }: Wanted['body'],
+  origin: Wanted['origin'],
+): string | undefined {
+  if (start && (target ?? role)) return 'A job that starts its agent takes no target or role.';
+  if ((start || worktree || (check && !target && !role)) && !(workdir ?? origin.folder))
+    return 'This job needs a workdir.';
+  if (worktree && (loop || !(start || run)))
+    return 'Only a job that jobwire starts or runs can have a worktree, and no loop.';
+  return (land || protect) && !worktree
+    ? 'Landing and protected files need a worktree.'
+    : undefined;
+}
+
+/** S7: a job that has a command run needs a bridge that may do so. */
+function chooseFor(
+  bridges: readonly Bridge[],
+  options: Omit<Job['options'], 'limits'>,
+  host: string | null,
+): ReturnType<typeof chooseBridge> {
+  const { start, worktree, check, target = null, role } = options;
+  if (start || worktree || (check && !target && !role))
+    return chooseStarter(bridges, start?.bridge, host);
+  const chosen = chooseBridge(bridges, target, host);
+  return check && target && 'name' in chosen && chosen.name
+    ? chooseStarter(bridges, chosen.name, host)
+    : chosen;
+}
+
 /** Makes a job, with the bridge that it needs. */
 export function createJob(context: Context, wanted: Wanted): Decision {
   const { body, origin } = wanted;
@@ -31,11 +60,9 @@ export function createJob(context: Context, wanted: Wanted): Decision {
   const missing = body.after.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
   const bridges = context.bridges.all();
-  if (body.start && (body.target ?? body.role ?? !(body.workdir ?? origin.folder)))
-    return conflict('A job that starts its agent needs a workdir, and takes no target or role.');
-  const chosen = body.start
-    ? chooseStarter(bridges, body.start.bridge, origin.host)
-    : chooseBridge(bridges, body.target ?? null, origin.host);
+  const problem = contradictionIn(body, origin);
+  if (problem) return conflict(problem);
+  const chosen = chooseFor(bridges, body, origin.host);
   const forReviewer = chooseBridge(bridges, body.loop?.reviewer_target ?? null, origin.host);
   if ('refusal' in chosen) return chosen;
   if ('refusal' in forReviewer) return forReviewer;
@@ -48,12 +75,9 @@ export function createJob(context: Context, wanted: Wanted): Decision {
 
 /** The bridge of a job that has had none so far, if there is one for it now. */
 export function firstBridgeFor(context: Context, job: Job): string | null {
-  const target = targetOf(job);
-  if (job.work.kind === 'loop' || job.options.role || (target ?? job.workdir) === null) return null;
-  const { start } = job.options;
-  const chosen = start
-    ? chooseStarter(context.bridges.all(), start.bridge, job.origin.host)
-    : chooseBridge(context.bridges.all(), target, job.origin.host);
+  const hasPlace = (targetOf(job) ?? job.workdir) !== null || job.options.worktree;
+  if (job.work.kind === 'loop' || job.options.role || !hasPlace) return null;
+  const chosen = chooseFor(context.bridges.all(), job.options, job.origin.host);
   return 'name' in chosen ? chosen.name : null;
 }
 

@@ -69,7 +69,11 @@ async function purgeJobs(context: Context, store: Store, beforeMs: number): Prom
   const loops = jobs.getAll(ids).flatMap(({ origin }) => origin.parent ?? []);
   await jobs.borrow(store, loops);
   const stays = (job: Job): boolean =>
-    needed.has(job.id) || jobs.isChanged(job.id) || (finalAtMs(job) ?? Infinity) > beforeMs;
+    // W3: without its record nobody could clean the worktree away.
+    needed.has(job.id) ||
+    !!job.code?.worktree ||
+    jobs.isChanged(job.id) ||
+    (finalAtMs(job) ?? Infinity) > beforeMs;
   const old = jobs.getAll(ids).filter((job) => {
     // A loop has no answer of its own, but that of a leg.
     const loop = jobs.get(job.origin.parent ?? '');

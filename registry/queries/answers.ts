@@ -7,15 +7,15 @@ import { JOB, type Store } from '../../store/store.ts';
 import { ISSUED } from '../engine/credentials.ts';
 import { type Counters, KINDS } from '../engine/records.ts';
 import { publicPart } from '../engine/reservations.ts';
-import { RUN_BLOB } from '../rules/blobs.ts';
+import { checkBlob, RUN_BLOB } from '../rules/blobs.ts';
 import { type Bridge, chooseBridge } from '../rules/bridges.ts';
 import type { Job } from '../rules/job.ts';
 import type { StoredReservation } from '../rules/reservations.ts';
 import { sendableStateOf } from '../rules/state.ts';
 import { listAgents, oldestFirst } from './agents.ts';
-import { answerClaim, answerLaunch, answerStanding } from './claims.ts';
+import { answerChore, answerClaim, answerLaunch, answerStanding } from './claims.ts';
 import { outputOf } from './output.ts';
-import { promptOf } from './prompts.ts';
+import { promptFor, promptOf } from './prompts.ts';
 
 const PAGE_ITEMS = 200;
 const PAGE_BYTES = 512 * 1024;
@@ -127,4 +127,24 @@ export const QUERIES: {
     answerLaunch(store, await jobOf(store, body.job_id), body, client),
 
   standing: answerStanding,
+
+  chore: async (store, body, client) =>
+    answerChore(store, await jobOf(store, body.job_id), body, client),
+
+  briefing: async (store, { job_id, input }) =>
+    promptFor(store, await jobOf(store, job_id), input, 'briefing'),
+
+  check_output: async (store, { job_id, attempt: asked }) => {
+    const { code, options } = await jobOf(store, job_id);
+    const attempt = asked ?? code?.checkedAttempt ?? 0;
+    const text = await store.blob(job_id, checkBlob(attempt));
+    if (text !== undefined) return { job_id, attempt, text };
+    const problem = options.check
+      ? `No check has run for ${asked ? `attempt ${asked} of ` : ''}job ${job_id}.`
+      : `Job ${job_id} has no --check.`;
+    throw new JobwireError(
+      'CONFLICT',
+      `${problem} "jobwire explain ${job_id}" says how it stands.`,
+    );
+  },
 };

@@ -3,13 +3,14 @@ import type { QueryBody, QueryResults } from '../../protocol/queries.ts';
 import type { Run } from '../../protocol/runs.ts';
 import { BRIDGE_CLIENT_PREFIX } from '../../protocol/topics.ts';
 import { sumUsage } from '../../protocol/usage.ts';
-import type { Store } from '../../store/store.ts';
+import { JOB, type Store } from '../../store/store.ts';
 import { KINDS } from '../engine/records.ts';
 import { RUN_BLOB } from '../rules/blobs.ts';
+import { choreOf } from '../rules/chores.ts';
 import { claimStands } from '../rules/delivery.ts';
-import { type Job, paneOf, startOf } from '../rules/job.ts';
+import { type Job, paneOf, sourceOf, startOf } from '../rules/job.ts';
 import type { Member } from '../rules/presence.ts';
-import { promptFor } from './prompts.ts';
+import { promptFor, promptOf } from './prompts.ts';
 
 // A bridge's last question before it acts. It gets what it needs only while its order stands.
 
@@ -49,9 +50,9 @@ export async function answerLaunch(
   if (!isOwn || !live.wanted || !agent || workdir === null) throw withdrawn('launch');
   const plan = { agent, workdir, conversation, headless: null, prompt: NO_PROMPT };
   if (job.work.kind !== 'headless') return plan;
-  const prompt = await promptFor(store, job, input);
-  if (input !== undefined) return { ...plan, prompt };
   const stored: Run | null = JSON.parse((await store.blob(job.id, RUN_BLOB)) ?? 'null');
+  const prompt = await promptFor(store, job, input, stored ? 'briefing' : 'whole');
+  if (input !== undefined) return { ...plan, prompt };
   const run = stored && { ...stored, retries: stored.retries - repeats.retries };
   const retried = job.attempt.again?.cause === 'retry' ? repeats.retries : 0;
   return {
@@ -72,4 +73,43 @@ export async function answerStanding(
   if (standing?.revision !== revision || client !== BRIDGE_CLIENT_PREFIX + bridge)
     throw withdrawn('launch');
   return { agent: standing.agent, workdir: standing.workdir, conversation: null, headless: null };
+}
+
+export async function answerChore(
+  store: Store,
+  job: Job,
+  { number }: QueryBody<'chore'>,
+  client: string,
+): Promise<QueryResults['chore']> {
+  const { code, options } = job;
+  const folder = options.worktree ? sourceOf(job) : job.workdir;
+  const isOwn = code?.choreNumber === number && client === BRIDGE_CLIENT_PREFIX + job.bridge?.name;
+  if (!isOwn || !choreOf(job) || folder === null) throw withdrawn('chore');
+  const { worktree, check, protect, land } = options;
+  const { work, isBehind, granted, force } = code;
+  const subject =
+    options.title ??
+    (await promptOf(store, job))?.trim().split('\n', 1)[0]?.slice(0, 200) ??
+    job.id;
+  const after = (await store.get<Job>(JOB, job.phase === 'preparing' ? options.after : [])).flatMap(
+    (before) =>
+      before?.code?.work?.commit
+        ? { jobId: before.id, commit: before.code.work.commit, landed: before.code.landed }
+        : [],
+  );
+  // On a guess, nobody knows that the command of a "jobwire run" has ended.
+  const isQuiet = !job.launches.live && (startOf(job) !== undefined || job.phase !== 'provisional');
+  const known = { work, isBehind, granted, force, hasLanded: code.landed !== null };
+  return {
+    worktree,
+    check,
+    protect,
+    land,
+    folder,
+    head: job.origin.head ?? null,
+    subject,
+    after,
+    isQuiet,
+    ...known,
+  };
 }

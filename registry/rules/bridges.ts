@@ -1,4 +1,5 @@
 import { type BridgeStatus, HEARTBEAT_MS } from '../../protocol/bridge.ts';
+import { wordsOf } from '../../protocol/causes.ts';
 import type { Refusal } from '../../protocol/errors.ts';
 import { splitTarget } from '../../protocol/targets.ts';
 
@@ -51,7 +52,7 @@ export function chooseStarter(
   const [chosen = meant[0]] = meant.filter(({ status }) => status.starts);
   if (chosen?.status.starts) return { name: chosen.name };
   if (chosen) {
-    const message = `The bridge ${chosen.name} may not start agents or run commands. Start it with --allow-start.`;
+    const message = wordsOf({ kind: 'may_not_start', bridge: chosen.name });
     return { refusal: { code: 'FORBIDDEN', message } };
   }
   const isExpected = bridges.some(({ name, status }) =>

@@ -18,7 +18,7 @@ function hasOwnRunner(job: Job): boolean {
 /** Waiting for a place, or for a limit to end, takes as long as it takes. */
 function countsUnreadiness(job: Job): boolean {
   if (job.phase === 'pool') return !!paneOf(job)?.poolEmpty;
-  if (job.phase === 'capacity') return !job.bridge?.online;
+  if (job.phase === 'capacity' || job.phase === 'preparing') return !job.bridge?.online;
   if (job.phase === 'starting')
     return !job.bridge?.online || job.launches.live?.stage === 'ordered';
   return !isPaused(job) && !paneOf(job)?.claim;

@@ -1,6 +1,8 @@
 import { cancelRequests } from './approvals.ts';
+import { planChores } from './chores.ts';
 import { dueClocks, needsProbe } from './clocks.ts';
 import type { Events } from './decide.ts';
+import { followApproval } from './finishing.ts';
 import { passGates } from './gates.ts';
 import { blockerOf, hasPrompt, type Job, paneOf } from './job.ts';
 import { dismissAgent } from './launches.ts';
@@ -12,7 +14,12 @@ function followBlocker(before: Job, job: Job): Events {
   const [was, by] = [blockerOf(before), blockerOf(job)];
   if (!by) return was && isOpen(job) && { type: 'clock_reset', clock: 'idle' };
   if (by === was || by === 'approval') return null;
-  const why = { kind: 'blocked', by, until: stateOf(job).reset_at } as const;
+  const why = {
+    kind: 'blocked',
+    by,
+    until: stateOf(job).reset_at,
+    seen: job.code?.obstacle?.why,
+  } as const;
   return { type: 'alerted', kind: 'blocked', why };
 }
 
@@ -34,7 +41,9 @@ function endProbe(job: Job): Events {
 export function consequences(before: Job): Events {
   return [
     passGates,
+    followApproval,
     (job) => job.phase === 'final' && cancelRequests(job, `The job is ${job.outcome?.status}.`),
+    (job) => planChores(before, job),
     (job) => followBlocker(before, job),
     releasePane,
     dismissAgent,

@@ -2,7 +2,7 @@ import { type CommandBody, commandSchemas, type Origin } from '../../protocol/co
 import type { Limits } from '../../protocol/limits.ts';
 import { PROMPT_BLOB, RUN_BLOB } from './blobs.ts';
 import { decide, type Step } from './decide.ts';
-import { NO_REPEATS, newAttempt, newPaneWork, ZERO_CLOCKS } from './events.ts';
+import { NEW_CODE, NO_REPEATS, newAttempt, newPaneWork, ZERO_CLOCKS } from './events.ts';
 import { type Input, type Job, type Now, type Options, timestampOf, type Work } from './job.ts';
 import { digestOfCommand } from './keys.ts';
 
@@ -33,14 +33,14 @@ function newJob({ body, origin, rank, defaults, bridge, leg }: Submission, now: 
   const options = { ...given, limits: { ...defaults, ...body.limits } };
   const work = workOf(options, run !== undefined);
   const at = timestampOf(now);
-  const { host, folder } = origin;
+  const { host, folder, head } = origin;
   const digest = body.id === undefined ? null : digestOfCommand('submit', body);
   const { parent = null, promptOf = null, inputs = [] } = leg ?? {};
   return {
     id: origin.job_id,
     rank,
     options,
-    origin: { at, host, folder, digest, parent, promptOf },
+    origin: { at, host, folder, head, digest, parent, promptOf },
     phase: 'after',
     work,
     outcome: null,
@@ -49,14 +49,15 @@ function newJob({ body, origin, rank, defaults, bridge, leg }: Submission, now: 
     earlier: [],
     repeats: NO_REPEATS,
     launches: { count: 0, live: null, agent: null, conversation: null },
+    code: work.kind !== 'loop' && (options.worktree || options.check) ? NEW_CODE : null,
     usage: [null],
     awaiting: options.after,
     dependents: [],
     inputs,
-    sealed: options.after.length > 0 || leg !== undefined,
+    sealed: options.after.length > 0 || leg !== undefined || options.land !== undefined,
     bridge,
     workdir:
-      work.kind === 'loop'
+      work.kind === 'loop' || options.worktree
         ? null
         : (options.workdir ?? (work.kind === 'pane' && !options.start ? null : folder)),
     approvals: [],

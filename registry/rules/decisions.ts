@@ -1,6 +1,8 @@
 import type { CommandBody } from '../../protocol/commands.ts';
 import { conflict, type Decision, decide, type Events, type Step } from './decide.ts';
+import { canBeClaimed, claim } from './finishing.ts';
 import { assignmentOf, hasPrompt, isHeld, type Job, type Now, paneOf, startOf } from './job.ts';
+import { isFinishing } from './phases.ts';
 
 // What a person decides. J4: a decision makes any job that is not final, final.
 
@@ -19,6 +21,11 @@ function end(
     return conflict(
       `Job ${job.id} is already ${job.outcome?.status}, and that is final. "jobwire logs ${job.id}" shows why.`,
     );
+  // A bridge that is away may never say, so then a person may still resolve the job.
+  if (job.code?.granted && (command === 'cancel' || job.bridge?.online))
+    return conflict(
+      `Job ${job.id} is being landed this moment. See how that went with "jobwire status ${job.id}".`,
+    );
   return decide(job, now, [
     ending,
     detail !== undefined && { type: 'described', detail },
@@ -31,7 +38,11 @@ export function cancel(job: Job, body: Omit<CommandBody<'cancel'>, 'job_id'>, no
   const isReachable = !!assignmentOf(job)?.owned && !!job.bridge?.online && !isHeld(job);
   // A started agent is stopped instead.
   const interrupt =
-    body.interrupt && isReachable && !startOf(job) && (hasPrompt(job) || !!paneOf(job)?.claim);
+    body.interrupt &&
+    isReachable &&
+    !startOf(job) &&
+    !isFinishing(job) &&
+    (hasPrompt(job) || !!paneOf(job)?.claim);
   const ending: Events = [
     { type: 'pending_changed', now: { interrupt } },
     { type: 'ended', status: 'cancelled', reason: null },
@@ -40,7 +51,14 @@ export function cancel(job: Job, body: Omit<CommandBody<'cancel'>, 'job_id'>, no
 }
 
 export function resolve(job: Job, { status, detail }: CommandBody<'resolve'>, now: Now): Decision {
-  return end(job, 'resolve', detail, { type: 'ended', status, reason: 'resolved' }, now);
+  if (status === 'error' || !job.code || job.phase === 'final')
+    return end(job, 'resolve', detail, { type: 'ended', status, reason: 'resolved' }, now);
+  // V4: a person's word is a claim too.
+  if (canBeClaimed(job)) return end(job, 'resolve', detail, claim(job, 'resolved', false), now);
+  const problem = isFinishing(job)
+    ? 'is being checked or landed already'
+    : 'has not begun, so it has no work to check';
+  return conflict(`Job ${job.id} ${problem}. Wait for it, or cancel it.`);
 }
 
 /** A person takes the job's pane, or gives it back. */

@@ -7,6 +7,7 @@ import {
   type Attempt,
   assignmentOf,
   type Checkpoints,
+  type Code,
   changed,
   type EarlierAttempt,
   hasPrompt,
@@ -36,7 +37,20 @@ export const ZERO_CLOCKS: Job['elapsedMs'] = {
   stall: 0,
 };
 
-export const NO_REPEATS: Job['repeats'] = { restarts: 0, retries: 0 };
+export const NO_REPEATS: Job['repeats'] = { restarts: 0, retries: 0, fixes: 0 };
+
+export const NEW_CODE: Code = {
+  ...{ chores: [], choreNumber: 0, obstacle: null, granted: null },
+  ...{
+    worktree: null,
+    kept: null,
+    isCleanWanted: false,
+    force: false,
+    work: null,
+    protected: null,
+  },
+  ...{ check: null, checkedAttempt: null, isBehind: false, landed: null, claim: null },
+};
 
 export function newAttempt(number: number, queuePlace: number, again: Attempt['again']): Attempt {
   const unheard = { lastSeq: null, lastReportAtMs: 0, permission: null, detail: null, data: null };
@@ -72,6 +86,10 @@ function launches(job: Job, change: Partial<Launches>): Job {
   return changed(job, { launches: { ...job.launches, ...change } });
 }
 
+function code(job: Job, change: Partial<Code>): Job {
+  return job.code ? changed(job, { code: { ...job.code, ...change } }) : job;
+}
+
 function reset(job: Job, ...clocks: readonly ClockName[]): Job {
   if (clocks.every((clock) => job.elapsedMs[clock] === 0)) return job;
   const elapsedMs = { ...job.elapsedMs };
@@ -84,10 +102,16 @@ function start(job: Job, _event: object, at: string): Job {
   return attempt(job, { startedAt: at, detail: hasPrompt(job) ? job.attempt.detail : null });
 }
 
-type Closing = Pick<Outcome, 'status' | 'reason'> & { late?: boolean };
+type Closing = Pick<Outcome, 'status' | 'reason'> & Partial<Pick<Outcome, 'late' | 'revisedFrom'>>;
 
-function close(job: Job, { status, reason, late = false }: Closing, at: string): Job {
-  const outcome = { status, reason, at, late, revisedFrom: job.outcome?.status ?? null };
+function close(job: Job, { status, reason, late = false, revisedFrom }: Closing, at: string): Job {
+  const outcome = {
+    status,
+    reason,
+    at,
+    late,
+    revisedFrom: revisedFrom ?? job.outcome?.status ?? null,
+  };
   const unblocked = attempt(job, { permission: null, usageLimit: null });
   return changed(reset(unblocked, 'reconcile'), { outcome });
 }
@@ -137,6 +161,8 @@ const ON_MOVE = {
     const unplaced = attempt(job, { detail: null, hasCredential: false });
     return { ...unplaced, work, bridge: null, workdir: job.options.workdir ?? null };
   },
+  worktree_wanted: (job: Job): Job =>
+    code(job, { landed: null, kept: null, isCleanWanted: false, force: false }),
   start_wanted: same,
   launch_ordered: (job: Job, { agent }: { agent: string }): Job => {
     const count = job.launches.count + 1;
@@ -160,6 +186,18 @@ const ON_MOVE = {
   prompt_typed: (job: Job): Job => attempt(job, { usageLimit: null, detail: null }),
   started: start,
   found_untyped: (job: Job): Job => attempt(job, { startedAt: null, permission: null }),
+  claimed: (job: Job, e: Pick<Outcome, 'reason' | 'late'>, at: string): Job => {
+    const claim = { reason: e.reason, late: e.late, revisedFrom: job.outcome?.status ?? null };
+    const unblocked = attempt(start(job, e, at), {
+      permission: null,
+      usageLimit: null,
+      stalled: false,
+    });
+    return code(changed(unblocked, { outcome: null }), { claim });
+  },
+  check_wanted: same,
+  approval_wanted: same,
+  landing_wanted: same,
   guessed: close,
   reopened: (job: Job, e: object, at: string): Job =>
     reset({ ...start(job, e, at), outcome: null }, 'idle', 'heartbeat'),
@@ -251,6 +289,16 @@ const ON_FACT = {
     launches(job, { live: null, conversation }),
   standing_found: (job: Job, { standing }: { standing: boolean }): Job => pane(job, { standing }),
 
+  // Its code
+  code_changed: (job: Job, e: { now: Partial<Code> }): Job => code(job, e.now),
+  chores_planned: (job: Job, { chores }: Pick<Code, 'chores'>): Job =>
+    code(job, {
+      chores,
+      choreNumber: (job.code?.choreNumber ?? 0) + 1,
+      obstacle: null,
+      granted: null,
+    }),
+
   // Its bridge and its pane
   bridge_changed: (job: Job, { bridge }: Pick<Job, 'bridge'>): Job =>
     changed(job, { bridge, probe: 'none' }),
@@ -278,6 +326,7 @@ const ON_FACT = {
   restored: (job: Job, { leap }: { leap: number }): Job => ({
     ...pane(job, { claim: null, claims: (paneOf(job)?.claims ?? 0) + leap }),
     launches: { ...job.launches, count: job.launches.count + leap },
+    code: job.code && { ...job.code, choreNumber: job.code.choreNumber + leap },
     steps: job.steps + leap,
     revision: job.steps + leap,
     skippedSteps: job.skippedSteps + leap,

@@ -1,5 +1,5 @@
 import { assignmentOf, hasPrompt, type Job, paneOf } from './job.ts';
-import { isOpen, isUndelivered, type Phase } from './phases.ts';
+import { isFinishing, isOpen, isUndelivered, type Phase } from './phases.ts';
 
 const PANE_PHASES: readonly Phase[] = ['pool', 'locating', 'queued', 'waiting', 'typed'];
 const ASSIGNED_PHASES: readonly Phase[] = ['queued', 'waiting', 'typed'];
@@ -26,6 +26,18 @@ const INVARIANTS: readonly [string, (job: Job) => boolean][] = [
   [
     'only the present attempt has an agent that is wanted (S3)',
     ({ launches: { live }, attempt }) => !live?.wanted || live.attempt === attempt.number,
+  ],
+  ['only a job with code finishes', (job) => !isFinishing(job) || !!job.code?.claim],
+  [
+    'a completed job has passed its check, and has landed (V1, M1)',
+    ({ outcome, options, code }) =>
+      outcome?.status !== 'completed' ||
+      !code ||
+      ((!options.check || code.check?.status === 'passed') && (!options.land || !!code.landed)),
+  ],
+  [
+    'only a landing job may move a branch (M5)',
+    (job) => !job.code?.granted || job.phase === 'landing',
   ],
   ['a starting job has a launch', (job) => job.phase !== 'starting' || !!job.launches.live],
   ['a final job has no open request', (job) => job.phase !== 'final' || !job.openRequests.length],

@@ -1,12 +1,13 @@
 import type { Condition, Typing } from '../../protocol/bridge.ts';
 import type { Blocker, EvidenceKind, Why } from '../../protocol/causes.ts';
+import type { Check, ChoreKind, NewsOf, Obstacle, SavedWork } from '../../protocol/chores.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
 import type { AttemptCause, Start } from '../../protocol/launches.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Approval } from '../../protocol/state.ts';
 import type { ClosedStatus, Status } from '../../protocol/statuses.ts';
 import type { Usage } from '../../protocol/usage.ts';
-import { type ClockName, isOpen, type Phase } from './phases.ts';
+import { type ClockName, isFinishing, isOpen, type Phase } from './phases.ts';
 
 export interface Now {
   /** Time that the registry has witnessed, over all its starts. Every clock counts this (J9). */
@@ -40,6 +41,8 @@ export type Job = Readonly<{
   /** How often it has gone again by itself, since a person last had it begin. */
   repeats: Repeats;
   launches: Launches;
+  /** Null unless it has a worktree or a check. */
+  code: Code | null;
   /** What each attempt has used. */
   usage: readonly (Usage | null)[];
   /** The jobs that it still waits for, and those that wait for it. */
@@ -78,6 +81,8 @@ export type Origin = Readonly<{
   /** The submitter's. Both are null for a job that a report created (J14). */
   host: string | null;
   folder: string | null;
+  /** What the submitter had checked out, for a job with a worktree. */
+  head?: string;
   /** The digest of what was submitted, if the submitter chose the id (J13). */
   digest: string | null;
   /** The loop that it is a leg of, and the job whose prompt is also its own. */
@@ -94,7 +99,33 @@ export type Outcome = Readonly<{
   late: boolean;
 }>;
 
-export type Repeats = Readonly<{ restarts: number; retries: number }>;
+export type Repeats = Readonly<{ restarts: number; retries: number; fixes: number }>;
+
+/** What has become of a job's code, and what its bridge is still to do with it. */
+export type Code = Readonly<{
+  /** The first is ordered under `choreNumber`, which is never used for another. */
+  chores: readonly ChoreKind[];
+  choreNumber: number;
+  obstacle: Obstacle | null;
+  /** The commit that the bridge may move the branch to. Until it has or has not, nothing can end the job (M5). */
+  granted: string | null;
+  /** The job's folder in its worktree, while that exists, and why it was not removed. */
+  worktree: string | null;
+  kept: string | null;
+  /** What `jobwire clean` has asked for. */
+  isCleanWanted: boolean;
+  force: boolean;
+  work: SavedWork | null;
+  protected: NewsOf<'saved'>['protected'];
+  check: Check | null;
+  /** The attempt whose check printed last. */
+  checkedAttempt: number | null;
+  /** The next attempt begins from the branch's new tip (M4). */
+  isBehind: boolean;
+  landed: string | null;
+  /** How the job is to end if its work proves good. */
+  claim: Pick<Outcome, 'reason' | 'late' | 'revisedFrom'> | null;
+}>;
 
 /** The agents that a bridge has started for the job. */
 export type Launches = Readonly<{
@@ -229,10 +260,10 @@ export type LoopWork = Readonly<{
 /** `{ ...job, ...change }`. With that spread the mesh takes a tenth fewer reports a second. */
 // biome-ignore format: one line for each field would hide that this only copies.
 export function changed(job: Job, change: Partial<Job>): Job {
-  const { id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, repeats, launches, usage,
+  const { id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, repeats, launches, code, usage,
     awaiting, dependents, inputs, sealed, bridge, workdir, approvals, openRequests, elapsedMs,
     clockedAtMs, probe, keys, credentials, steps, skippedSteps, revision, updatedAt, orderRevision } = job;
-  return Object.assign({ id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, repeats, launches, usage,
+  return Object.assign({ id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, repeats, launches, code, usage,
     awaiting, dependents, inputs, sealed, bridge, workdir, approvals, openRequests, elapsedMs,
     clockedAtMs, probe, keys, credentials, steps, skippedSteps, revision, updatedAt, orderRevision } satisfies Job, change);
 }
@@ -272,7 +303,7 @@ export function isHeld(job: Job): boolean {
 /** The bridge is to look up the job's target: for the first time, or because its pane is gone. */
 export function seeksPane(job: Job): boolean {
   const { claim, assignment } = paneOf(job) ?? {};
-  if (!isOpen(job) || claim || startOf(job)) return false;
+  if (!isOpen(job) || isFinishing(job) || claim || startOf(job)) return false;
   return job.phase === 'locating' || (!!assignment?.owned && assignment.condition === 'gone');
 }
 
@@ -287,8 +318,20 @@ export function unconfirmedClaimOf(job: Job): Typing | null {
 export function blockerOf(job: Job): Blocker | null {
   const assignment = assignmentOf(job);
   if (!isOpen(job)) return null;
+  if (job.code?.obstacle) return job.code.obstacle.by;
+  if (isFinishing(job)) return job.phase === 'approving' ? 'approval' : null;
   if (job.attempt.usageLimit) return 'usage_limit';
   if (job.openRequests.length > 0) return 'approval';
   if (job.attempt.permission) return 'permission_required';
   return hasPrompt(job) && assignment?.owned && assignment.condition === 'dialog' ? 'dialog' : null;
+}
+
+/** The folder that the job was submitted for. */
+export function sourceOf({ options, origin }: Job): string | null {
+  return options.workdir ?? origin.folder;
+}
+
+/** Nothing more will happen to it unless a person asks, so it can leave memory. */
+export function isAtRest(job: Job): boolean {
+  return job.phase === 'final' && !job.code?.chores.length;
 }

@@ -2,7 +2,7 @@ import type { ObservationOf } from '../../protocol/bridge.ts';
 import { hasRunOut } from './clocks.ts';
 import type { Events } from './decide.ts';
 import { hasPrompt, type Job } from './job.ts';
-import { isOpen } from './phases.ts';
+import { isFinishing, isOpen } from './phases.ts';
 import { agentGone, canGoAgain, goAgain } from './restarts.ts';
 import { verdict } from './verdicts.ts';
 
@@ -42,7 +42,11 @@ export function dismissAgent(job: Job): Events {
   const { live } = job.launches;
   if (!live?.wanted) return null;
   const isPastDeadline = job.phase === 'provisional' && hasRunOut(job, 'deadline');
-  const isOver = job.phase === 'final' || live.attempt !== job.attempt.number || isPastDeadline;
+  const isOver =
+    job.phase === 'final' ||
+    isFinishing(job) ||
+    live.attempt !== job.attempt.number ||
+    isPastDeadline;
   return isOver && { type: 'launch_changed', now: { wanted: false } };
 }
 

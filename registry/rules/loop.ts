@@ -35,6 +35,7 @@ function legOf(job: Job, loop: LoopWork, before: Input | undefined): LoopStep['n
           agent: review?.reviewer,
           role: undefined,
           start: undefined,
+          check: undefined,
           fresh: false,
         }
       : { ...(worker && { target: worker, role: undefined }), fresh: shared.fresh && round === 1 };

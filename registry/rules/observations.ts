@@ -1,5 +1,6 @@
 import type { Observation, ObservationOf } from '../../protocol/bridge.ts';
 import { safelyAfter } from '../../protocol/bridge.ts';
+import { takeChoreNews } from './chores.ts';
 import { hasRunOut } from './clocks.ts';
 import { decide, type Events, type Step } from './decide.ts';
 import { confirmed, grantClaim, located, notFound, typed } from './delivery.ts';
@@ -14,7 +15,7 @@ import {
   startOf,
 } from './job.ts';
 import { deferred, exited, launched } from './launches.ts';
-import { isOpen } from './phases.ts';
+import { isFinishing, isOpen } from './phases.ts';
 import { agentGone } from './restarts.ts';
 import { beatEvents } from './runs.ts';
 import { trackUsageLimit } from './usage-limits.ts';
@@ -38,7 +39,13 @@ function showsWork({ outcome }: Job, { condition, progress, life }: Look): boole
 
 /** J3, J6, J7. A screen is evidence of life and of progress, and never of a result (J11). */
 function takeEvidence(job: Job, look: Look, now: Now): Events {
-  if (job.phase === 'final' || job.attempt.startedAt === null || showsNoAgent(look)) return null;
+  if (
+    job.phase === 'final' ||
+    isFinishing(job) ||
+    job.attempt.startedAt === null ||
+    showsNoAgent(look)
+  )
+    return null;
   if (!isOpen(job) && (!showsWork(job, look) || hasRunOut(job, 'deadline'))) return null;
   const { kind, at } = job.evidence;
   const isRecent = now.wallMs - Date.parse(at) < EVIDENCE_REFRESH_MS;
@@ -52,7 +59,7 @@ function takeEvidence(job: Job, look: Look, now: Now): Events {
 
 /** What the pane's condition means for an open job. */
 function takeCondition(job: Job, look: Look, before: PaneAssignment, now: Now): Events {
-  if (!isOpen(job)) return null;
+  if (!isOpen(job) || isFinishing(job)) return null;
   const { condition, why } = look;
   const isNewBlocker =
     condition !== before.condition && (condition === 'dialog' || condition === 'usage_limit');
@@ -127,6 +134,8 @@ export function observe(job: Job, seen: Observation, witness: LookFacts, now: No
       seen.kind === 'exited' && exited(clocked, { screen: witness.screen, ...seen }),
     ]);
   }
+  if (seen.kind === 'chore')
+    return decide(job, now, takeChoreNews(job, seen.chore, seen.news, now));
   if (seen.kind === 'beat') return decide(job, now, beatEvents(job, seen.beat));
   if (seen.attempt !== job.attempt.number) return decide(job, now);
   const isAnswer = ['look', 'collected', 'not_found'].includes(seen.kind);

@@ -1,6 +1,7 @@
 import type { Order } from '../../protocol/bridge.ts';
 import { safelyAfter } from '../../protocol/bridge.ts';
 import { splitTarget } from '../../protocol/targets.ts';
+import { choreOf } from './chores.ts';
 import { hasPrompt, type Job, paneOf, seeksPane, targetOf, unconfirmedClaimOf } from './job.ts';
 import { isOpen } from './phases.ts';
 import { statusOf } from './state.ts';
@@ -16,6 +17,7 @@ function orderFor(job: Job): Order {
   const { assignment, pending, claim } = paneOf(job) ?? {};
   const { usageLimit } = job.attempt;
   const { live } = job.launches;
+  const [code, kind] = [job.code, choreOf(job)];
   const { limits, agent = null } = job.options;
   const target = targetOf(job);
   const resetAtMs = usageLimit && !usageLimit.answered ? usageLimit.resetAtMs : null;
@@ -44,6 +46,7 @@ function orderFor(job: Job): Order {
     limit_ends_ms: resetAtMs === null ? bannerEndsMs : safelyAfter(resetAtMs),
     probe: job.probe !== 'none',
     pace_ms: Math.min(MAX_PACE_MS, limits.idle_timeout_ms / 10, limits.stall_timeout_ms / 10),
+    chore: kind && code ? { number: code.choreNumber, kind, granted: code.granted } : undefined,
     launch: live
       ? { number: live.number, wanted: live.wanted, up: live.stage === 'up' }
       : undefined,
@@ -62,7 +65,7 @@ export function orderTo(bridge: string, job: Job): Order {
     place?.bridge === bridge ? place.workdir : [],
   );
   const workdir = workdirs.at(-1) ?? null;
-  const bystander = { work: { kind: 'handed' }, probe: 'none', workdir } as const;
+  const bystander = { work: { kind: 'handed' }, probe: 'none', code: null, workdir } as const;
   const order =
     job.bridge?.name === bridge
       ? orderFor(job)

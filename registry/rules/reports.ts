@@ -8,8 +8,9 @@ import { attemptMeantBy, recordUsage, withdrawRetry } from './attempts.ts';
 import { checkpointBlob, outputBlob } from './blobs.ts';
 import { hasRunOut } from './clocks.ts';
 import { decide, type Events, type Step } from './decide.ts';
+import { canBeClaimed, claim } from './finishing.ts';
 import { checkpointsOf, type Job, type Now, type OpenRequest, paneOf } from './job.ts';
-import { canMove, isOpen, isUndelivered } from './phases.ts';
+import { canMove, isFinishing, isOpen, isUndelivered } from './phases.ts';
 import { shortened } from './state.ts';
 import { reopen } from './verdicts.ts';
 
@@ -44,10 +45,16 @@ function storeAnswer(job: Job, text: string): Events {
   ];
 }
 
+/** V1: for a job with a worktree or a check, `completed` is only what its agent says. */
+function isClaim(job: Job, report: Report): boolean {
+  return report.event === 'completed' && job.code !== null;
+}
+
 /** J1, J2: a result ends the job, and replaces a guess. */
 function applyResult(job: Job, report: Result, sent: Report): Events {
   const { event: status, hook, result, detail = null } = report;
   const was = job.outcome?.status;
+  const [reason, late] = [report.reason ?? null, was !== undefined];
   return [
     was && { type: 'alerted', kind: 'late', why: { kind: 'late', status, was } },
     { type: 'result_reported', detail, data: report.data ?? job.attempt.data },
@@ -57,7 +64,7 @@ function applyResult(job: Job, report: Result, sent: Report): Events {
       storeAnswer(job, result),
       { type: 'noted', report: { ...sent, result: undefined } },
     ],
-    { type: 'ended', status, reason: report.reason ?? null, late: was !== undefined },
+    isClaim(job, report) ? claim(job, reason, late) : { type: 'ended', status, reason, late },
     { type: 'evidence_taken', kind: hook ? 'hook' : 'report', why: hook ?? status },
     judged(was ? 'late' : 'applied'),
   ];
@@ -140,6 +147,12 @@ function judge(job: Job, report: Report, sent: Report, attempt: number, now: Now
     if (status === report.event) return judged('refused');
     return setAside(report, 'refused', { kind: 'already_final', status, ...about });
   }
+  if (isFinishing(job))
+    return isClaim(job, report)
+      ? judged('refused')
+      : setAside(report, 'refused', { kind: 'already_claimed', ...about });
+  if (isClaim(job, report) && !canBeClaimed(job))
+    return setAside(report, 'refused', { kind: 'nothing_to_check', ...about });
   return isResult(report) ? applyResult(job, report, sent) : applyNews(job, report, now);
 }
 

@@ -5,7 +5,7 @@ import { hasRunOut } from './clocks.ts';
 import type { Events } from './decide.ts';
 import { leaveGates } from './gates.ts';
 import { type Job, paneOf, startOf } from './job.ts';
-import { canMove, isOpen } from './phases.ts';
+import { canMove, isFinishing, isOpen } from './phases.ts';
 import { verdict } from './verdicts.ts';
 
 // J16: the attempts that jobwire begins by itself.
@@ -24,11 +24,13 @@ export function hasRestartsLeft(job: Job): boolean {
 /** The job keeps its paths, its requests and its place in the queue, and publishes no result. */
 export function goAgain(job: Job, cause: AttemptCause, why: Why, noted: Why = why): Events {
   // A result that the last agent still gives beats an attempt that has not begun (J12).
-  const status = cause === 'retry' ? 'error' : (job.outcome?.status ?? 'lost');
-  const before = { ...asEarlier(job), status, provisional: cause !== 'retry' };
+  const provisional = cause === 'crash' || cause === 'usage_limit';
+  const status = provisional ? (job.outcome?.status ?? 'lost') : 'error';
+  const before = { ...asEarlier(job), status, provisional };
   const { queuePlace } = job.attempt;
-  // A named pane is kept, so that the jobs behind this one stay there.
-  const keepsPane = job.options.target !== undefined;
+  // A named pane is kept, so that the jobs behind this one stay there. Work that is sent
+  // back goes to the agent that did it.
+  const keepsPane = job.options.target !== undefined || (isFinishing(job) && !startOf(job));
   return [
     { type: 'restarted', before, queuePlace, again: { cause, why, automatic: true } },
     !keepsPane && { type: 'pane_left' },

@@ -6,6 +6,7 @@ import { checkpointBlob } from './blobs.ts';
 import { hasRunOut } from './clocks.ts';
 import { conflict, type Decision, decide, type Events, type Step } from './decide.ts';
 import { checkpointsOf, type Job, type Now } from './job.ts';
+import { isFinishing } from './phases.ts';
 import { reopen, stall } from './verdicts.ts';
 
 const HEARD = { type: 'evidence_taken', kind: 'runner' } as const;
@@ -24,7 +25,8 @@ function checkpoint(job: Job, text: string | undefined): Events {
   const { number } = job.attempt;
   const { count, bytes: before } = checkpointsOf(job, number);
   const bytes = before + Buffer.byteLength(text ?? '');
-  if (!text || bytes > MAX_ANSWER_BYTES || job.outcome?.status === 'completed') return null;
+  if (!text || bytes > MAX_ANSWER_BYTES || isFinishing(job) || job.outcome?.status === 'completed')
+    return null;
   return [
     { type: 'stored', name: checkpointBlob(number, count), text },
     { type: 'checkpointed', checkpoints: { count: count + 1, bytes } },
@@ -35,7 +37,11 @@ function checkpoint(job: Job, text: string | undefined): Events {
 function takeLife(job: Job, beat: Beat): Events {
   const { outcome, attempt } = job;
   const wasOnlyUnheard = outcome?.status === 'lost' || outcome?.reason === 'idle';
-  if (job.phase === 'final' || (outcome && (!wasOnlyUnheard || hasRunOut(job, 'deadline'))))
+  if (
+    job.phase === 'final' ||
+    isFinishing(job) ||
+    (outcome && (!wasOnlyUnheard || hasRunOut(job, 'deadline')))
+  )
     return null;
   return [
     outcome && [reopen, HEARD],

@@ -1,17 +1,21 @@
 import { MAX_MESSAGE_BYTES, SCHEMA_VERSION } from '../../protocol/basics.ts';
 import { causeOf, type WaitReason, wordsOf } from '../../protocol/causes.ts';
+import { branchOf } from '../../protocol/chores.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { sumUsage } from '../../protocol/usage.ts';
 import {
   blockerOf,
+  type Code,
   isHeld,
   type Job,
   paneOf,
   seeksPane,
+  sourceOf,
   startOf,
   targetOf,
   timestampOf,
 } from './job.ts';
+import { isFinishing, isOpen } from './phases.ts';
 
 // The public state of a job is never stored. It follows from the record.
 
@@ -28,7 +32,9 @@ function pendingReason(job: Job): WaitReason | string | null {
   const { phase } = job;
   const pane = paneOf(job);
   if (phase === 'after' || phase === 'reserving' || phase === 'queued') return phase;
-  if ((phase === 'capacity' || phase === 'starting') && !job.bridge?.online) return 'no_bridge';
+  if (['preparing', 'capacity', 'starting'].includes(phase) && !job.bridge?.online)
+    return 'no_bridge';
+  if (phase === 'preparing') return phase;
   if (phase === 'capacity' && job.launches.live) return 'stopping';
   if (phase === 'capacity' || phase === 'starting')
     return job.launches.live?.stage === 'over_limit' ? 'max_agents' : 'starting';
@@ -46,12 +52,35 @@ export function statusOf(job: Job): Pick<JobState, 'status' | 'reason'> {
   if (job.outcome) return job.outcome;
   const blocker = blockerOf(job);
   if (blocker) return { status: 'blocked', reason: blocker };
+  if (isFinishing(job))
+    return {
+      status: 'running',
+      reason:
+        job.phase === 'landing' || (!job.options.check && job.options.land)
+          ? 'landing'
+          : 'checking',
+    };
   if (job.phase === 'working') return { status: 'running', reason: null };
   return { status: 'pending', reason: pendingReason(job) };
 }
 
+const UNCHECKED = { status: null, commit: null, base_failed: false };
+
+function workOf(job: Job, { work, worktree, kept }: Code): JobState['work'] {
+  if (!job.options.worktree) return null;
+  const unmade = {
+    repository: sourceOf(job) ?? '',
+    branch: branchOf(job.id),
+    base: null,
+    commit: null,
+    files: [],
+    file_count: 0,
+  };
+  return { ...(work ?? unmade), worktree, kept };
+}
+
 export function stateOf(job: Job): JobState {
-  const { options, attempt, outcome, evidence, work } = job;
+  const { options, attempt, outcome, evidence, work, code } = job;
   const { status, reason } = statusOf(job);
   const resetAtMs = attempt.usageLimit?.resetAtMs ?? null;
   return {
@@ -78,8 +107,12 @@ export function stateOf(job: Job): JobState {
     attempt: attempt.number,
     cause: attempt.again?.cause ?? null,
     start: options.start?.agents.map(({ name }) => name) ?? null,
+    work: code && workOf(job, code),
+    check: code && options.check ? (code.check ?? UNCHECKED) : null,
+    landed: options.land ? { branch: options.land, commit: code?.landed ?? null } : null,
+    chore: code?.chores[0] ?? null,
     revision: job.revision,
-    detail: attempt.detail && wordsOf(attempt.detail),
+    detail: (isOpen(job) && code?.obstacle?.why) || (attempt.detail && wordsOf(attempt.detail)),
     data: attempt.data,
     evidence: {
       kind: evidence.kind,

@@ -7,9 +7,9 @@ import { decide, type Events, type Step } from './decide.ts';
 import { assignmentOf, type Job, type Now, startOf } from './job.ts';
 import type { ClockName } from './phases.ts';
 
-/** Closes a job on a guess, or finally where it is certain that nothing was typed. */
+/** Closes a job on a guess, or finally where jobwire has seen it fail, or nothing was typed. */
 export function verdict(status: ClosedStatus, reason: VerdictReason, why: Why): Events {
-  const isCertain = ['not_found', 'not_ready', 'cannot_run'].includes(reason);
+  const isCertain = status === 'error' || reason === 'not_found' || reason === 'not_ready';
   return [
     { type: isCertain ? 'ended' : 'guessed', status, reason },
     isCertain && { type: 'described', detail: why },
@@ -51,7 +51,7 @@ function whyNotReady(job: Job, limit_ms: number): Cause {
 
 const WHEN_RUN_OUT: Record<ClockName, (job: Job, limit_ms: number) => Events> = {
   ready: (job, limit_ms) =>
-    startOf(job)
+    startOf(job) || job.phase === 'preparing'
       ? verdict('error', 'cannot_run', {
           kind: 'never_started',
           limit_ms,

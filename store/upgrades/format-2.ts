@@ -100,7 +100,8 @@ function jobOf(old: OldJob): object {
     earlier: old.earlier.map(({ status, provisional, detail }: OldJob) => {
       return { status, provisional, detail, skipped: false, hadPrompt: true, place: null };
     }),
-    repeats: { restarts: 0, retries: 0 },
+    repeats: { restarts: 0, retries: 0, fixes: 0 },
+    code: null,
     launches: { count: 0, live: null, agent: null, conversation: null },
     usage: state.attempt_usage,
     sealed: state.sealed,

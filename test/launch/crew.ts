@@ -102,7 +102,7 @@ export class Crew {
         );
         const command = readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' ');
         const isOurs =
-          env.JOBWIRE_LAUNCH?.startsWith(this.world.dir) ||
+          env.JOBWIRE_LAUNCH?.startsWith(this.world.home) ||
           command.includes(`${this.world.home}/launches/`);
         return isOurs && !command.startsWith('tmux')
           ? { pid: Number(pid), command, job: env.JOBWIRE_JOB, launch: env.JOBWIRE_LAUNCH }

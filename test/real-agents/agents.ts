@@ -129,7 +129,8 @@ ${trusted ? `[projects."${workdir}"]\ntrust_level = "trusted"` : ''}
         permission: { bash: allowShell ? 'allow' : 'ask' },
       },
     },
-    env: { OPENCODE_DISABLE_MODELS_FETCH: '1' },
+    // With a plugin it first asks npm for a package, which without a network takes over a minute.
+    env: { OPENCODE_DISABLE_MODELS_FETCH: '1', npm_config_fetch_retries: '0' },
     flags: [],
     headless: ['run', '--format', 'json'],
   }),

@@ -16,15 +16,20 @@ export async function meshFor(
   world: World,
   kind: Kind,
   script: Script,
-  options: AgentOptions & { format?: string } = {},
+  options: AgentOptions & { format?: string; args?: string[] } = {},
 ) {
   const context = { onTestFinished: (cleanup: () => unknown) => world.defer(cleanup) };
   const { model, agent } = await setUp(context, kind, script, { trusted: false, ...options });
   const crew = new Crew(world);
   const [program = '', ...args] = agent.argv;
   world.workdir = agent.workdir;
+  // Under /tmp, Codex's sandbox would let it write anywhere.
+  world.env.JOBWIRE_HOME = world.home = join(agent.home, 'state');
   Object.assign(world.env, agent.env, { PATH: `${join(program, '..')}:${agent.env.PATH}` });
-  crew.define(kind, { args, ...(options.format && { format: options.format }) });
+  crew.define(kind, {
+    args: [...args, ...(options.args ?? [])],
+    ...(options.format && { format: options.format }),
+  });
   const settings = () =>
     SETTINGS.map((name) => {
       try {

@@ -23,7 +23,7 @@ export const NO_LOGIN = { JOBWIRE_USERNAME: undefined, JOBWIRE_TOKEN_FILE: undef
 /** A machine of a test's own: HOME, port, tmux server and herdr socket. It ends what it started. */
 export class World {
   readonly dir = realpathSync(mkdtempSync(join(tmpdir(), 'jw-')));
-  readonly home = join(this.dir, 'home');
+  home = join(this.dir, 'home');
   workdir = join(this.dir, 'work dir');
   readonly tmuxSocket = join(this.dir, 'tmux');
   readonly port: number;
@@ -45,6 +45,7 @@ export class World {
       PATH: process.env.PATH,
       HOME: this.dir,
       LANG: 'C.UTF-8',
+      GIT_CONFIG_NOSYSTEM: '1',
       SHELL: '/bin/bash',
       JOBWIRE_HOME: this.home,
       JOBWIRE_URL: this.url,

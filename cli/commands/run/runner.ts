@@ -20,6 +20,7 @@ import type { ClientFlags } from '../../flags/common.ts';
 import { WATCHDOG } from '../../self.ts';
 import { printJson, printResult, tell } from '../../terminal/printing.ts';
 import { goOnWithoutOutput, STOP_SIGNALS } from '../../terminal/streams.ts';
+import { tellFailure } from '../wait/failure.ts';
 
 const SIGNALS = [...STOP_SIGNALS, 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGWINCH'] as const;
 
@@ -45,13 +46,12 @@ async function carryOut(
   if (!run) return;
   const stdout = json ? process.stderr : process.stdout;
   goOnWithoutOutput();
-  const folder = state.workdir ?? process.cwd();
   const stdin = fstatSync(0);
   const unread =
     stdin.isFIFO() || (stdin.isFile() && stdin.size > 0) ? Promise.resolve() : undefined;
   const unstoredInput = run.input === undefined ? (input?.begun ?? unread) : undefined;
   const runner = new Runner(
-    { session, run, limits, folder, input, unstoredInput, stdout, watchdogArgv: WATCHDOG, tell },
+    { session, run, limits, input, unstoredInput, stdout, watchdogArgv: WATCHDOG, tell },
     state,
   );
   let interrupted = false;
@@ -61,7 +61,7 @@ async function carryOut(
   };
   for (const name of SIGNALS) process.on(name, forward);
   tell(
-    `job ${state.job_id}${state.status === 'pending' && state.reason ? ` waits (${state.reason})` : ''}`,
+    `job ${state.job_id}${state.reason === 'after' || state.reason === 'reserving' ? ` waits (${state.reason})` : ''}`,
   );
   await runner.run();
   for (const name of SIGNALS) process.off(name, forward);
@@ -70,6 +70,7 @@ async function carryOut(
   if (json) printJson(last);
   else
     tell(`${last.job_id} ${statusText(last)} ${last.status === 'completed' ? '' : gistOf(last)}`);
+  await tellFailure(new Mesh(session), last, json);
   process.exitCode =
     interrupted && last.status === 'cancelled'
       ? EXIT_STATUS.INTERRUPTED
@@ -133,7 +134,10 @@ export async function runCommand(argv: string[], flags: RunFlags): Promise<void>
   if ((flags.restarts ?? flags.bridge ?? flags.limitWaitMs) !== undefined)
     throw badUsage('--restarts, --limit-wait and --bridge go with --detach.');
   const session = await openSession(flags);
-  const input = recordStdin(format, retries);
+  const input = recordStdin(
+    format,
+    retries + (flags.check || flags.land || flags.worktree ? (flags.fixes ?? 1) : 0),
+  );
   try {
     const piped = await input?.readAhead();
     const run = runOf(argv, flags, piped && isUtf8(piped) ? piped.toString() : undefined);
@@ -161,7 +165,7 @@ export async function runAgain(
   session: Session,
   jobId: string,
   task: Task,
-  flags: ClientFlags & { key?: string },
+  flags: ClientFlags & { key?: string; message?: string },
 ): Promise<void> {
   const { host, input } = task.run ?? {};
   if (host !== hostname()) {

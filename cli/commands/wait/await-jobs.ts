@@ -1,15 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import type { Command } from 'commander';
 import type { Mesh } from '../../../client/mesh.ts';
-import { collect } from '../../../client/team/team.ts';
 import { formatDuration } from '../../../protocol/durations.ts';
 import { JobwireError } from '../../../protocol/errors.ts';
 import type { JobState } from '../../../protocol/state.ts';
 import { exitStatusOf } from '../../../protocol/statuses.ts';
 import { choice } from '../../flags/common.ts';
 import { duration } from '../../flags/durations.ts';
-import { printState, tell, tellScreen } from '../../terminal/printing.ts';
+import { printState, tell } from '../../terminal/printing.ts';
 import { goOnWithoutOutput } from '../../terminal/streams.ts';
+import { tellFailure } from './failure.ts';
 import { StatusLine } from './status-line.ts';
 import { executable, passesValidation } from './validation.ts';
 
@@ -49,15 +49,6 @@ function howToGoOn(ids: readonly string[]): string {
   return `Wait again with "jobwire wait ${ids.slice(0, 50).join(' ')}", or end it with "jobwire cancel ${ids[0]}"${more}.`;
 }
 
-/** A client without the operator's token may not read the history, and goes without. */
-async function lastScreenOf(
-  mesh: Mesh,
-  { job_id, attempt }: JobState,
-): Promise<string | undefined> {
-  const history = await collect(mesh.logs(job_id)).catch(() => []);
-  return history.findLast((entry) => entry.screen && entry.attempt === attempt)?.screen;
-}
-
 /**
  * Prints each job as it ends, and sets the exit status. `nextIds` is asked again after those jobs
  * have ended, until it names no new one.
@@ -90,7 +81,7 @@ export async function awaitJobs(
     ended.set(id, state);
     line.remove(id);
     printState(state, flags.json);
-    if (state.reason === 'cannot_run' && !flags.json) tellScreen(await lastScreenOf(mesh, state));
+    await tellFailure(mesh, state, flags.json);
   };
   process.once('SIGINT', interrupt);
   // Only now, so that whoever has seen the job's id can count on Ctrl-C.

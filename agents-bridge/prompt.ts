@@ -1,6 +1,6 @@
-import { jobFileName, writeJobFile } from '../../client/spool/job-files.ts';
-import type { Order } from '../../protocol/bridge.ts';
-import type { Prompt } from '../../protocol/queries.ts';
+import { jobFileName, writeJobFile } from '../client/spool/job-files.ts';
+import type { Order } from '../protocol/bridge.ts';
+import type { Prompt } from '../protocol/queries.ts';
 
 /**
  * A job's prompt, with fixed lines about the job's files and paths. What another agent
@@ -8,7 +8,7 @@ import type { Prompt } from '../../protocol/queries.ts';
  */
 export async function fetchPrompt(
   fetch: (input?: number) => Promise<Prompt>,
-  order: Order,
+  order: Pick<Order, 'job_id' | 'workdir'>,
 ): Promise<string> {
   const { text, inputs, reserved } = await fetch();
   const lines: string[] = [];
