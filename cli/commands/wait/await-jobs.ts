@@ -38,7 +38,7 @@ export function addWaitFlags(command: Command): Command {
     .option('--max-wait <duration>', 'stop waiting after this, and leave the job alone', duration)
     .option(
       '--validate <script>',
-      'run this on a completed job, with its id and its answer on stdin; exit 1 if it fails',
+      'run this on a completed job, with its id and its answer on stdin; exit 1 if it fails (--check of submit also tells the agent)',
       executable,
     )
     .addHelpText('after', EXIT_HELP);
