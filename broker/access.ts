@@ -1,4 +1,4 @@
-import type { PaneLimit, Role } from '../protocol/credentials.ts';
+import type { PaneLimit, ProjectGrant, Role } from '../protocol/credentials.ts';
 import { checkMessage } from '../protocol/journal.ts';
 import {
   FOREIGN_EVENTS,
@@ -18,6 +18,7 @@ export interface Principal {
   /** The one attempt that a job's credential reports for. */
   readonly attempt?: number;
   readonly panes?: PaneLimit;
+  readonly project?: ProjectGrant;
 }
 
 /** A topic level that must be this word, or this field of the principal. */
@@ -53,7 +54,7 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
   command: {
     publish: {
       operator: ANY,
-      orchestrator: requests('submit', 'cancel', 'retry', 'reserve', 'release'),
+      orchestrator: requests('submit', 'cancel', 'retry', 'open_group', 'reserve', 'release'),
     },
     read: { operator: ANY },
   },
@@ -61,7 +62,7 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
     publish: {
       operator: ANY,
       bridge: requests('claim', 'launch', 'standing', 'chore'),
-      orchestrator: requests('status', 'output', 'agents'),
+      orchestrator: requests('status', 'list', 'output', 'check_output', 'agents'),
       watcher: requests(
         'status',
         'list',

@@ -38,7 +38,8 @@ function principalOf(credential: Credential, clientId: string): Principal | unde
   }
   if (role === 'bridge') return undefined;
   const who = { role, clientId, credentialId, owner: `credential ${credentialId}` };
-  if (role === 'orchestrator') return { ...who, panes: credential.panes };
+  if (role === 'orchestrator')
+    return { ...who, panes: credential.panes, project: credential.project };
   if (role !== 'job') return who;
   return { ...who, job: credential.job_id ?? undefined, attempt: credential.attempt ?? undefined };
 }

@@ -1,22 +1,26 @@
 import type { Command, CommandBody } from '../protocol/commands.ts';
-import type { PaneLimit } from '../protocol/credentials.ts';
+import type { Credential, PaneLimit, ProjectGrant } from '../protocol/credentials.ts';
+import { grantDigestsOf } from '../protocol/grants.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import { splitTarget } from '../protocol/targets.ts';
 import { JOB, type Store } from '../store/store.ts';
 
 /** The registry's record of a job, as far as it is read here. */
 interface StoredJob {
-  readonly options: Pick<CommandBody<'submit'>, 'target' | 'role' | 'loop'>;
+  readonly options: Pick<CommandBody<'submit'>, 'target' | 'role' | 'loop' | 'start' | 'workdir'>;
   readonly origin: { readonly host: string | null; readonly parent: string | null };
   readonly sealed: boolean;
   readonly dependents: readonly string[];
 }
 
 type Jobs = Pick<Store, 'get'>;
+type Limits = Pick<Credential, 'panes' | 'project'>;
 type Why = string | undefined;
 
 const MAX_DEPENDENTS = 1000;
 const NO_JOB = 'An orchestrator acts only on jobs that exist.';
+const NOT_GRANTED =
+  "An orchestrator starts only the agents of its project, with that project's commands.";
 const OTHER_PANE = 'This token is limited to other panes.';
 
 function allows(panes: PaneLimit, target: string | null | undefined, host: string | null): boolean {
@@ -49,19 +53,26 @@ async function judgeJobs(
   return undefined;
 }
 
+/** S7: it may pick an agent of its project by name. The rest is as the operator wrote it. */
+function judgeStart(
+  project: ProjectGrant | undefined,
+  { body, origin }: Command & { name: 'submit' },
+): Why {
+  const isGranted =
+    body.workdir === project?.workdir &&
+    grantDigestsOf(body).every((digest) => project?.digests.includes(digest));
+  if (!project || !isGranted || body.run || body.loop || origin.credential) return NOT_GRANTED;
+  return /\.[wr]\d+$/.test(origin.job_id)
+    ? 'That job id could be that of a leg of a loop.'
+    : undefined;
+}
+
 async function judgeSubmit(
   store: Jobs,
   panes: PaneLimit | undefined,
   { body, origin }: Command & { name: 'submit' },
 ): Promise<Why> {
-  if (
-    body.run ||
-    body.start ||
-    body.check ||
-    body.worktree ||
-    body.loop ||
-    !(body.target ?? body.role)
-  )
+  if (body.run || body.check || body.worktree || body.loop || !(body.target ?? body.role))
     return 'An orchestrator submits only plain jobs for a pane or a role.';
   // Either would hand it the job's own credential, which a sealed job trusts.
   if (body.workdir !== undefined || origin.credential)
@@ -74,15 +85,21 @@ async function judgeSubmit(
 
 async function judgeCommand(
   store: Jobs,
-  panes: PaneLimit | undefined,
+  { panes, project }: Limits,
   command: Command,
 ): Promise<Why> {
+  if (command.name === 'submit' && command.body.start) return judgeStart(project, command);
+  if (command.name === 'open_group')
+    return command.body.if_new && command.body.folder === project?.workdir
+      ? undefined
+      : NOT_GRANTED;
   if (command.name === 'submit') return judgeSubmit(store, panes, command);
   if (command.name !== 'retry' && command.name !== 'cancel') return undefined;
   const { job_id } = command.body;
   if (command.name === 'retry') {
     const [job] = await store.get<StoredJob>(JOB, [job_id]);
     if (!job) return NO_JOB;
+    if (project && job.options.start && job.options.workdir === project.workdir) return undefined;
     if (command.body.automatic || !(job.options.target ?? job.options.role))
       return 'An orchestrator retries only jobs in panes that are no longer open.';
   }
@@ -95,10 +112,11 @@ async function judgeCommand(
  */
 export async function judgeOrchestrator(
   store: Jobs,
-  panes: PaneLimit | undefined,
+  limits: Limits,
   entry: JournalEntry,
 ): Promise<Why> {
-  if (entry.type === 'command') return judgeCommand(store, panes, entry.command);
+  const { panes } = limits;
+  if (entry.type === 'command') return judgeCommand(store, limits, entry.command);
   if (entry.type !== 'report') return undefined;
   const [job] = await store.get<StoredJob>(JOB, [entry.jobId]);
   if (!job) return NO_JOB;

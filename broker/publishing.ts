@@ -99,7 +99,7 @@ export class Publishing {
     const judged = (this.judging.get(peer) ?? Promise.resolve()).then(
       async (): Promise<Rejection | undefined> => {
         if (!checked || 'problem' in checked) return refusal;
-        const detail = await judgeOrchestrator(this.store, who.panes, checked.value);
+        const detail = await judgeOrchestrator(this.store, who, checked.value);
         return detail === undefined ? undefined : { code: 'FORBIDDEN', topic, detail };
       },
     );

@@ -6,6 +6,10 @@ type Load = () => Promise<(program: Command) => void>;
 
 /** Under each heading of the help: the commands that a file adds, and how to load it. */
 const GROUPS: Record<string, Record<string, Load>> = {
+  'A night of work:': {
+    init: async () => (await import('./commands/init.ts')).addInit,
+    plan: async () => (await import('./commands/plan.ts')).addPlan,
+  },
   'Jobs:': {
     submit: async () => (await import('./commands/submit.ts')).addSubmit,
     run: async () => (await import('./commands/run.ts')).addRun,
@@ -70,9 +74,9 @@ const program = newProgram()
   .addHelpText(
     'after',
     `
-Example:
-  jobwire up &
-  jobwire submit --agent-session tmux:review --prompt 'Review the last commit'
+Examples:
+  jobwire init && jobwire plan tasks.md
+  jobwire submit --start claude --check 'npm test' --land main --prompt 'Fix the parser'
 
 Durations are 500ms, 90s, 5m, 1h30m, 7d, or a number of seconds.
 JOBWIRE_URL names the mesh, and JOBWIRE_HOME the folder with its data and token.`,

@@ -9,6 +9,7 @@ import type { Alert, Approval, HistoryEntry, JobState } from '../protocol/state.
 import type { Status } from '../protocol/statuses.ts';
 import { splitTarget } from '../protocol/targets.ts';
 import { followOutput, type OutputEvent } from './follow-output.ts';
+import { Groups } from './groups.ts';
 import { newId } from './ids.ts';
 import { type EmitOptions, type Emitted, spoolAndSend } from './reports/emit.ts';
 import { sendReport } from './reports/send-report.ts';
@@ -34,6 +35,7 @@ export interface DecisionOptions extends CommandOptions {
 /** A connection to a mesh. It rides out restarts, and keeps the process alive until `close`. */
 export class Mesh {
   readonly members: Members;
+  readonly groups: Groups;
   readonly reservations: Reservations;
   readonly signals: Signals;
   readonly tokens: Tokens;
@@ -50,6 +52,7 @@ export class Mesh {
       const found = await this.inspect(target);
       return { pane: found.pane, target: `${found.bridge}/${found.target}` };
     });
+    this.groups = new Groups(this, requests);
     this.reservations = new Reservations(requests);
     this.signals = new Signals(requests);
     this.tokens = new Tokens(requests);

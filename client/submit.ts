@@ -145,17 +145,34 @@ function bodyOf(options: SubmitOptions, workdir: string | undefined): CommandInp
   };
 }
 
-/** Gives what is checked out there. */
-async function inspectRepository(
-  folder: string,
+function workdirOf({ workdir }: SubmitOptions): string | undefined {
+  return workdir ? resolve(workdir) : undefined;
+}
+
+/** The command that would submit this job. It throws for options that do not go together. */
+export function submissionOf(options: SubmitOptions, run?: Run): CommandInput<'submit'> {
+  const workdir = workdirOf(options);
+  checkSubmission(options, workdir);
+  // Nobody sees a headless agent stall, so by default that ends its attempt.
+  const onStall = options.onStall ?? (run || startOf(options)?.headless ? 'fail' : undefined);
+  return {
+    ...bodyOf({ ...options, onStall }, workdir),
+    ...codeBodyOf(options, !!(run ?? options.start)),
+    run,
+  };
+}
+
+/** Refuses a repository that would spoil the job, and gives what is checked out there. On another host the bridge looks for itself. */
+export async function headFor(
+  body: CommandInput<'submit'>,
   jobId: string,
-  body: Pick<CommandInput<'submit'>, 'worktree' | 'land'>,
 ): Promise<string | undefined> {
+  if (!body.worktree || body.start?.bridge) return undefined;
   const [{ Git }, { checkFitness, headOf }] = await Promise.all([
     import('./git/git.ts'),
     import('./git/fitness.ts'),
   ]);
-  const git = new Git(folder);
+  const git = new Git(body.workdir ?? process.cwd());
   await checkFitness(git, jobId, body, null);
   return headOf(git);
 }
@@ -166,32 +183,19 @@ export async function submitJob(
   run?: Run,
 ): Promise<JobState> {
   const { key, signal } = options;
-  const workdir = options.workdir ? resolve(options.workdir) : undefined;
-  checkSubmission(options, workdir);
+  const body = submissionOf(options, run);
   const folder = options.workdir === null ? null : (orUndefined(process.cwd) ?? null);
-  // Nobody sees a headless agent stall, so by default that ends its attempt.
-  const onStall = options.onStall ?? (run || startOf(options)?.headless ? 'fail' : undefined);
-  const body = {
-    ...bodyOf({ ...options, onStall }, workdir),
-    ...codeBodyOf(options, !!(run ?? options.start)),
-    run,
-  };
   const paneless =
     !body.target &&
     !body.role &&
     !body.loop &&
     !body.start &&
     !body.worktree &&
-    (workdir ?? folder) !== null;
+    (body.workdir ?? folder) !== null;
   const issued = paneless ? newToken() : undefined;
   const jobId = options.id ?? newId();
   const credential = issued && { id: issued.id, digest: issued.digest };
-  // On another host the bridge looks for itself, before it starts anything.
-  const head =
-    body.worktree && !options.bridge
-      ? await inspectRepository(workdir ?? folder ?? '.', jobId, body)
-      : undefined;
-  const origin = { folder, job_id: jobId, credential, head };
+  const origin = { folder, job_id: jobId, credential, head: await headFor(body, jobId) };
   const state = await requests.command('submit', body, { key, signal, origin });
   try {
     if (issued && state.workdir && !state.final) {

@@ -4,7 +4,12 @@ import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { badUsage, errnoOf, messageOf } from '../protocol/errors.ts';
 
 /** Reads a file, or standard input for `-`, and stops as soon as it is past `maxBytes`. */
-export async function readTextFile(path: string, flag: string, maxBytes: number): Promise<string> {
+export async function readTextFile(
+  path: string,
+  flag: string,
+  maxBytes: number,
+  ifTooLong = 'Leave the text in a file and send its path.',
+): Promise<string> {
   const refuse = (why: string): never => {
     throw badUsage(`${flag} ${path}: ${why}`.trimStart());
   };
@@ -20,9 +25,7 @@ export async function readTextFile(path: string, flag: string, maxBytes: number)
     refuse(`cannot be read (${errnoOf(error) ?? messageOf(error)}). Check the path.`);
   }
   if (length > maxBytes) {
-    refuse(
-      `is over the limit of ${maxBytes / 1024} KiB. Leave the text in a file and send its path.`,
-    );
+    refuse(`is over the limit of ${maxBytes / 1024} KiB. ${ifTooLong}`);
   }
   const bytes = Buffer.concat(chunks);
   const text = legacyHookDecode(bytes, 'utf-8');

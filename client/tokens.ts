@@ -1,3 +1,4 @@
+import type { ProjectGrant } from '../protocol/credentials.ts';
 import { type CredentialRole, newToken, type TokenInfo } from '../protocol/credentials.ts';
 import type { CommandOptions, RequestOptions, Requests } from './requests.ts';
 
@@ -9,6 +10,7 @@ export interface TokenOptions extends Pick<RequestOptions, 'signal'> {
   readonly jobId?: string;
   /** For the role `orchestrator`: the only targets that it may use. */
   readonly panes?: readonly string[];
+  readonly project?: ProjectGrant;
 }
 
 export class Tokens {
@@ -20,9 +22,17 @@ export class Tokens {
 
   /** The token is made here. The mesh gets only its digest. */
   async create(options: TokenOptions): Promise<TokenInfo & { token: string }> {
-    const { role, name, jobId, panes, signal } = options;
+    const { role, name, jobId, panes, project, signal } = options;
     const { token, id, digest } = newToken();
-    const body = { id, digest, role, name, job_id: jobId, panes: panes && [...panes] };
+    const body = {
+      id,
+      digest,
+      role,
+      name,
+      job_id: jobId,
+      panes: panes && [...panes],
+      project: project && { ...project, digests: [...project.digests] },
+    };
     const info = await this.#requests.command('grant', body, { signal });
     return { ...info, token };
   }

@@ -7,6 +7,7 @@ import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
 import { PROJECT_FILE } from '../protocol/chores.ts';
 import { badUsage, orUndefined } from '../protocol/errors.ts';
 import type { AgentSpec } from '../protocol/launches.ts';
+import { type Defaults, defaultsSchema, type Given, withDefaults } from './defaults.ts';
 import { TomlFile } from './toml-file.ts';
 
 const MAX_FILE_BYTES = 32 * 1024;
@@ -31,6 +32,7 @@ const agentTable = table({
   format: name.optional(),
 });
 const projectSchema = table({
+  defaults: defaultsSchema.default({}),
   agents: z.record(name, agentTable, 'must hold tables, such as [agents.claude]').default({}),
 });
 
@@ -51,6 +53,8 @@ export function repositoryOf(folder: string): string | undefined {
 /** What `jobwire.toml` says. A project needs no such file. */
 export class Project {
   private constructor(
+    readonly root: string,
+    readonly defaults: Defaults,
     private readonly agents: ReadonlyMap<string, AgentSpec>,
     private readonly check: AgentCheck,
   ) {}
@@ -61,10 +65,11 @@ export class Project {
     const path = join(root, PROJECT_FILE);
     const file = new TomlFile(
       path,
-      existsSync(path) ? await readTextFile(path, '', MAX_FILE_BYTES) : '',
+      existsSync(path) ? await readTextFile(path, '', MAX_FILE_BYTES, 'Shorten it.') : '',
     );
+    const tables = file.read(projectSchema);
     const agents = new Map<string, AgentSpec>();
-    for (const [name, given] of Object.entries(file.read(projectSchema).agents)) {
+    for (const [name, given] of Object.entries(tables.agents)) {
       // A program's path is meant from the file, wherever the agent then works.
       const command = given.command?.map((word, at) =>
         at === 0 && word.includes('/') ? resolve(root, word) : word,
@@ -77,7 +82,33 @@ export class Project {
       if (problem) throw file.faultAt(['agents', name, ...setting], problem);
       agents.set(name, { name, ...given, command });
     }
-    return new Project(agents, check);
+    const { workdir, validate, start = [] } = tables.defaults;
+    const [problem] = start.flatMap((name) => check(agents.get(name) ?? { name }) ?? []);
+    if (problem) throw file.faultAt(['defaults', 'start'], problem);
+    const paths = {
+      ...(workdir && { workdir: resolve(root, workdir) }),
+      ...(validate && { validate: resolve(root, validate) }),
+    };
+    return new Project(root, { ...tables.defaults, ...paths }, agents, check);
+  }
+
+  /** The agents that it has a table for, or starts by default. */
+  get agentNames(): string[] {
+    return [...new Set([...(this.defaults.start ?? []), ...this.agents.keys()])];
+  }
+
+  /** The options of a job that starts its agent: those given, over the defaults, with each name made an agent. */
+  jobOptions<Options extends Defaults>(
+    given: Given<Options>,
+  ): Omit<Options, 'start'> & { start: AgentSpec[] } {
+    const names = given.start ?? this.defaults.start;
+    if (!names?.length)
+      throw badUsage(
+        `Name an agent with --start, or as start under [defaults] in ${PROJECT_FILE}. "jobwire init" writes that file.`,
+      );
+    const start = names.map((name) => this.agent(name));
+    const headless = start.some(({ format }) => format) || given.headless;
+    return { ...withDefaults<Options>(this.defaults, { ...given, headless }), start };
   }
 
   agent(name: string): AgentSpec {

@@ -13,6 +13,8 @@ export type WaitReason =
   | 'checking'
   | 'stopping'
   | 'max_agents'
+  | 'parallel'
+  | 'halted'
   | 'preparing'
   | 'starting';
 export type Blocker =
@@ -56,7 +58,7 @@ export type AlertKind =
   | Status
   | ('late' | 'reopened' | 'refused' | 'superseded' | 'turn_failed' | 'stalled' | 'waiting')
   | ('approval' | 'expired' | 'displaced' | 'gap' | 'restored' | 'rule_failed')
-  | ('restarted' | 'cannot_run');
+  | ('restarted' | 'cannot_run' | 'halted' | 'group_ended');
 
 type Limit = { limit_ms: number };
 type Leg = { side: 'worker' | 'reviewer'; leg: string };
@@ -152,6 +154,15 @@ const WORDING = {
     `Its change to protected files was not allowed${c.reason ? `: ${c.reason}` : '.'}`,
   landed: (c: { branch: string; commit: string }): string =>
     `It landed on ${c.branch} as ${short(c.commit)}.`,
+
+  // Groups
+  over_budget: (c: { group: string; spent_usd: number; budget_usd: number }): string =>
+    `The group ${c.group} has spent $${c.spent_usd.toFixed(2)} of its budget of $${c.budget_usd.toFixed(2)}, so it starts nothing more.`,
+  past_stop: (c: { group: string; stop_at: string }): string =>
+    `The group ${c.group} was to start nothing after ${c.stop_at}.`,
+  failed_starts: (c: { group: string; count: number }): string =>
+    `${c.count} jobs of the group ${c.group} in a row could not begin, so it starts nothing more.`,
+  group_ended: (c: { group: string }): string => `The group ${c.group} has no open job left.`,
 
   // Reports
   late: (c: { status: Status; was: Status }): string =>

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { MAX_PROMPT_BYTES } from './basics.ts';
 import { codeOptions, refSchema } from './chores.ts';
 import { CREDENTIAL_ROLES, type TokenInfo } from './credentials.ts';
+import { type Group, groupLimitsSchema, groupNameSchema } from './groups.ts';
 import { agentSpecSchema, startSchema } from './launches.ts';
 import { limitsSchema } from './limits.ts';
 import { issuedSchema, nameSchema } from './report.ts';
@@ -72,7 +73,17 @@ export const commandSchemas = {
     /** By default 2 where jobwire started the agent, else 0 (S3). */
     restarts: z.int().min(0).max(50).optional(),
     ...codeOptions,
+    /** It takes its turn within the limits of its group. */
+    paced: z.literal(true).optional(),
   }),
+  /** Makes the group of a plan. With `if_new`, one that exists keeps its limits. */
+  open_group: groupLimitsSchema.extend({
+    name: groupNameSchema,
+    folder: path,
+    if_new: z.boolean().default(false),
+  }),
+  /** N4. A limit that the group has reached is lifted, unless a new one is given. */
+  resume_group: groupLimitsSchema.extend({ name: groupNameSchema }),
   /** A runner's claim on an attempt of a headless job. */
   start: z.object({ job_id: nameSchema, attempt: z.int() }),
   retry: z.object({
@@ -103,9 +114,12 @@ export const commandSchemas = {
       name: nameSchema.optional(),
       job_id: nameSchema.optional(),
       panes: z.array(targetSchema).min(1).max(200).optional(),
+      project: z
+        .object({ workdir: path, digests: z.array(z.string().max(64)).max(1000) })
+        .optional(),
     })
     .refine(
-      ({ role, panes }) => role === 'orchestrator' || panes === undefined,
+      ({ role, panes, project }) => role === 'orchestrator' || (panes ?? project) === undefined,
       '--pane goes with --role orchestrator.',
     )
     .refine(
@@ -171,6 +185,8 @@ export interface CommandResults {
   cancel: JobState;
   resolve: JobState;
   clean: JobState;
+  open_group: Group;
+  resume_group: Group;
   approve: JobState;
   deny: JobState;
   grant: TokenInfo;

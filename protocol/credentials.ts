@@ -16,6 +16,12 @@ export interface PaneLimit {
   readonly host: string;
 }
 
+/** S7: the agents and the commands of an operator's `jobwire.toml`, which an orchestrator may use as they are. */
+export interface ProjectGrant {
+  readonly workdir: string;
+  readonly digests: readonly string[];
+}
+
 export interface Credential {
   readonly id: string;
   readonly role: CredentialRole;
@@ -26,6 +32,7 @@ export interface Credential {
   readonly job_id: string | null;
   readonly attempt: number | null;
   readonly panes?: PaneLimit;
+  readonly project?: ProjectGrant;
   readonly created_at: string;
 }
 

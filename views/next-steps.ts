@@ -13,7 +13,17 @@ export interface NextStep {
 }
 
 /** Reasons for waiting that do not pass by themselves. */
-const STUCK = ['no_bridge', 'no_agent', 'held', 'dialog', 'draft', 'viewer', 'obstructed', 'shell'];
+const STUCK = [
+  'halted',
+  'no_bridge',
+  'no_agent',
+  'held',
+  'dialog',
+  'draft',
+  'viewer',
+  'obstructed',
+  'shell',
+];
 
 function step(why: string, ...words: string[]): NextStep {
   return { command: ['jobwire', ...words.map((word) => quote(word))].join(' '), why };
@@ -38,6 +48,11 @@ function whileOpen(state: JobState, fleet: Fleet): NextStep[] {
     const awaited = awaitedBy(state, fleet).map((job) => job.job_id);
     return [...awaited.map((other) => step('see what it waits for', 'explain', other)), cancel];
   }
+  if (reason === 'halted')
+    return [
+      step('carry on', 'resume', '--group', state.group ?? ''),
+      step('give the rest up', 'cancel', '--group', state.group ?? ''),
+    ];
   if (reason === 'reserving') return [step('see who has the paths', 'reservations'), cancel];
   if (reason === 'pool') return [step('see what the pool is doing', 'agent', 'list'), wait];
   if (reason === 'no_bridge') return [step("start one on the pane's host", 'bridge'), cancel];

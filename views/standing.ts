@@ -36,6 +36,10 @@ function pending(state: JobState, fleet: Fleet): string {
   switch (reason) {
     case null:
       return 'It has been handed over, and nobody has reported on it yet.';
+    case 'parallel':
+      return `It waits for its turn in the group ${state.group}.`;
+    case 'halted':
+      return detail ?? '';
     case 'preparing':
       return 'Its worktree is being made and set up.';
     case 'starting':

@@ -3,7 +3,15 @@ import { statusText, usageText } from './job-text.ts';
 import { clock, counted, isScreen, paint, paragraph, span, type Tone } from './layout.ts';
 import { stepLines } from './next-steps.ts';
 import { oneLine } from './safe-text.ts';
-import { type Row, SECTION_ORDER, SECTIONS, type Section, type Summary } from './summary.ts';
+import {
+  REPORT_ORDER,
+  type Row,
+  SECTION_ORDER,
+  SECTIONS,
+  type Section,
+  type Summary,
+  withoutRepeats,
+} from './summary.ts';
 
 const TONES: Record<Section, Tone> = {
   waiting_on_you: 'yellow',
@@ -11,6 +19,7 @@ const TONES: Record<Section, Tone> = {
   undelivered: 'yellow',
   failed: 'red',
   still_open: 'cyan',
+  landed: 'green',
   finished_late: 'green',
   finished: 'green',
   cancelled: 'dim',
@@ -18,14 +27,31 @@ const TONES: Record<Section, Tone> = {
 const MAX_FINISHED = 50;
 
 /** Such as "2 waiting on you, 31 finished". */
-export function tally(countOf: (section: Section) => number): string {
-  return SECTION_ORDER.filter((section) => countOf(section) > 0)
+export function tally(
+  countOf: (section: Section) => number,
+  order: readonly Section[] = SECTION_ORDER,
+): string {
+  return order
+    .filter((section) => countOf(section) > 0)
     .map((section) => `${countOf(section)} ${SECTIONS[section].toLowerCase()}`)
     .join(', ');
 }
 
+export function costOf({ usage }: Row): string {
+  return usage?.cost_usd == null ? '' : `$${usage.cost_usd.toFixed(2)}`;
+}
+
+/** Such as "night 3f2a9c1d0e, in 2 attempts". */
+export function landingOf({ landed, check, attempt }: Row): string {
+  const remarks = [!check && 'unchecked', attempt > 1 && `in ${attempt} attempts`].filter(Boolean);
+  return landed?.commit
+    ? [`${landed.branch} ${landed.commit.slice(0, 10)}`, ...remarks].join(', ')
+    : '';
+}
+
 function doneLine(row: Row): string {
-  const words = [row.title, row.detail].filter(Boolean).join(': ');
+  const facts = [landingOf(row), costOf(row)].filter(Boolean).join(', ');
+  const words = `${facts && `[${facts}] `}${[row.title, row.detail].filter(Boolean).join(': ')}`;
   const mark = row.reason ? `(${row.reason}) ` : '';
   const line = `  ${row.job_id}  ${span(row.duration_ms).padStart(5)}  ${oneLine(mark + words)}`;
   return (isScreen() ? cliTruncate(line, process.stdout.columns || 80) : line).trimEnd();
@@ -33,7 +59,9 @@ function doneLine(row: Row): string {
 
 function unfinishedLines(row: Row): string[] {
   const { status, reason } = row;
-  const about = [statusText({ status, reason }), row.title, row.target].filter(Boolean);
+  const about = [statusText({ status, reason }), row.title, row.target, costOf(row)].filter(
+    Boolean,
+  );
   return [
     `  ${paint('bold', row.job_id)}  ${about.map((text) => oneLine(text ?? '', 60)).join('  ')}`,
     paragraph(row.why, 4),
@@ -44,7 +72,9 @@ function unfinishedLines(row: Row): string[] {
 function sectionLines(section: Section, rows: readonly Row[]): string[] {
   if (rows.length === 0) return [];
   const heading = paint(TONES[section], paint('bold', `${SECTIONS[section]} (${rows.length})`));
-  if (!section.startsWith('finished')) return ['', heading, ...rows.flatMap(unfinishedLines)];
+  if (section === 'landed') return ['', heading, ...rows.map(doneLine)];
+  if (!section.startsWith('finished'))
+    return ['', heading, ...withoutRepeats(rows).flatMap(unfinishedLines)];
   const more = rows.length - MAX_FINISHED;
   const rest = more > 0 ? [`  and ${more} earlier: "jobwire list --status completed"`] : [];
   return ['', heading, ...rows.slice(-MAX_FINISHED).map(doneLine), ...rest];
@@ -64,9 +94,12 @@ export function summaryLines(summary: Summary): string[] {
   );
   if (rows.length === 0) return [`${since}: no jobs.`, ...gaps];
   return [
-    paint('bold', paragraph(`${since}: ${tally((section) => summary[section].length)}.`)),
+    paint(
+      'bold',
+      paragraph(`${since}: ${tally((section) => summary[section].length, REPORT_ORDER)}.`),
+    ),
     paragraph(`Spent: ${duration_ms > 0 ? span(duration_ms) : '0s'} of agents' time; ${tokens}.`),
     ...gaps,
-    ...SECTION_ORDER.flatMap((section) => sectionLines(section, summary[section])),
+    ...REPORT_ORDER.flatMap((section) => sectionLines(section, summary[section])),
   ];
 }

@@ -1,5 +1,5 @@
 import type { Alert, JobState } from '../protocol/state.ts';
-import { isOpen } from '../protocol/statuses.ts';
+import { exitStatusOf, isOpen } from '../protocol/statuses.ts';
 import { sumUsage, type Usage } from '../protocol/usage.ts';
 import { type Fleet, isCurrent, legOf } from './fleet.ts';
 import { type NextStep, needsPerson, nextSteps } from './next-steps.ts';
@@ -12,6 +12,7 @@ export const SECTIONS = {
   undelivered: 'Not delivered',
   failed: 'Failed',
   still_open: 'Still open',
+  landed: 'Landed',
   finished_late: 'Finished late',
   finished: 'Finished',
   cancelled: 'Cancelled',
@@ -23,6 +24,7 @@ export function sectionOf(state: JobState, nowMs: number): Section {
   const { status } = state;
   if (needsPerson(state, nowMs)) return 'waiting_on_you';
   if (isOpen(status)) return 'still_open';
+  if (state.landed?.commit) return 'landed';
   if (status === 'completed') return state.late ? 'finished_late' : 'finished';
   if (status === 'error') return 'failed';
   return status === 'cancelled' || status === 'undelivered' ? status : 'stopped';
@@ -31,7 +33,17 @@ export function sectionOf(state: JobState, nowMs: number): Section {
 export interface Row
   extends Pick<
     JobState,
-    'job_id' | 'title' | 'target' | 'status' | 'reason' | 'final' | 'detail' | 'usage'
+    | 'job_id'
+    | 'title'
+    | 'target'
+    | 'status'
+    | 'reason'
+    | 'final'
+    | 'detail'
+    | 'usage'
+    | 'attempt'
+    | 'check'
+    | 'landed'
   > {
   readonly why: string;
   readonly duration_ms: number;
@@ -68,6 +80,35 @@ function durationOf(state: JobState, gaps: readonly Gap[], sinceMs: number, nowM
   );
 }
 
+/** The morning's order: what there is to show for the night, and then what there is to do. */
+export const REPORT_ORDER: readonly Section[] = [
+  'landed',
+  ...SECTION_ORDER.filter((section) => section !== 'landed'),
+];
+
+/** 0 if every job has completed, else the status with which `wait` would exit for the first that has not. */
+export function exitStatusOfAll(summary: Summary): number {
+  return (
+    SECTION_ORDER.flatMap((section) => summary[section])
+      .map(({ status }) => exitStatusOf(status))
+      .find((code) => code !== 0) ?? 0
+  );
+}
+
+/** The jobs that a halted group keeps waiting all have one cause and one cure, so the first stands for them. */
+export function withoutRepeats(rows: readonly Row[]): Row[] {
+  const halted = new Map<string | null, number>();
+  for (const { reason, detail } of rows)
+    if (reason === 'halted') halted.set(detail, (halted.get(detail) ?? 0) + 1);
+  return rows.flatMap((row) => {
+    const count = row.reason === 'halted' ? halted.get(row.detail) : 1;
+    if (row.reason === 'halted') halted.delete(row.detail);
+    return count
+      ? { ...row, why: count > 1 ? `${row.why} ${count - 1} more wait with it.` : row.why }
+      : [];
+  });
+}
+
 export interface Period {
   readonly sinceMs: number;
   readonly group?: string;
@@ -94,7 +135,20 @@ export function summarise(fleet: Fleet, alerts: readonly Alert[], period: Period
     const duration_ms = durationOf(state, gaps, sinceMs, nowMs);
     const why = standingOf(state, fleet);
     const next = nextSteps(state, fleet, unused.has(job_id));
-    const row = { job_id, title, target, status, reason, final, detail, usage };
+    const { attempt, check, landed } = state;
+    const row = {
+      job_id,
+      title,
+      target,
+      status,
+      reason,
+      final,
+      detail,
+      usage,
+      attempt,
+      check,
+      landed,
+    };
     sections[sectionOf(state, nowMs)].push({ ...row, why, duration_ms, next });
     // A loop's time is that of its legs, which are counted themselves.
     if (legOf(state, fleet)) continue;

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import type { ChorePlan, NewsOf } from '../protocol/chores.ts';
+import type { ChorePlan, CodeOptions, NewsOf } from '../protocol/chores.ts';
 import { orUndefined } from '../protocol/errors.ts';
 import { type Ran, runCommand, type Shell, setupTimeoutOf, unlessKilled } from './command.ts';
 import type { JobWorktree } from './job-worktree.ts';
@@ -75,7 +75,9 @@ export class Checks {
     const place = this.placeAt(of.worktree.repository, number);
     place.isBusy = true;
     try {
-      const ran = await unlessKilled(() => checkIn(place.worktree, of, commit));
+      const ran = await unlessKilled(() =>
+        checkIn(place.worktree, of.worktree, of.plan, commit, of.shell),
+      );
       if (this.fails.size >= MAX_REMEMBERED) this.fails.clear();
       this.fails.set(`${commit} ${signatureOf(of)}`, ran.failure !== null);
       return ran;
@@ -92,22 +94,25 @@ async function reset(place: Worktree, commit: string): Promise<void> {
   await place.git.run(['clean', '-ffdxq']);
 }
 
-async function checkIn(
+export async function checkIn(
   place: Worktree,
-  { worktree, plan, shell }: CheckOf,
+  worktree: Pick<JobWorktree, 'checkout' | 'user'>,
+  plan: CodeOptions,
   commit: string,
+  shell: Shell,
 ): Promise<Ran> {
   shell.signal.throwIfAborted();
   await (place.exists ? reset(place, commit).catch(() => place.make(commit)) : place.make(commit));
   await place.copyIncluded(worktree.user);
   const folder = join(place.path, worktree.checkout.prefix);
   await mkdir(folder, { recursive: true });
-  const { command = 'true', timeout_ms: timeoutMs = 0 } = plan.check ?? {};
   const setup = plan.worktree?.setup;
   const setUp = setup
     ? await runCommand(setup, { ...shell, folder, timeoutMs: setupTimeoutOf(plan) })
     : undefined;
   if (setUp?.failure)
     return { ...setUp, failure: `could not run, because the setup command ${setUp.failure}` };
-  return runCommand(command, { ...shell, folder, timeoutMs });
+  return plan.check
+    ? runCommand(plan.check.command, { ...shell, folder, timeoutMs: plan.check.timeout_ms })
+    : { failure: null, output: '' };
 }

@@ -3,7 +3,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { startCommand } from '../client/processes/command.ts';
 import { inheritedVariables } from '../client/processes/environment.ts';
 import {
-  type ChorePlan,
+  type CodeOptions,
   DEFAULT_CHECK_TIMEOUT_MS,
   MAX_CHECK_OUTPUT_BYTES,
 } from '../protocol/chores.ts';
@@ -31,7 +31,7 @@ export interface Ran {
 }
 
 /** A short limit is meant for the check, and not for installing what that needs. */
-export function setupTimeoutOf({ check }: ChorePlan): number {
+export function setupTimeoutOf({ check }: CodeOptions): number {
   return Math.max(check?.timeout_ms ?? 0, DEFAULT_CHECK_TIMEOUT_MS);
 }
 

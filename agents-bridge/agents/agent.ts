@@ -13,6 +13,8 @@ export interface Agent {
   readonly stream?: AgentStream;
   /** Loaded only by a bridge, so that a hook starts fast. */
   readonly launch?: () => Promise<{ prepare: Prepare }>;
+  /** The arguments that let it edit its workdir unasked, which `jobwire init` suggests. */
+  readonly editArgs?: readonly string[];
   /** The arguments with which it speaks the Agent Client Protocol. */
   readonly acpArgs?: readonly string[];
 }

@@ -37,7 +37,7 @@ export interface AttemptParts extends Pick<AcpParts, 'job' | 'conversation' | 'o
   readonly limits: Limits;
   /** What earlier attempts have used. */
   readonly spent: Usage | null;
-  readonly beats: Beats;
+  readonly beats: Pick<Beats, 'progress' | 'usage' | 'stall' | 'sendSoon'>;
   readonly stdout: Writable;
   readonly command: CommandOptions;
 }

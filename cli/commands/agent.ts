@@ -52,6 +52,7 @@ export function addAgent(program: Command): void {
     .option('--bridge <name>', 'the bridge that starts them (default: the one on this host)')
     .action(async (name: string, flags: StartFlags) => {
       const { startStanding } = await import('./agent/standing.ts');
+      await (await import('../parts/mesh-on-demand.ts')).ensureMesh(flags);
       show(await withMesh(flags, (mesh) => startStanding(mesh, name, flags)), flags.json);
     });
   clientCommand(agent, 'stop <name>', 'stop standing agents, even at work, and forget them').action(

@@ -1,20 +1,38 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import { collect } from '../../client/team/team.ts';
-import { summarise } from '../../views/summary.ts';
+import { summaryFrom } from '../../views/source.ts';
+import { exitStatusOfAll } from '../../views/summary.ts';
+import { summaryMarkdown } from '../../views/summary-markdown.ts';
 import { summaryLines } from '../../views/summary-text.ts';
-import { type ClientFlags, clientCommand } from '../flags/common.ts';
+import { type ClientFlags, choice, clientCommand } from '../flags/common.ts';
 import { durationFlag } from '../flags/durations.ts';
 import { printResult } from '../terminal/printing.ts';
-import { wholeFleet } from './report/load-fleet.ts';
 
-async function run(flags: ClientFlags & { since: number; group?: string }): Promise<void> {
-  const sinceMs = Math.max(0, Date.now() - flags.since);
+interface Flags extends ClientFlags {
+  readonly since: number;
+  readonly group?: string;
+  readonly format: 'text' | 'markdown';
+  readonly exitCode?: boolean;
+}
+
+async function run(flags: Flags, command: Command): Promise<void> {
+  const { group } = flags;
+  // An exit status for a group must not leave out a failure just because it is old.
+  const isWhole =
+    flags.exitCode && group !== undefined && command.getOptionValueSource('since') === 'default';
   const summary = await withMesh(flags, async (mesh) => {
-    const alerts = await collect(mesh.alerts({ sinceMs }));
-    return summarise(await wholeFleet(mesh), alerts, { sinceMs, group: flags.group });
+    const [first] = isWhole ? await mesh.groups.jobs(group) : [];
+    return summaryFrom(mesh, {
+      sinceMs: first ? Date.parse(first.created_at) : Math.max(0, Date.now() - flags.since),
+      group,
+    });
   });
-  printResult(summary, flags.json, summaryLines(summary).join('\n'));
+  printResult(
+    summary,
+    flags.json,
+    (flags.format === 'markdown' ? summaryMarkdown : summaryLines)(summary).join('\n'),
+  );
+  if (flags.exitCode) process.exitCode = exitStatusOfAll(summary);
 }
 
 export function addPeriodFlags(command: Command): Command {
@@ -25,6 +43,13 @@ export function addPeriodFlags(command: Command): Command {
 
 export function addReport(program: Command): void {
   addPeriodFlags(
-    clientCommand(program, 'report', 'sum up what finished, what did not, and what to do next'),
-  ).action(run);
+    clientCommand(program, 'report', 'sum up what landed, what did not, and what to do next'),
+  )
+    .addOption(
+      choice('--format <format>', 'markdown is for a pull request', ['text', 'markdown']).default(
+        'text',
+      ),
+    )
+    .option('--exit-code', 'exit as "wait" would: 0 only if every job has completed')
+    .action(run);
 }

@@ -1,13 +1,21 @@
 import type { Command } from 'commander';
 import { Mesh } from '../../client/mesh.ts';
+import { withMesh } from '../../client/one-off.ts';
 import { openSession } from '../../client/session.ts';
-import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
-import { printState } from '../terminal/printing.ts';
+import { type ClientFlags, checkOneOrGroup, clientCommand, KEY_FLAG } from '../flags/common.ts';
+import { printState, tell } from '../terminal/printing.ts';
 
-async function run(
-  id: string,
-  flags: ClientFlags & { key?: string; message?: string },
-): Promise<void> {
+type Flags = ClientFlags & { key?: string; message?: string; group?: string };
+
+async function retryGroup(flags: Flags): Promise<void> {
+  const states = await withMesh(flags, (mesh) => mesh.groups.retry(flags.group ?? '', flags));
+  if (states.length === 0) tell('The group has no job to retry.');
+  for (const state of states) printState(state, flags.json);
+}
+
+async function run(id: string | undefined, flags: Flags): Promise<void> {
+  checkOneOrGroup(id, flags.group, 'a job');
+  if (id === undefined) return retryGroup(flags);
   const session = await openSession(flags);
   const mesh = new Mesh(session);
   try {
@@ -21,8 +29,9 @@ async function run(
 }
 
 export function addRetry(program: Command): void {
-  clientCommand(program, 'retry <id>', 'start the next attempt of a job that is not open')
+  clientCommand(program, 'retry [id]', 'start the next attempt of a job that is not open')
     .option('--message <text>', 'your words for the agent, such as what to do differently')
+    .option('--group <name>', 'every job of this group that has ended without completing')
     .option(...KEY_FLAG)
     .addHelpText(
       'after',

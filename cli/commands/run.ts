@@ -1,14 +1,9 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { FORMATS } from '../../agents-bridge/headless/decoders/index.ts';
-import { choice, clientCommand, wholeNumber } from '../flags/common.ts';
+import { choice, clientCommand, dollars, wholeNumber } from '../flags/common.ts';
 import { addLimitFlags, duration } from '../flags/durations.ts';
 import { addBridgeChoiceFlags, addCodeFlags, addJobFlags } from '../flags/jobs.ts';
 import { EXIT_HELP } from './wait/await-jobs.ts';
-
-function dollars(text: string): number {
-  if (/^\$?\d*\.?\d+$/.test(text)) return Number(text.replace('$', ''));
-  throw new InvalidArgumentError('Give an amount in US dollars, such as 2.50.');
-}
 
 export function addRun(program: Command): void {
   const command = clientCommand(program, 'run <command...>', 'run a command as a job')

@@ -1,15 +1,22 @@
 import { type Command, Option } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
-import type { SubmitOptions } from '../../client/submit.ts';
+import { type SubmitOptions, submissionOf } from '../../client/submit.ts';
+import type { Defaults, Given } from '../../plans/defaults.ts';
 import { MAX_PROMPT_BYTES } from '../../protocol/basics.ts';
 import { badUsage } from '../../protocol/errors.ts';
 import { type ClientFlags, choice, clientCommand, wholeNumber } from '../flags/common.ts';
 import { addLimitFlags } from '../flags/durations.ts';
-import { addBridgeChoiceFlags, addCodeFlags, addJobFlags, addStartFlags } from '../flags/jobs.ts';
+import {
+  addBridgeChoiceFlags,
+  addCodeFlags,
+  addJobFlags,
+  addStartFlags,
+  addUndoFlags,
+} from '../flags/jobs.ts';
 import { print, printJson } from '../terminal/printing.ts';
 import { addWaitFlags, awaitJobs, type WaitFlags } from './wait/await-jobs.ts';
 
-interface Flags extends ClientFlags, Partial<SubmitOptions>, WaitFlags {
+interface Flags extends ClientFlags, Given<Partial<SubmitOptions>>, WaitFlags {
   readonly start?: string[];
   readonly promptFile?: string;
   readonly detach?: boolean;
@@ -24,19 +31,39 @@ async function promptOf({ prompt, promptFile }: Flags): Promise<string> {
   return readTextFile(promptFile, '--prompt-file', MAX_PROMPT_BYTES);
 }
 
-async function run(flags: Flags): Promise<void> {
-  const prompt = await promptOf(flags);
-  const project =
-    flags.start && (await (await import('../flags/project.ts')).readProject(flags.workdir));
-  const start = project && flags.start?.map((name) => project.agent(name));
+/** `[defaults]` and the tables of agents hold only for a job that starts its agent. */
+async function optionsOf(
+  flags: Flags,
+): Promise<
+  Omit<Flags, 'start' | 'check' | 'land'> & Pick<SubmitOptions, 'start' | 'check' | 'land'>
+> {
+  if (!flags.start)
+    return { ...flags, check: flags.check || undefined, land: flags.land || undefined };
+  const { readProject } = await import('../flags/project.ts');
+  return (await readProject(flags.workdir)).jobOptions<Defaults>(flags);
+}
+
+async function run(given: Flags): Promise<void> {
+  const prompt = await promptOf(given);
+  const flags = await optionsOf(given);
+  const options = { ...flags, prompt };
+  if (flags.start) {
+    // A job that would be refused starts no mesh.
+    submissionOf(options);
+    await (await import('../parts/mesh-on-demand.ts')).ensureMesh(flags);
+  }
   await withMesh(flags, async (mesh) => {
-    const state = await mesh.submit({ ...flags, prompt, start });
+    const state = await mesh.submit(options);
     const id = state.job_id;
     if (flags.detach) return flags.json ? printJson(state) : print(id);
     const paneless =
-      state.target === null && state.role === null && !start && flags.type !== 'loop';
+      state.target === null && state.role === null && !flags.start && flags.type !== 'loop';
     const hint = ` has no pane. It ends with "jobwire emit --job ${id} --event completed".`;
-    await awaitJobs(mesh, async () => [id], flags, `job ${id}${paneless ? hint : ''}`);
+    await awaitJobs(
+      mesh,
+      { nextIds: async () => [id], greeting: `job ${id}${paneless ? hint : ''}` },
+      flags,
+    );
   });
 }
 
@@ -66,7 +93,7 @@ export function addSubmit(program: Command): void {
     .option('--reviewer-session <target>', "the pane of a loop's reviewer")
     .option('--max-rounds <number>', 'how many reviews a loop may take (default: 3)', wholeNumber)
     .optionsGroup('Starting an agent:');
-  addCodeFlags(addBridgeChoiceFlags(addStartFlags(command)));
+  addUndoFlags(addCodeFlags(addBridgeChoiceFlags(addStartFlags(command))));
   addLimitFlags(addWaitFlags(addJobFlags(command)), "Limits (the mesh's defaults apply):").action(
     run,
   );

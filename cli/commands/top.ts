@@ -6,11 +6,11 @@ import { parseJson } from '../../protocol/basics.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { type Fleet, isCurrent } from '../../views/fleet.ts';
 import { isScreen, paint } from '../../views/layout.ts';
+import { wholeFleet } from '../../views/source.ts';
 import { frameOf, inReadingOrder } from '../../views/top-frame.ts';
 import type { ClientFlags } from '../flags/common.ts';
 import { clientCommand } from '../flags/common.ts';
 import { print, printJson } from '../terminal/printing.ts';
-import { wholeFleet } from './report/load-fleet.ts';
 import { addPeriodFlags } from './report.ts';
 
 interface TopFlags extends ClientFlags {

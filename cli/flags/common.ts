@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { badUsage } from '../../protocol/errors.ts';
 
 export interface ClientFlags {
   readonly url?: string;
@@ -60,4 +61,19 @@ export function wholeNumber(text: string): number {
 export function aboveZero(text: string): number {
   if (/^0*[1-9]\d{0,14}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number from 1.');
+}
+
+/** For a command that acts on one job, or with `--group` on many. */
+export function checkOneOrGroup(
+  one: string | undefined,
+  group: string | undefined,
+  what: string,
+): void {
+  if ((one === undefined) === (group === undefined))
+    throw badUsage(`Name either ${what} or a --group. See --help.`);
+}
+
+export function dollars(text: string): number {
+  if (/^\$?\d*\.?\d+$/.test(text)) return Number(text.replace('$', ''));
+  throw new InvalidArgumentError('Give an amount in US dollars, such as 2.50.');
 }

@@ -1,17 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import parseDuration from 'parse-duration';
+import { DURATION_RULE, millisecondsOf } from '../../client/durations.ts';
 import { formatDuration } from '../../protocol/durations.ts';
 import { DEFAULT_LIMITS, type Limits } from '../../protocol/limits.ts';
 import { choice } from './common.ts';
 
-/** In milliseconds. The library would also take "5 bananas", so the form is checked first. */
 export function duration(text: string): number {
-  const spelled = /^[\d.]+$/.test(text) ? `${text}s` : text;
-  const ms = /^((\d*\.)?\d+(ms|s|m|h|d))+$/.test(spelled) ? parseDuration(spelled) : null;
-  if (ms && ms <= Number.MAX_SAFE_INTEGER) return ms;
-  throw new InvalidArgumentError(
-    'Give a duration above zero, such as 500ms, 90s, 5m, 1h30m or 7d.',
-  );
+  const ms = millisecondsOf(text);
+  if (ms) return ms;
+  throw new InvalidArgumentError(`Give ${DURATION_RULE}.`);
 }
 
 export function durationFlag(name: string, help: string, preset: string): Option {

@@ -87,3 +87,11 @@ export function addCodeFlags(command: Command): Command {
     )
     .optionsGroup('Options:');
 }
+
+export function addUndoFlags(command: Command): Command {
+  return command
+    .optionsGroup('Checking and landing:')
+    .option('--no-check', 'do without the check of jobwire.toml')
+    .option('--no-land', 'do without the branch of jobwire.toml')
+    .optionsGroup('Options:');
+}

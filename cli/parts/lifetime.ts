@@ -35,6 +35,8 @@ export class Lifetime {
     goOnWithoutOutput();
     const life = new Lifetime(flags, part);
     for (const event of [...STOP_SIGNALS, 'disconnect']) process.once(event, life.end);
+    // The parent may have died while this process was loading.
+    if (process.send && !process.connected) return;
     try {
       await start(life);
       await life.ended;

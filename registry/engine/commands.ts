@@ -14,6 +14,7 @@ import { sendableStateOf } from '../rules/state.ts';
 import type { Context, Done } from './context.ts';
 import { grant, issue, revoke } from './credentials.ts';
 import { followUpAll } from './follow-ups.ts';
+import { openGroup, resumeGroup } from './groups.ts';
 import { heartbeat, register, unregister } from './members.ts';
 import { release, reserve } from './reservations.ts';
 import { acknowledge, send } from './signals.ts';
@@ -70,6 +71,8 @@ const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   register: (context, body) => register(context, body),
   heartbeat,
   unregister: (context, body) => unregister(context, body),
+  open_group: openGroup,
+  resume_group: resumeGroup,
   start_agents: startAgents,
   stop_agents: stopAgents,
   reserve,

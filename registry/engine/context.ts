@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { CREDENTIAL, type Credential } from '../../protocol/credentials.ts';
+import type { Group } from '../../protocol/groups.ts';
 import type { Limits } from '../../protocol/limits.ts';
 import type { Approval } from '../../protocol/state.ts';
 import type { Signal } from '../../protocol/team.ts';
@@ -57,6 +58,7 @@ export class Context {
   readonly agents = this.table<Agent>(KINDS.agent, (agent) => agent.liveness.agent_id);
   readonly holds = this.table<Hold>(KINDS.hold, (hold) => hold.pane);
   readonly limits = this.table<AgentLimit>(KINDS.limit, (limit) => limit.id);
+  readonly groups = this.table<Group>(KINDS.group, (group) => group.name);
   readonly effects = this.table<Effects>(KINDS.effects, (effects) => effects.id);
   readonly credentials = this.table<Credential>(CREDENTIAL, (credential) => credential.id);
   readonly members = this.table<StoredMember>(KINDS.member, (member) => member.name);

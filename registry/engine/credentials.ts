@@ -10,13 +10,14 @@ import { take } from './take.ts';
 export const ISSUED = '';
 
 export function grant(context: Context, body: CommandBody<'grant'>, { origin }: Command): Done {
-  const { id, digest, role, name = role, job_id = null, panes } = body;
+  const { id, digest, role, name = role, job_id = null, panes, project } = body;
   const job = job_id === null ? undefined : context.jobs.get(job_id);
   if (job_id !== null && !job) return { refusal: unknownJob(job_id) };
   if (context.credentials.get(id))
     return conflict(`A token ${id} exists already. Create it again.`);
   const credential: Credential = {
     ...{ id, digest, role, name, job_id, attempt: job?.attempt.number ?? null },
+    ...(project && { project }),
     ...(panes && { panes: { targets: panes, host: origin.host } }),
     created_at: timestampOf(context.now),
   };

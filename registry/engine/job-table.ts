@@ -4,6 +4,7 @@ import { isAdopted } from '../rules/create.ts';
 import { hasPrompt, isAtRest, type Job } from '../rules/job.ts';
 import { queueOf } from '../rules/queue.ts';
 import { statusOf } from '../rules/state.ts';
+import { GroupIndex } from './group-index.ts';
 import type { Undo } from './undo.ts';
 
 /** A job as subscribers last saw it and as they must see it now. Undefined is not at all. */
@@ -44,6 +45,7 @@ export class JobTable {
     capacity: new Set<string>(),
     final: new Set<string>(),
   };
+  readonly groups = new GroupIndex();
   private readonly limited = new Set<string>();
   /** No job is due before this. */
   nextDueAtMs = Infinity;
@@ -176,6 +178,7 @@ export class JobTable {
     for (const phase of ['reserving', 'pool', 'capacity'] as const)
       include(this.inPhase[phase], id, job?.phase === phase);
     include(this.inPhase.final, id, !!job && isAtRest(job));
+    this.groups.update(id, (job ?? old)?.options.group, job);
     include(this.limited, id, !!job?.attempt.usageLimit && hasPrompt(job));
     include(this.adopted, id, !!job && isAdopted(job) && job.phase !== 'final');
   }

@@ -8,6 +8,7 @@ export const KINDS = {
   agent: 'agent',
   hold: 'hold',
   limit: 'limit',
+  group: 'group',
   member: 'member',
   reservation: 'reservation',
   signal: 'signal',

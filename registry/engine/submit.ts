@@ -60,6 +60,8 @@ export function createJob(context: Context, wanted: Wanted): Decision {
   const missing = body.after.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
   const bridges = context.bridges.all();
+  if (body.paced && !(body.start && context.groups.get(body.group ?? '')))
+    return conflict('Only a job that starts its agent can be paced, in the group of a plan.');
   const problem = contradictionIn(body, origin);
   if (problem) return conflict(problem);
   const chosen = chooseFor(bridges, body, origin.host);

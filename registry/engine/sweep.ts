@@ -4,6 +4,7 @@ import { leaveQueue } from '../rules/queue.ts';
 import { expire } from '../rules/verdicts.ts';
 import { admitJobs } from './capacity.ts';
 import type { Context } from './context.ts';
+import { paceGroups } from './groups.ts';
 import { forEachJob } from './guard.ts';
 import { finalAtMs } from './job-table.ts';
 import { sweepMembers } from './members.ts';
@@ -26,6 +27,7 @@ export function sweepClocks(context: Context): void {
 export function openGates(context: Context): void {
   sweepMembers(context);
   sweepReservations(context);
+  paceGroups(context);
   dispatchPools(context);
   admitJobs(context);
 }

@@ -1,7 +1,23 @@
 import type { Step } from '../rules/decide.ts';
+import { counted } from '../rules/groups.ts';
 import { assignmentOf, type Job } from '../rules/job.ts';
+import { isOpen } from '../rules/phases.ts';
 import { advanceQueue } from '../rules/queue.ts';
 import type { Context } from './context.ts';
+
+function followInGroup(
+  { groups, jobs, batch, now }: Context,
+  before: Job | undefined,
+  job: Job,
+): void {
+  const { group: name, paced } = job.options;
+  if (name === undefined) return;
+  const group = paced && groups.get(name);
+  const next = group && counted(group, before, job);
+  if (next && next !== group) groups.put(next);
+  if (before && isOpen(before) && jobs.groups.of('open', name).size === 0)
+    batch.alert('group_ended', { kind: 'group_ended', group: name }, now);
+}
 
 function takeOne(context: Context, step: Step): void {
   const { job, history } = step;
@@ -15,6 +31,7 @@ function takeOne(context: Context, step: Step): void {
   }
   jobs.put(job);
   batch.addEffects(step, context.now);
+  followInGroup(context, before, job);
   if (!assignmentOf(job)?.owned) context.screens.delete(job.id);
   if (history?.fingerprint) context.fingerprints.add(job.id, history.fingerprint);
 }

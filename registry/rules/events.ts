@@ -161,6 +161,7 @@ const ON_MOVE = {
     const unplaced = attempt(job, { detail: null, hasCredential: false });
     return { ...unplaced, work, bridge: null, workdir: job.options.workdir ?? null };
   },
+  turn_wanted: same,
   worktree_wanted: (job: Job): Job =>
     code(job, { landed: null, kept: null, isCleanWanted: false, force: false }),
   start_wanted: same,

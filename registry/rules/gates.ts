@@ -3,12 +3,13 @@ import type { Cause } from '../../protocol/causes.ts';
 import { decide, type Events, type Step } from './decide.ts';
 import { assignmentOf, type Job, type Now, paneOf, startOf } from './job.ts';
 
-// Before it goes to an agent a job may wait for other jobs, then for its paths, then for its
-// worktree, and then for its pool or for capacity.
+// Before it goes to an agent a job may wait for other jobs, then for its paths, its turn in its
+// group and its worktree, and then for its pool or for capacity.
 
 export function leaveGates(job: Job): Events {
   if (job.work.kind === 'loop') return { type: 'loop_begun' };
-  if (job.options.worktree && job.phase === 'reserving') return { type: 'worktree_wanted' };
+  if (job.options.paced && job.phase === 'reserving') return { type: 'turn_wanted' };
+  if (job.options.worktree && job.phase !== 'preparing') return { type: 'worktree_wanted' };
   if (startOf(job)) return { type: 'start_wanted' };
   if (job.work.kind !== 'pane') return { type: 'handed_over' };
   // A retried job keeps its pane while a key is still to be pressed there.

@@ -7,6 +7,7 @@ export type ClockName =
 export const PHASES = {
   after: { clocks: [], waitsFor: 'the jobs that it follows' },
   reserving: { clocks: [], waitsFor: 'its paths' },
+  paced: { clocks: [], waitsFor: 'its turn in its group' },
   preparing: { clocks: ['ready'], waitsFor: 'a bridge to make its worktree' },
   pool: { clocks: ['ready'], waitsFor: 'a free agent with its role' },
   capacity: { clocks: ['ready'], waitsFor: 'its last agent to go, and one with no usage limit' },
@@ -27,7 +28,7 @@ export const PHASES = {
 } as const satisfies Record<string, { clocks: readonly ClockName[]; waitsFor: string }>;
 export type Phase = keyof typeof PHASES;
 
-const GATES = ['after', 'reserving', 'preparing', 'pool', 'capacity'] as const;
+const GATES = ['after', 'reserving', 'paced', 'preparing', 'pool', 'capacity'] as const;
 const UNDELIVERED = [...GATES, 'starting', 'locating', 'queued', 'waiting'] as const;
 const WITHOUT_RESULT = [...UNDELIVERED, 'typed', 'handed', 'working'] as const;
 /** In these a job has a workdir, so there may be work to check. */
@@ -47,8 +48,9 @@ const FINISHING = ['saving', 'checking', 'approving', 'landing'] as const;
 export const MOVES = {
   predecessors_completed: { from: ['after'], to: 'reserving' },
   entered_pool: { from: ['reserving', 'queued', 'waiting'], to: 'pool' },
-  worktree_wanted: { from: ['reserving'], to: 'preparing' },
-  start_wanted: { from: ['reserving', 'preparing'], to: 'capacity' },
+  turn_wanted: { from: ['reserving'], to: 'paced' },
+  worktree_wanted: { from: ['reserving', 'paced'], to: 'preparing' },
+  start_wanted: { from: ['reserving', 'paced', 'preparing'], to: 'capacity' },
   launch_ordered: { from: ['capacity'], to: 'starting' },
   lookup_begun: { from: ['reserving'], to: 'locating' },
   handed_over: { from: ['reserving', 'preparing'], to: 'handed' },

@@ -66,6 +66,12 @@ function applyResult(job: Job, report: Result, sent: Report): Events {
     ],
     isClaim(job, report) ? claim(job, reason, late) : { type: 'ended', status, reason, late },
     { type: 'evidence_taken', kind: hook ? 'hook' : 'report', why: hook ?? status },
+    status === 'error' &&
+      !was && {
+        type: 'alerted',
+        kind: status,
+        why: shortened(detail ?? 'Its agent reported an error.'),
+      },
     judged(was ? 'late' : 'applied'),
   ];
 }

@@ -35,6 +35,7 @@ function pendingReason(job: Job): WaitReason | string | null {
   if (['preparing', 'capacity', 'starting'].includes(phase) && !job.bridge?.online)
     return 'no_bridge';
   if (phase === 'preparing') return phase;
+  if (phase === 'paced') return job.attempt.detail ? 'halted' : 'parallel';
   if (phase === 'capacity' && job.launches.live) return 'stopping';
   if (phase === 'capacity' || phase === 'starting')
     return job.launches.live?.stage === 'over_limit' ? 'max_agents' : 'starting';

@@ -51,7 +51,11 @@ test('the fixtures hold every kind of record that format 1 had, and jobs out of 
   const records = linesOf(readFileSync(SAMPLE_EXPORT, 'utf8')).filter(({ kind }) => kind);
   const kinds = new Set(records.map(({ kind }) => kind));
   expect(kinds).toEqual(
-    new Set(['job', CREDENTIAL, ...Object.values(KINDS)].filter((kind) => kind !== KINDS.limit)),
+    new Set(
+      ['job', CREDENTIAL, ...Object.values(KINDS)].filter(
+        (kind) => kind !== KINDS.limit && kind !== KINDS.group,
+      ),
+    ),
   );
   expect(records.find(({ id }) => id === 'archived').live).toBe(false);
 });

@@ -8,5 +8,6 @@ export const claude: Agent = {
   hookSettings,
   hookHabits,
   stream,
+  editArgs: ['--permission-mode', 'acceptEdits'],
   launch: () => import('./launch.ts'),
 };

@@ -8,5 +8,6 @@ export const codex: Agent = {
   hookSettings,
   hookHabits,
   stream,
+  editArgs: ['--sandbox', 'workspace-write'],
   launch: () => import('./launch.ts'),
 };

@@ -8,6 +8,7 @@ export const gemini: Agent = {
   hookSettings,
   hookHabits,
   stream,
+  editArgs: ['--approval-mode', 'auto_edit'],
   launch: () => import('./launch.ts'),
   acpArgs: ['--acp'],
 };

@@ -8,6 +8,7 @@ export const qwen: Agent = {
   hookSettings,
   hookHabits,
   stream,
+  editArgs: ['--approval-mode', 'auto-edit'],
   launch: () => import('./launch.ts'),
   acpArgs: ['--acp'],
 };

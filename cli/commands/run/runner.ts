@@ -121,6 +121,7 @@ async function inputToStore(): Promise<string | undefined> {
 
 async function detach(argv: string[], flags: RunFlags): Promise<void> {
   const run = runOf(argv, flags, await inputToStore().finally(() => process.stdin.destroy()));
+  await (await import('../../parts/mesh-on-demand.ts')).ensureMesh(flags);
   const session = await openSession(flags);
   const state = await submitRun(session, run, flags).finally(() => session.connection.close());
   printResult(state, flags.json, state.job_id);

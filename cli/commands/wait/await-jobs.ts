@@ -1,6 +1,7 @@
-import { setMaxListeners } from 'node:events';
 import type { Command } from 'commander';
+import { quote } from 'shlex';
 import type { Mesh } from '../../../client/mesh.ts';
+import { waitForMany } from '../../../client/wait-many.ts';
 import { formatDuration } from '../../../protocol/durations.ts';
 import { JobwireError } from '../../../protocol/errors.ts';
 import type { JobState } from '../../../protocol/state.ts';
@@ -44,68 +45,85 @@ export function addWaitFlags(command: Command): Command {
     .addHelpText('after', EXIT_HELP);
 }
 
-function howToGoOn(ids: readonly string[]): string {
+function howToGoOn(ids: readonly string[], group: string | undefined): string {
+  if (group !== undefined)
+    return `Wait again with "jobwire wait --group ${quote(group)}", or end it with "jobwire cancel --group ${quote(group)}".`;
   const more = ids.length > 1 ? ' (and so on)' : '';
   return `Wait again with "jobwire wait ${ids.slice(0, 50).join(' ')}", or end it with "jobwire cancel ${ids[0]}"${more}.`;
 }
 
-/**
- * Prints each job as it ends, and sets the exit status. `nextIds` is asked again after those jobs
- * have ended, until it names no new one.
- */
+export interface Awaiting {
+  /** It is asked again after those jobs have ended, until it names no new one. */
+  nextIds(): Promise<readonly string[]>;
+  readonly group?: string;
+  readonly greeting?: string;
+  /** With `--any`: whether this job is the one. By default the first is. */
+  takes?(state: JobState): boolean;
+  /** In a pipe, also print a line whenever an open job moves on. */
+  readonly narrates?: boolean;
+}
+
+/** Prints each job as it ends, and sets the exit status. Gives the jobs that it printed. */
 export async function awaitJobs(
   mesh: Mesh,
-  nextIds: () => Promise<readonly string[]>,
+  awaiting: Awaiting,
   flags: WaitFlags,
-  greeting?: string,
-): Promise<void> {
+): Promise<JobState[]> {
   goOnWithoutOutput();
-  const ended = new Map<string, JobState | undefined>();
+  const { maxWait, final, until, any, json } = flags;
+  const ended = new Map<string, JobState>();
+  const asked = new Set<string>();
   const stop = new AbortController();
-  setMaxListeners(0, stop.signal);
   const giveUp = (code: 'MAX_WAIT' | 'INTERRUPTED', why: string): void => {
-    const open = [...ended].flatMap(([id, state]) => (state ? [] : id));
-    stop.abort(new JobwireError(code, `${why} ${howToGoOn(open)}`));
+    const open = [...asked].filter((id) => !ended.has(id));
+    stop.abort(new JobwireError(code, `${why} ${howToGoOn(open, awaiting.group)}`));
   };
   const interrupt = (): void => giveUp('INTERRUPTED', 'Stopped waiting; the job goes on.');
-  const { maxWait, final, until, any } = flags;
   const tooLong = (): void =>
     giveUp('MAX_WAIT', `No outcome within ${formatDuration(maxWait ?? 0)}; the job goes on.`);
   const timer = maxWait && setTimeout(tooLong, Math.min(maxWait, MAX_TIMER_MS));
-  const line = new StatusLine();
-  const waitFor = async (id: string): Promise<void> => {
-    const onState = (now: JobState): void => line.show(now);
-    const state = await mesh.wait(id, { final, until, onState, signal: stop.signal });
-    if (stop.signal.aborted) return;
-    if (any) stop.abort();
-    ended.set(id, state);
-    line.remove(id);
-    printState(state, flags.json);
-    await tellFailure(mesh, state, flags.json);
+  const line = new StatusLine(!!awaiting.narrates && !json);
+  const nextIds = async (): Promise<readonly string[]> => {
+    const ids = await awaiting.nextIds();
+    for (const id of ids) asked.add(id);
+    return ids;
+  };
+  const onEnd = (state: JobState): boolean | undefined => {
+    line.remove(state.job_id);
+    if (any && awaiting.takes?.(state) === false) return false;
+    ended.set(state.job_id, state);
+    printState(state, json);
+    return any;
   };
   process.once('SIGINT', interrupt);
   // Only now, so that whoever has seen the job's id can count on Ctrl-C.
-  if (greeting) tell(greeting);
-  try {
-    while (!stop.signal.aborted || !any) {
-      const ids = [...new Set(await nextIds())].filter((id) => !ended.has(id));
-      if (ids.length === 0) break;
-      for (const id of ids) ended.set(id, undefined);
-      await (any ? Promise.race(ids.map(waitFor)) : Promise.all(ids.map(waitFor)));
-    }
-  } finally {
-    stop.abort();
+  if (awaiting.greeting) tell(awaiting.greeting);
+  const all = await waitForMany(mesh, nextIds, {
+    final,
+    until,
+    signal: stop.signal,
+    onState: (state) => line.show(state),
+    onEnd,
+  }).finally(() => {
     line.stop();
     clearTimeout(timer);
     process.off('SIGINT', interrupt);
-  }
+  });
+  const halted = any && ended.size > 0 ? undefined : all.find(({ reason }) => reason === 'halted');
+  if (halted)
+    tell(`${halted.detail} Carry on with "jobwire resume --group ${quote(halted.group ?? '')}".`);
+  const states = [...asked].flatMap((id) => ended.get(id) ?? []);
   const statuses: number[] = [];
-  for (const { job_id, status } of [...ended.values()].flatMap((state) => state ?? [])) {
+  for (const state of states) {
+    const { job_id, status } = state;
+    if (states.length === 1) await tellFailure(mesh, state, json);
     const invalid =
       status === 'completed' &&
       flags.validate &&
       !(await passesValidation(mesh, flags.validate, job_id));
     statuses.push(exitStatusOf(invalid ? 'error' : status));
   }
-  process.exitCode = statuses.find((status) => status !== 0) ?? 0;
+  process.exitCode =
+    statuses.find((status) => status !== 0) ?? (halted ? exitStatusOf(halted.status) : 0);
+  return halted ? [...states, halted] : states;
 }

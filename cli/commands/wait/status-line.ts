@@ -1,24 +1,32 @@
 import type { JobState } from '../../../protocol/state.ts';
+import { isOpen } from '../../../protocol/statuses.ts';
 import { gistOf, statusText } from '../../../views/job-text.ts';
 import { span } from '../../../views/layout.ts';
 import { oneLine } from '../../../views/safe-text.ts';
+import { tell } from '../../terminal/printing.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
 
-/** One line on stderr that says how the awaited jobs stand. It shows only on a terminal. */
+/** One line on stderr that says how the awaited jobs stand. It shows only on a terminal. In a pipe, one that `narrates` writes a plain line at each change. */
 export class StatusLine {
   private readonly states = new Map<string, JobState>();
   private readonly startedAtMs = Date.now();
   private readonly timer: NodeJS.Timeout | undefined;
   private frame = 0;
 
-  constructor() {
+  constructor(private readonly narrates: boolean = false) {
     const live = process.stderr.isTTY && process.env.TERM !== 'dumb';
     this.timer = live ? setInterval(() => this.draw(), FRAME_MS) : undefined;
   }
 
   show(state: JobState): void {
+    const before = this.states.get(state.job_id);
+    const hasMoved = before && statusText(before) !== statusText(state) && isOpen(state.status);
+    if (this.narrates && !this.timer && hasMoved)
+      tell(
+        `${state.job_id} ${statusText(state)}${state.attempt > 1 ? `, attempt ${state.attempt}` : ''}`,
+      );
     this.states.set(state.job_id, state);
   }
 
@@ -36,7 +44,10 @@ export class StatusLine {
   private draw(): void {
     const states = [...this.states.values()];
     const counts = new Map<string, number>();
-    for (const { status } of states) counts.set(status, (counts.get(status) ?? 0) + 1);
+    for (const { status, reason } of states) {
+      const word = (status === 'running' && reason) || status;
+      counts.set(word, (counts.get(word) ?? 0) + 1);
+    }
     const [only] = states;
     const text =
       only && states.length === 1
