@@ -8,6 +8,7 @@ import { landing } from './landing.ts';
 import { latency } from './latency.ts';
 import { openJobs } from './open-jobs.ts';
 import { panes } from './panes.ts';
+import { plans } from './plans.ts';
 import { reports } from './reports.ts';
 import { restart } from './restart.ts';
 import { Rig } from './rig.ts';
@@ -23,6 +24,7 @@ const BENCHMARKS: Record<string, (rig: Rig, settings: Settings) => Promise<Row[]
   panes,
   starting,
   landing,
+  plans,
   'open-jobs': openJobs,
   restart,
   soak,

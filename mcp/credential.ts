@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { givenLogin } from '../client/logins.ts';
@@ -8,15 +8,25 @@ import { addressOf, homeOf, type MeshOptions, topicsOf } from '../client/setting
 import { Tokens } from '../client/tokens.ts';
 import { idOfToken } from '../protocol/credentials.ts';
 import { errnoOf, hasCode, JobwireError } from '../protocol/errors.ts';
+import type { OpenProject } from './project-tools.ts';
 
 export interface ServerOptions extends MeshOptions {
   readonly panes?: readonly string[];
+  readonly project?: OpenProject;
 }
 
-/** One file for each mesh and set of panes, so that a limited server never finds a wider token. */
+/**
+ * One file for each mesh, set of panes and project, so that a limited server never finds a wider token.
+ * What the project's file says is no part of the name, so an agent that edits it gains nothing (S7).
+ */
 function tokenPath(options: ServerOptions): string {
   const panes = [...new Set(options.panes)].sort();
-  const what = JSON.stringify([addressOf(options).url, topicsOf(options).prefix, panes]);
+  const what = JSON.stringify([
+    addressOf(options).url,
+    topicsOf(options).prefix,
+    panes,
+    ...(options.project ? [options.project.workdir] : []),
+  ]);
   const name = createHash('sha256').update(what).digest('hex').slice(0, 16);
   return join(homeOf(options), 'mcp', `${name}.token`);
 }
@@ -46,7 +56,9 @@ async function isOperator({ requests }: Session): Promise<boolean> {
   }
 }
 
-function lesserToken(given: string | undefined, { panes }: ServerOptions): string {
+function lesserToken(given: string | undefined, { panes, project }: ServerOptions): string {
+  if (given && project)
+    throw forbidden('--project cannot widen a token that was given. Leave one of them out.');
   if (given && !panes) return given;
   throw forbidden(
     given
@@ -68,7 +80,12 @@ async function chooseToken(options: ServerOptions, path: string): Promise<string
         'This login is an operator. Set JOBWIRE_USERNAME and JOBWIRE_TOKEN_FILE to the user "orchestrator" of the access list.',
       );
     if (kept) return kept;
-    const wanted = { role: 'orchestrator', name: 'mcp', panes: options.panes } as const;
+    const wanted = {
+      role: 'orchestrator',
+      name: 'mcp',
+      panes: options.panes,
+      project: options.project?.grant(),
+    } as const;
     const { token } = await new Tokens(session.requests).create(wanted);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     await writeFileAtomic(path, `${token}\n`, { mode: 0o600 });
@@ -76,6 +93,11 @@ async function chooseToken(options: ServerOptions, path: string): Promise<string
   } finally {
     await session.connection.close();
   }
+}
+
+/** The next call then gets a token for the project as it is at that time. */
+export function forgetToken(options: ServerOptions): void {
+  rmSync(tokenPath(options), { force: true });
 }
 
 export async function openOrchestrator(options: ServerOptions): Promise<Session> {

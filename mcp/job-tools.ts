@@ -12,6 +12,22 @@ const job_id = nameSchema;
 const OUT_OF_REACH =
   'A token that is limited to panes acts only on their plain jobs, and on none that a job in another pane waits for.';
 
+/** What any tool that makes a job takes. */
+export const JOB_FIELDS = {
+  key: keyField.describe(
+    'Names this job for the whole mesh, so make it specific. Repeating the call with the same key gives the same job and types nothing twice.',
+  ),
+  prompt: z.string(),
+  title: z.string().optional(),
+  group: z.string().optional(),
+  after: z
+    .array(job_id)
+    .max(100)
+    .optional()
+    .describe('Start when these jobs have completed, with their answers.'),
+  timeout_seconds: z.number().min(1).optional().describe("The job's deadline."),
+};
+
 const listAgents = tool({
   description:
     'List the agents that jobs can be delegated to, with their target and whether they are ready.',
@@ -27,10 +43,7 @@ const delegate = tool({
   description:
     'Give a job to another agent. Returns its job_id at once; then call wait. A busy agent gets the job when it is free.',
   input: {
-    key: keyField.describe(
-      'Names this job for the whole mesh, so make it specific. Repeating the call with the same key gives the same job and types nothing twice.',
-    ),
-    prompt: z.string(),
+    ...JOB_FIELDS,
     target: z.string().optional().describe('A target from list_agents, such as tmux:review.'),
     role: nameSchema
       .optional()
@@ -38,15 +51,7 @@ const delegate = tool({
     agent: nameSchema
       .optional()
       .describe('The kind of agent, if it is not detected. "generic" is any program.'),
-    title: z.string().optional(),
-    group: z.string().optional(),
-    after: z
-      .array(job_id)
-      .max(100)
-      .optional()
-      .describe('Start when these jobs have completed, with their answers.'),
     fresh: z.boolean().optional().describe('Start a new conversation first.'),
-    timeout_seconds: z.number().min(1).optional().describe("The job's deadline."),
   },
   refusal: `This token may not delegate there. ${OUT_OF_REACH}`,
   async run({ target, timeout_seconds, ...rest }, { mesh, signal }) {
@@ -125,8 +130,7 @@ const cancel = tool({
 });
 
 const retry = tool({
-  description:
-    'Have the prompt of a pane job that is no longer open typed again, as its next attempt.',
+  description: 'Give a job that is no longer open its next attempt.',
   input: {
     job_id,
     attempt: z
@@ -134,7 +138,7 @@ const retry = tool({
       .min(1)
       .describe('The attempt that ended. Repeating the call then starts no further one.'),
   },
-  refusal: `This token retries only jobs in panes. ${OUT_OF_REACH}`,
+  refusal: `This token retries only jobs in panes, and those of its project. ${OUT_OF_REACH}`,
   async run({ job_id: id, attempt }, { mesh, signal }) {
     const state = await mesh.status(id, { signal });
     if (state.attempt < attempt)

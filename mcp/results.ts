@@ -30,7 +30,11 @@ export function quoted(
 export function jobView(state: JobState): object {
   const { job_id, status, reason, final, late, stalled, attempt, target } = state;
   const detail = quoted(state.detail);
-  return { job_id, status, reason, final, late, stalled, attempt, target, detail };
+  const code = {
+    check: state.check?.status ?? undefined,
+    landed: state.landed?.commit ? state.landed : undefined,
+  };
+  return { job_id, status, reason, final, late, stalled, attempt, target, detail, ...code };
 }
 
 export function agentView(agent: AgentInfo): object {

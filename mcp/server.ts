@@ -2,16 +2,19 @@ import { once, setMaxListeners } from 'node:events';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
+import { z } from 'zod';
 import { Mesh } from '../client/mesh.ts';
 import { onAbort, withCleanUp } from '../client/promises.ts';
 import type { Session } from '../client/session.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { hasCode, JobwireError, messageOf } from '../protocol/errors.ts';
+import { ACCOUNT_TOOLS } from './account-tools.ts';
 import { openOrchestrator, type ServerOptions } from './credential.ts';
 import { JOB_TOOLS } from './job-tools.ts';
 import { OWN_TOOLS } from './own-tools.ts';
+import { projectTools } from './project-tools.ts';
 import { DATA_NOTICE } from './results.ts';
-import { CALL_LIMIT_MS, type Tool } from './tool.ts';
+import { CALL_LIMIT_MS, knownInput, type Tool } from './tool.ts';
 
 const MAX_ERROR_CHARS = 2000;
 const INSTRUCTIONS = `Hands jobs to other coding agents: list_agents, delegate, wait, read_output. The tools need a running mesh, which a person starts with "jobwire up". Only a person can decide a request for permission. ${DATA_NOTICE}`;
@@ -66,9 +69,10 @@ class Dispatcher {
 
   private async run(
     tool: Tool,
-    input: Record<string, unknown>,
+    given: Record<string, unknown>,
     signal: AbortSignal,
   ): Promise<object> {
+    const input = knownInput(tool, given);
     const startedAtMs = performance.now();
     this.session ??= openOrchestrator(this.options).catch((error: unknown) => {
       this.session = undefined;
@@ -92,8 +96,16 @@ export async function serve(options: ServerOptions): Promise<void> {
     { name: 'jobwire', version: manifest.version },
     { instructions: INSTRUCTIONS + dispatcher.limit },
   );
-  for (const [name, tool] of Object.entries({ ...JOB_TOOLS, ...OWN_TOOLS })) {
-    const { description, input: inputSchema, readOnly = false } = tool;
+  const { project } = options;
+  const tools = {
+    ...JOB_TOOLS,
+    ...(project && projectTools(project)),
+    ...ACCOUNT_TOOLS,
+    ...OWN_TOOLS,
+  };
+  for (const [name, tool] of Object.entries(tools)) {
+    const { description, readOnly = false } = tool;
+    const inputSchema = z.looseObject(tool.input);
     server.registerTool(
       name,
       { description, inputSchema, annotations: { readOnlyHint: readOnly } },

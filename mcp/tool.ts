@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Mesh } from '../client/mesh.ts';
 import type { Session } from '../client/session.ts';
+import { badUsage } from '../protocol/errors.ts';
 
 /** Codex and the SDK's client give a call 60 s. */
 export const CALL_LIMIT_MS = 55_000;
@@ -23,6 +24,21 @@ export interface Tool<Shape extends z.ZodRawShape = z.ZodRawShape> {
 
 export function tool<Shape extends z.ZodRawShape>(definition: Tool<Shape>): Tool {
   return definition as Tool;
+}
+
+/** A mistyped option is refused, since the caller would take it to have had its effect. */
+export function knownInput(
+  { input }: Tool,
+  given: Record<string, unknown>,
+): Record<string, unknown> {
+  // Gemini CLI adds this one to every tool, for its own use.
+  const { wait_for_previous: _, ...own } = given;
+  const unknown = Object.keys(own).find((name) => !Object.hasOwn(input, name));
+  if (unknown !== undefined)
+    throw badUsage(
+      `This tool has no option "${unknown}". It takes ${Object.keys(input).join(', ') || 'none'}.`,
+    );
+  return own;
 }
 
 export const keyField = z.string().min(1).max(180);

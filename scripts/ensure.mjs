@@ -1,4 +1,4 @@
-// Installs what a fresh clone lacks, and says so. `node scripts/ensure.mjs [tests|bench]`
+// Installs what a fresh clone lacks, and says so. `node scripts/ensure.mjs [demo|tests|bench]`
 import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -27,8 +27,9 @@ const PROGRAMS = [
   { name: 'git-lfs', apt: 'git-lfs', brew: 'git-lfs' },
   { name: 'ssh-keygen', apt: 'openssh-client' },
 ];
+const named = (...names) => PROGRAMS.filter(({ name }) => names.includes(name));
 const FOR_BENCH = [
-  ...PROGRAMS.filter(({ name }) => ['redis-server', 'tmux', 'mosquitto'].includes(name)),
+  ...named('redis-server', 'tmux', 'mosquitto', 'git'),
   { name: 'nats-server', apt: 'nats-server', brew: 'nats-server' },
 ];
 
@@ -61,6 +62,7 @@ if (!existsSync(installed) || statSync(installed).mtimeMs < statSync('package-lo
   console.log('Installing the npm dependencies.');
   run('npm', 'ci', '--include=dev', '--ignore-scripts', '--prefer-offline', '--no-audit');
 }
+if (process.argv[2] === 'demo') installPrograms(named('git', 'tmux'));
 if (process.argv[2] === 'bench') installPrograms(FOR_BENCH);
 if (process.argv[2] === 'tests') {
   installPrograms(PROGRAMS);

@@ -1,7 +1,21 @@
+import type { AttemptCause } from '../protocol/launches.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen, isProvisional, isVerdict } from '../protocol/statuses.ts';
 import { counted } from './layout.ts';
 import { oneLine } from './safe-text.ts';
+
+const CAUSES: Record<AttemptCause, string> = {
+  retry: 'a retry',
+  crash: 'a crash',
+  usage_limit: 'a usage limit',
+  check_failed: 'a failed check',
+  conflict: 'a conflict',
+};
+
+/** Such as "attempt 2, after a failed check". Nothing for the first. */
+export function attemptText({ attempt, cause }: Pick<JobState, 'attempt' | 'cause'>): string {
+  return attempt > 1 ? `attempt ${attempt}${cause ? `, after ${CAUSES[cause]}` : ''}` : '';
+}
 
 export function statusText(
   state: Pick<JobState, 'status' | 'reason'> & Partial<Omit<JobState, 'cause'>>,

@@ -1,5 +1,5 @@
 import cliTruncate from 'cli-truncate';
-import { statusText, usageText } from './job-text.ts';
+import { attemptText, statusText, usageText } from './job-text.ts';
 import { clock, counted, isScreen, paint, paragraph, span, type Tone } from './layout.ts';
 import { stepLines } from './next-steps.ts';
 import { oneLine } from './safe-text.ts';
@@ -41,19 +41,24 @@ export function costOf({ usage }: Row): string {
   return usage?.cost_usd == null ? '' : `$${usage.cost_usd.toFixed(2)}`;
 }
 
-/** Such as "night 3f2a9c1d0e, in 2 attempts". */
-export function landingOf({ landed, check, attempt }: Row): string {
-  const remarks = [!check && 'unchecked', attempt > 1 && `in ${attempt} attempts`].filter(Boolean);
+/** Such as "night 3f2a9c1d0e, attempt 2, after a crash". */
+export function landingOf({ landed, check, late, ...row }: Row): string {
+  const remarks = [!check && 'unchecked', late && 'late', attemptText(row)].filter(Boolean);
   return landed?.commit
     ? [`${landed.branch} ${landed.commit.slice(0, 10)}`, ...remarks].join(', ')
     : '';
 }
 
-function doneLine(row: Row): string {
+function doneLines(rows: readonly Row[]): string[] {
+  const width = rows.reduce((most, { job_id }) => Math.max(most, job_id.length), 0);
+  return rows.map((row) => doneLine(row, width));
+}
+
+function doneLine(row: Row, width: number): string {
   const facts = [landingOf(row), costOf(row)].filter(Boolean).join(', ');
   const words = `${facts && `[${facts}] `}${[row.title, row.detail].filter(Boolean).join(': ')}`;
   const mark = row.reason ? `(${row.reason}) ` : '';
-  const line = `  ${row.job_id}  ${span(row.duration_ms).padStart(5)}  ${oneLine(mark + words)}`;
+  const line = `  ${row.job_id.padEnd(width)}  ${span(row.duration_ms).padStart(5)}  ${oneLine(mark + words)}`;
   return (isScreen() ? cliTruncate(line, process.stdout.columns || 80) : line).trimEnd();
 }
 
@@ -72,12 +77,12 @@ function unfinishedLines(row: Row): string[] {
 function sectionLines(section: Section, rows: readonly Row[]): string[] {
   if (rows.length === 0) return [];
   const heading = paint(TONES[section], paint('bold', `${SECTIONS[section]} (${rows.length})`));
-  if (section === 'landed') return ['', heading, ...rows.map(doneLine)];
+  if (section === 'landed') return ['', heading, ...doneLines(rows)];
   if (!section.startsWith('finished'))
     return ['', heading, ...withoutRepeats(rows).flatMap(unfinishedLines)];
   const more = rows.length - MAX_FINISHED;
   const rest = more > 0 ? [`  and ${more} earlier: "jobwire list --status completed"`] : [];
-  return ['', heading, ...rows.slice(-MAX_FINISHED).map(doneLine), ...rest];
+  return ['', heading, ...doneLines(rows.slice(-MAX_FINISHED)), ...rest];
 }
 
 export function summaryLines(summary: Summary): string[] {

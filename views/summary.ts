@@ -42,6 +42,8 @@ export interface Row
     | 'detail'
     | 'usage'
     | 'attempt'
+    | 'cause'
+    | 'late'
     | 'check'
     | 'landed'
   > {
@@ -135,7 +137,7 @@ export function summarise(fleet: Fleet, alerts: readonly Alert[], period: Period
     const duration_ms = durationOf(state, gaps, sinceMs, nowMs);
     const why = standingOf(state, fleet);
     const next = nextSteps(state, fleet, unused.has(job_id));
-    const { attempt, check, landed } = state;
+    const { attempt, cause, late, check, landed } = state;
     const row = {
       job_id,
       title,
@@ -146,6 +148,8 @@ export function summarise(fleet: Fleet, alerts: readonly Alert[], period: Period
       detail,
       usage,
       attempt,
+      cause,
+      late,
       check,
       landed,
     };

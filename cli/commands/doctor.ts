@@ -8,10 +8,12 @@ import { print, printJson } from '../terminal/printing.ts';
 import { type Finding, findingFrom } from './doctor/finding.ts';
 import { checkHooks } from './doctor/hooks.ts';
 import { checkHome, checkMesh, checkStore } from './doctor/mesh.ts';
+import { checkNotify } from './doctor/notify.ts';
 import { checkHerdr, checkProfiles, checkTmux } from './doctor/panes.ts';
 import { checkMcp, checkRunning, checkService } from './doctor/programs.ts';
 
-type Flags = ClientFlags & MultiplexerFlags & { readonly redis?: string };
+type Flags = ClientFlags &
+  MultiplexerFlags & { readonly redis?: string; readonly notify?: string | true };
 
 const CHECKS: Record<string, (flags: Flags) => Finding[] | Promise<Finding[]>> = {
   mesh: checkMesh,
@@ -22,6 +24,7 @@ const CHECKS: Record<string, (flags: Flags) => Finding[] | Promise<Finding[]>> =
   hooks: checkHooks,
   mcp: checkMcp,
   service: checkService,
+  notify: checkNotify,
   node: checkRunning,
   profiles: checkProfiles,
 };
@@ -54,7 +57,10 @@ async function runDoctor(flags: Flags): Promise<void> {
 
 export function addDoctor(program: Command): void {
   const summary = 'check the mesh, store, tmux, herdr, hooks and profiles, and name each fix';
-  const command = clientCommand(program, 'doctor', summary);
+  const command = clientCommand(program, 'doctor', summary).option(
+    '--notify [url]',
+    "send a test message here (default: JOBWIRE_NOTIFY, or the service's)",
+  );
   const ofUp = addMultiplexerFlags(addStoreFlags(partCommand(new Command(), 'up', '')));
   for (const option of ofUp.options) {
     if (/^(redis|tmux|herdr)/.test(option.name())) command.addOption(option);

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { addBrokerFlags, port } from '../flags/broker.ts';
+import { addNotifyFlags } from '../flags/notify.ts';
 import { addBridgeFlags, addStoreFlags, partCommand } from '../flags/parts.ts';
 import { addRegistryFlags } from '../flags/registry.ts';
 
@@ -8,7 +9,7 @@ export function addUp(program: Command): Command {
   addBridgeFlags(addStoreFlags(addBrokerFlags(command)))
     .option('--no-bridge', 'type into no panes on this host')
     .option('--http-port <number>', "the dashboard's (default: the last, 7883, or any free)", port);
-  return addRegistryFlags(command).action(async (flags) =>
+  return addRegistryFlags(addNotifyFlags(command)).action(async (flags) =>
     (await import('../parts/up.ts')).runUp(flags),
   );
 }

@@ -15,6 +15,15 @@ export interface DashboardFlags extends BrokerFlags {
   readonly httpPort?: number;
 }
 
+/** How the parts of `up` that are clients reach its mesh. */
+export function ownLogin(
+  { prefix }: BrokerFlags,
+  url: string,
+): { url: string; prefix?: string; token: string } {
+  const path = process.env.JOBWIRE_TOKEN_FILE || operatorTokenPath(homeOf({}));
+  return { url, prefix, token: readNamedFile('JOBWIRE_TOKEN_FILE', path) };
+}
+
 /** Serves the dashboard of the mesh at `url`, records the run, and gives the dashboard's address. */
 export async function startDashboard(
   flags: DashboardFlags,
@@ -22,9 +31,8 @@ export async function startDashboard(
   life: Lifetime,
 ): Promise<string> {
   const home = homeOf({});
-  const tokenPath = process.env.JOBWIRE_TOKEN_FILE || operatorTokenPath(home);
   const server = new DashboardServer({
-    mesh: { url, prefix: flags.prefix, token: readNamedFile('JOBWIRE_TOKEN_FILE', tokenPath) },
+    mesh: ownLogin(flags, url),
     secret: secret,
     requireAuth: flags.requireAuth ?? false,
     // Every bundle lies beside this folder.

@@ -2,20 +2,22 @@ import { randomBytes } from 'node:crypto';
 import { DEFAULT_URL } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { Shortcut } from '../../registry/engine/shortcut.ts';
+import type { NotifyFlags } from '../flags/notify.ts';
 import type { BridgeFlags } from '../flags/parts.ts';
 import type { RegistryFlags } from '../flags/registry.ts';
 import { print, tell } from '../terminal/printing.ts';
 import { BridgeChild } from './bridge-child.ts';
 import { createBroker, endpointsOf, listen } from './broker.ts';
-import { type DashboardFlags, startDashboard } from './dashboard.ts';
+import { type DashboardFlags, ownLogin, startDashboard } from './dashboard.ts';
 import { Lifetime } from './lifetime.ts';
+import { destinationsOf, startNotifiers } from './notifiers.ts';
 import { startRegistry } from './registry.ts';
 import { removeRecord } from './running-mesh.ts';
 import { startStore, warnOf } from './store.ts';
 
 const FLUSH_MS = 1000;
 
-export interface UpFlags extends DashboardFlags, RegistryFlags, BridgeFlags {
+export interface UpFlags extends DashboardFlags, RegistryFlags, BridgeFlags, NotifyFlags {
   readonly bridge: boolean;
 }
 
@@ -45,6 +47,7 @@ async function startBridge(flags: UpFlags, url: string, life: Lifetime): Promise
 export function runUp(flags: UpFlags): Promise<void> {
   return Lifetime.run(flags, 'mesh', async (life) => {
     const endpoints = endpointsOf(flags);
+    const destinations = await destinationsOf(flags);
     const secret = randomBytes(32).toString('base64url');
     // The last thing to go, so that `down` returns only when the store is free.
     life.onClose(() => removeRecord(secret));
@@ -60,6 +63,7 @@ export function runUp(flags: UpFlags): Promise<void> {
     const { url, others } = await listen(broker, endpoints);
     const dashboard = await startDashboard(flags, { url, secret }, life);
     warnOf(store, life);
+    await startNotifiers(destinations, flags.notifyDelay, ownLogin(flags, url), life);
     if (flags.bridge) await startBridge(flags, url, life);
     print(`jobwire ready at ${url}, on ${store.description}${others}; dashboard at ${dashboard}`);
     if (url !== (process.env.JOBWIRE_URL || DEFAULT_URL)) tell(`Clients need JOBWIRE_URL=${url}`);

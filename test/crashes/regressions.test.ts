@@ -51,6 +51,8 @@ describe.concurrent('moments that a storm seldom hits', () => {
   test('a refused command is not carried out by its copy behind a frozen registry', async ({
     world,
   }) => {
+    // On SQLite a registry that froze in a commit would keep the broker from storing.
+    await world.useStore('redis');
     await world.broker();
     const registry = await world.start('registry').ready();
     const { reservations } = await world.client();

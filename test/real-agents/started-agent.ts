@@ -4,7 +4,7 @@ import { Crew } from '../launch/crew.ts';
 import type { World } from '../support/world.ts';
 import type { AgentOptions, Kind } from './agents.ts';
 import { setUp } from './launch.ts';
-import type { Script } from './mock-model.ts';
+import type { MockModel, Script } from './mock-model.ts';
 
 const SETTINGS =
   '.claude/settings.json .codex/config.toml .gemini/settings.json .gemini/trustedFolders.json .qwen/settings.json'.split(
@@ -16,7 +16,7 @@ export async function meshFor(
   world: World,
   kind: Kind,
   script: Script,
-  options: AgentOptions & { format?: string; args?: string[] } = {},
+  options: AgentOptions & { format?: string; args?: string[]; also?: Kind[] } = {},
 ) {
   const context = { onTestFinished: (cleanup: () => unknown) => world.defer(cleanup) };
   const { model, agent } = await setUp(context, kind, script, { trusted: false, ...options });
@@ -30,6 +30,17 @@ export async function meshFor(
     args: [...args, ...(options.args ?? [])],
     ...(options.format && { format: options.format }),
   });
+  // Each further CLI has a HOME and a model of its own.
+  const models: MockModel[] = [];
+  for (const other of options.also ?? []) {
+    const own = await setUp(context, other, script, { trusted: false, ...options });
+    const variables = Object.entries(own.agent.env).map(([name, value]) => `${name}=${value}`);
+    crew.define(other, {
+      command: ['env', ...variables, own.agent.argv[0]],
+      args: own.agent.argv.slice(1),
+    });
+    models.push(own.model);
+  }
   const settings = () =>
     SETTINGS.map((name) => {
       try {
@@ -52,5 +63,5 @@ export async function meshFor(
       );
     }
   });
-  return { model, agent, crew, settings };
+  return { model, models, agent, crew, settings };
 }

@@ -13,6 +13,8 @@ const EDGES = {
   'node:os': 'system.ts',
   'node:net': 'system.ts',
   'node:child_process': 'system.ts',
+  'client/git/git.ts': 'git.ts',
+  'client/git/fitness.ts': 'git.ts',
   'client/transport/dial.ts': 'sockets.ts',
   'client/transport/streams.ts': 'sockets.ts',
   'client/transport/greeting.ts': 'sockets.ts',

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { unescape as unescapeUrl } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { httpUrlOf, postJson } from '../../../notify/post.ts';
 import { formatDuration } from '../../../protocol/durations.ts';
 import { badUsage, errnoOf } from '../../../protocol/errors.ts';
 import type { Alert } from '../../../protocol/state.ts';
@@ -45,29 +45,17 @@ export function commandOutlet(command: string): Outlet {
   return { name: 'command', send };
 }
 
-/** The URL may be a secret, so no message holds it, nor any error's text, which might. */
 export function webhookOutlet(address: string): Outlet {
-  const url = URL.canParse(address.trim()) ? new URL(address.trim()) : undefined;
-  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
-    const message = 'Give the webhook as an http or https URL, in --webhook or JOBWIRE_WEBHOOK.';
-    throw badUsage(message);
-  }
-  const headers = new Headers({ 'content-type': 'application/json' });
-  if (url.username || url.password) {
-    const login = Buffer.from(unescapeUrl(`${url.username}:${url.password}`));
-    headers.set('authorization', `Basic ${login.toString('base64')}`);
-    Object.assign(url, { username: '', password: '' });
-  }
+  const url = httpUrlOf(address);
+  if (!url)
+    throw badUsage('Give the webhook as an http or https URL, in --webhook or JOBWIRE_WEBHOOK.');
   const send: Outlet['send'] = async (body, signal) => {
-    try {
-      const reply = await fetch(url, { method: 'POST', headers, body, signal, redirect: 'manual' });
-      await reply.body?.cancel();
-      const { ok, status } = reply;
-      const lasting = status < 500 && status !== 408 && status !== 429;
-      return ok ? undefined : { why: `HTTP ${status}`, lasting };
-    } catch (error) {
-      return { why: errnoOf((error as Error).cause) ?? 'no connection' };
-    }
+    const failure = await postJson(url, body, signal);
+    await failure?.reply?.body?.cancel().catch(() => undefined);
+    const status = failure?.reply?.status ?? 500;
+    return (
+      failure && { why: failure.why, lasting: status < 500 && status !== 408 && status !== 429 }
+    );
   };
   return { name: 'webhook', send };
 }

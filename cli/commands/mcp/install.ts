@@ -89,9 +89,15 @@ export function install(
   agent: string,
   options: MeshOptions,
   panes: readonly string[],
+  project: string | undefined,
 ): Promise<Installation> {
   const [command, bin] = SELF;
-  const args = [bin, 'mcp', ...panes.flatMap((pane) => ['--pane', pane])];
+  const args = [
+    bin,
+    'mcp',
+    ...panes.flatMap((pane) => ['--pane', pane]),
+    ...(project ? ['--project', project] : []),
+  ];
   return change(agent, (old) => ({
     ...hookSettingsOf(agent).mcpFields,
     ...old,

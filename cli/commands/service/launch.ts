@@ -4,6 +4,7 @@ import type { Command, Option } from 'commander';
 import { herdrSocketPath } from '../../../agents-bridge/panes/herdr/socket-path.ts';
 import { givenLogin } from '../../../client/logins.ts';
 import { addressOf, homeOf, topicsOf } from '../../../client/settings.ts';
+import { Destination } from '../../../notify/destination.ts';
 import { badUsage } from '../../../protocol/errors.ts';
 import { redisUrlOf } from '../../parts/store.ts';
 import { SELF } from '../../self.ts';
@@ -12,8 +13,13 @@ import { SELF } from '../../self.ts';
 export interface Launch {
   readonly argv: readonly string[];
   readonly env: Readonly<Record<string, string>>;
-  /** To be kept in a file of its own, and in neither of the above. */
-  readonly secret: { readonly path: string; readonly text: string } | undefined;
+  /** Each is to be kept in a file of its own, and in neither of the above. */
+  readonly secrets: readonly Secret[];
+}
+
+interface Secret {
+  readonly path: string;
+  readonly text: string;
 }
 
 const PLAIN_VARIABLES = ['LANG', 'LC_ALL', 'TMUX_TMPDIR'];
@@ -25,10 +31,11 @@ const PATH_VARIABLES = [
   'NODE_EXTRA_CA_CERTS',
 ];
 
-export function secretPaths(): { redis: string; token: string } {
+export function secretPaths(): { redis: string; token: string; notify: string } {
   return {
     redis: join(homeOf({}), 'service-redis-password'),
     token: join(homeOf({}), 'service-token'),
+    notify: join(homeOf({}), 'service-notify'),
   };
 }
 
@@ -90,7 +97,7 @@ function splitRedis(text: string): { url: string; password: string | undefined }
 
 type Flags = Map<string, (string | undefined)[]>;
 
-function takeRedisPassword(flags: Flags, env: Record<string, string>): Launch['secret'] {
+function takeRedisPassword(flags: Flags, env: Record<string, string>): Secret | undefined {
   const redisUrl = flags.get('redis')?.at(-1);
   const redis = redisUrl === undefined ? undefined : splitRedis(redisUrl);
   if (redis) flags.set('redis', [redis.url]);
@@ -99,7 +106,7 @@ function takeRedisPassword(flags: Flags, env: Record<string, string>): Launch['s
   return { path: secretPaths().redis, text: redis.password };
 }
 
-function takeLogin(flags: Flags, env: Record<string, string>): Launch['secret'] {
+function takeLogin(flags: Flags, env: Record<string, string>): Secret | undefined {
   const mesh = { url: flags.get('broker')?.at(-1) };
   const address = addressOf(mesh);
   const { username, password } = givenLogin(mesh, address) ?? {};
@@ -110,6 +117,16 @@ function takeLogin(flags: Flags, env: Record<string, string>): Launch['secret'] 
   return { path: secretPaths().token, text: password };
 }
 
+function takeAddresses(flags: Flags): Secret | undefined {
+  const addresses = flags.get('notify')?.flatMap((text) => text?.match(/\S+/g) ?? []);
+  if (!addresses) return undefined;
+  for (const address of addresses) new Destination(address);
+  const path = secretPaths().notify;
+  flags.delete('notify');
+  flags.set('notify-file', [...(flags.get('notify-file') ?? []), path]);
+  return { path, text: addresses.join('\n') };
+}
+
 export function launchOf(part: Command, words: readonly string[]): Launch {
   const flags = flagsOf(part, words);
   const env: Record<string, string> = { PATH: searchPath(), JOBWIRE_HOME: homeOf({}) };
@@ -117,7 +134,10 @@ export function launchOf(part: Command, words: readonly string[]): Launch {
     const value = process.env[name];
     if (value) env[name] = PATH_VARIABLES.includes(name) ? resolve(value) : value;
   }
-  const secret = (part.name() === 'bridge' ? takeLogin : takeRedisPassword)(flags, env);
+  const taken =
+    part.name() === 'bridge'
+      ? [takeLogin(flags, env)]
+      : [takeRedisPassword(flags, env), takeAddresses(flags)];
   const args = [...flags].flatMap(([name, values]) =>
     values.map((value) => (value === undefined ? `--${name}` : `--${name}=${value}`)),
   );
@@ -126,5 +146,5 @@ export function launchOf(part: Command, words: readonly string[]): Launch {
     const message = 'A flag, path or variable holds a line break or control character. Remove it.';
     throw badUsage(message);
   }
-  return { argv, env, secret };
+  return { argv, env, secrets: taken.filter((secret) => secret !== undefined) };
 }

@@ -77,7 +77,8 @@ export async function install(part: Command, words: string[], flags: ServiceFlag
   const { path, logs, advice } = supervisor;
   if (readOurs(supervisor) !== undefined && flags.start) await stop(supervisor);
   makeHome();
-  if (launch.secret) await writeFileAtomic(launch.secret.path, launch.secret.text, { mode: 0o600 });
+  for (const secret of launch.secrets)
+    await writeFileAtomic(secret.path, secret.text, { mode: 0o600 });
   mkdirSync(dirname(path), { recursive: true });
   await writeFileAtomic(path, supervisor.render(launch), { mode: 0o644 });
   if (flags.start) await start(supervisor);

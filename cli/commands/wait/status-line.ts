@@ -1,12 +1,17 @@
 import type { JobState } from '../../../protocol/state.ts';
-import { isOpen } from '../../../protocol/statuses.ts';
-import { gistOf, statusText } from '../../../views/job-text.ts';
+import { attemptText, gistOf, statusText } from '../../../views/job-text.ts';
 import { span } from '../../../views/layout.ts';
 import { oneLine } from '../../../views/safe-text.ts';
 import { tell } from '../../terminal/printing.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
+
+/** The moments on the way to a start are left out, and an outcome is printed by itself. */
+function narrationOf(state: JobState): string | undefined {
+  if (state.status === 'pending' || state.final) return undefined;
+  return [`${state.job_id} ${statusText(state)}`, attemptText(state)].filter(Boolean).join(', ');
+}
 
 /** One line on stderr that says how the awaited jobs stand. It shows only on a terminal. In a pipe, one that `narrates` writes a plain line at each change. */
 export class StatusLine {
@@ -22,11 +27,9 @@ export class StatusLine {
 
   show(state: JobState): void {
     const before = this.states.get(state.job_id);
-    const hasMoved = before && statusText(before) !== statusText(state) && isOpen(state.status);
-    if (this.narrates && !this.timer && hasMoved)
-      tell(
-        `${state.job_id} ${statusText(state)}${state.attempt > 1 ? `, attempt ${state.attempt}` : ''}`,
-      );
+    const words = narrationOf(state);
+    if (this.narrates && !this.timer && before && words && words !== narrationOf(before))
+      tell(words);
     this.states.set(state.job_id, state);
   }
 
