@@ -24,6 +24,7 @@ const PROGRAMS = [
   },
   { name: 'chromium', apt: 'chromium', brew: 'chromium' },
   { name: 'git', apt: 'git', brew: 'git' },
+  { name: 'make', apt: 'make' },
   { name: 'git-lfs', apt: 'git-lfs', brew: 'git-lfs' },
   { name: 'ssh-keygen', apt: 'openssh-client' },
 ];

@@ -20,9 +20,11 @@ function shellBlocksOf(page: string) {
   return blocks.flatMap(([, language, code]) => (/^(sh|console)$/.test(language) ? code : []));
 }
 
-/** The lines of every block, whatever language it claims, and the install command between them. */
+/** The lines of every block that is not output, and the install command between them. */
 function readmeCommands() {
-  const found = textOf('README.md').matchAll(/^```\w*\n([\s\S]*?)^```$|`(npm install[^`]*)`/gm);
+  const found = textOf('README.md')
+    .replace(/^```text\n[^`]*```$/gm, '')
+    .matchAll(/^```\w*\n([\s\S]*?)^```$|`(npm install[^`]*)`/gm);
   return [...found].flatMap(([, block, inline]) => (block ?? inline).split('\n'));
 }
 
@@ -63,11 +65,32 @@ function putOnPath(world: World) {
 }
 
 describe.concurrent('what the docs show', () => {
-  test('the demo reconciles a late completion, with nothing but Node', async ({ world }) => {
-    const demo = await world.spawn([...world.bin, 'demo'], { env: { PATH: '/nowhere' } }).done;
-    expect([demo.code, demo.stdout]).toEqual([
+  test('the demo plays a night, ends on its report, and leaves nothing behind', async ({
+    world,
+  }) => {
+    const TMPDIR = join(world.dir, 't');
+    mkdirSync(TMPDIR);
+    const demo = await world.spawn([...world.bin, 'demo'], { env: { TMPDIR } }).done;
+    expect([demo.code, readdirSync(TMPDIR)], demo.stderr).toEqual([0, []]);
+    expect(demo.lines.slice(-5).join('\n')).toMatch(
+      /^Landed \(4\)\n.*welcome.*\n.*install.*after a failed check.*\n.*faq.*late.*\n.*usage.*after a crash/,
+    );
+    const bare = await world.spawn([...world.bin, 'demo'], { env: { PATH: '/nowhere' } }).done;
+    expect([bare.code, bare.stderr]).toEqual([64, expect.stringContaining('needs git and tmux')]);
+  });
+
+  test('the guide to a first night runs from first to last', async ({ world }) => {
+    putOnPath(world);
+    world.defer(() => world.cli('down'));
+    // The README's test has run the install.
+    const [install, ...blocks] = shellBlocksOf('docs/start/first-night.md');
+    expect(readmeCommands()).toContain(install.trim());
+    const ran = await world.spawn(['sh', '-ec', [...blocks, 'ls pages'].join('')]).done;
+    expect([ran.code, ran.stdout], ran.stderr).toEqual([
       0,
-      expect.stringMatching(/timed_out\/idle[\s\S]*completed \(late, after timed_out\)/),
+      expect.stringMatching(
+        /check +make test[\s\S]*Landed \(2\)[\s\S]*failed check[\s\S]*usage.md\nwelcome.md\n$/,
+      ),
     ]);
   });
 

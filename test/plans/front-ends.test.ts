@@ -29,9 +29,11 @@ describe.concurrent('the library', () => {
     expect((await report({ ...at, group: 'g' })).landed.map(({ job_id }) => job_id)).toEqual(
       project.landed('night'),
     );
-    expect(await explain('g.fail', at)).toEqual(
-      (await world.cli('explain', 'g.fail', '--json')).json,
-    );
+    const { json } = await world.cli('explain', 'g.fail', '--json');
+    expect(await explain('g.fail', at)).toEqual({
+      ...json,
+      evidence: expect.stringContaining('its check'),
+    });
   });
 
   test('refuses an option that it does not know, and does nothing', async ({ world }) => {

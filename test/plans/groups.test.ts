@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { join as quote } from 'shlex';
 import { describe, expect } from 'vitest';
@@ -160,8 +160,11 @@ describe.concurrent('a plan that is run', () => {
     release(world, 'go');
     await world.cli('retry', '--group', 'g');
     const given: string[] = [];
-    for (let run; (run = await world.cli('wait', '--group', 'g', '--any', '--json')).code === 0; )
-      given.push(run.json.job_id);
+    for (;;) {
+      const { code, json } = await world.cli('wait', '--group', 'g', '--any', '--json');
+      if (code !== 0) break;
+      given.push(json.job_id);
+    }
     expect([given.sort(), project.landed('night').sort()]).toEqual(
       [0, 1].map(() => ['g.a', 'g.b', 'g.c', 'g.d']),
     );
@@ -178,7 +181,7 @@ test('init writes settings that plan takes, from what it finds, and overwrites n
     '../bin/codex': '',
     'tasks.md': '- [ ] A\n',
   });
-  await world.shell('chmod +x ../bin/codex');
+  chmodSync(join(world.dir, 'bin/codex'), 0o755);
   mkdirSync(join(world.workdir, 'deep'));
   const init = (cwd: string) =>
     world.spawn([...world.bin, 'init'], { cwd, env: { PATH: join(world.dir, 'bin') } }).done;

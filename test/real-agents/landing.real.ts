@@ -29,7 +29,6 @@ test.for(CASES)(
       args: kind === 'codex' ? ['--sandbox', 'workspace-write'] : [],
     });
     const project = new Project(crew);
-    project.write({ '../.gitconfig': '[user]\nname = A User\nemail = user@example.org\n' });
     const flags = [
       '--start',
       kind,

@@ -22,7 +22,6 @@ test('a plan of 10 tasks lands with Claude Code and Codex', async ({ world }) =>
   const task = (n: number) =>
     `- [ ] Write part ${n}\n  id: p${n}\n  start: ${n % 2 ? 'codex' : 'claude'}\n${n > 2 ? `  after: p${n - 3}\n` : ''}`;
   project.write({
-    '../.gitconfig': '[user]\nname = A User\nemail = user@example.org\n',
     '../g.md': Array.from({ length: 10 }, (_, n) => task(n)).join(''),
   });
   const { code, stdout, stderr } = await world.cli(

@@ -16,7 +16,7 @@ export class Project {
     this.crew = crew;
     this.world = crew.world;
     writeFileSync(
-      join(this.world.dir, '.gitconfig'),
+      join(this.world.env.HOME ?? '', '.gitconfig'),
       '[user]\nname = A User\nemail = user@example.org\n',
     );
     this.check = `! grep -r bad src && git rev-parse HEAD >> ~/passed`;
