@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { Argument, program } from 'commander';
 import { wholeNumber } from '../cli/flags/common.ts';
 import { duration } from '../cli/flags/durations.ts';
+import { dashboard } from './dashboard.ts';
 import { HEADER, lineOf, type Row, type Settings } from './figures.ts';
 import { jobs } from './jobs.ts';
 import { landing } from './landing.ts';
@@ -25,6 +26,7 @@ const BENCHMARKS: Record<string, (rig: Rig, settings: Settings) => Promise<Row[]
   starting,
   landing,
   plans,
+  dashboard,
   'open-jobs': openJobs,
   restart,
   soak,

@@ -61,8 +61,8 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
   query: {
     publish: {
       operator: ANY,
-      bridge: requests('claim', 'launch', 'standing', 'chore'),
-      orchestrator: requests('status', 'list', 'output', 'check_output', 'agents'),
+      bridge: requests('claim', 'launch', 'standing', 'chore', 'bridges'),
+      orchestrator: requests('status', 'list', 'output', 'check_output', 'agents', 'bridges'),
       watcher: requests(
         'status',
         'list',
@@ -70,6 +70,7 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
         'output',
         'check_output',
         'agents',
+        'bridges',
         'history',
         'alerts',
         'approvals',

@@ -32,6 +32,11 @@ export interface DecisionOptions extends CommandOptions {
   readonly reason?: string;
 }
 
+export interface SeenOptions extends CommandOptions {
+  /** Refuse if the job's status, reason or attempt has changed since this revision. */
+  readonly revision?: number;
+}
+
 /** A connection to a mesh. It rides out restarts, and keeps the process alive until `close`. */
 export class Mesh {
   readonly members: Members;
@@ -181,17 +186,30 @@ export class Mesh {
   }
 
   /** Starts the next attempt of a job that is not open. One from a "jobwire run" that was not detached then needs "jobwire retry". */
-  retry(jobId: string, options: { message?: string } & CommandOptions = {}): Promise<JobState> {
-    return this.#requests.command('retry', { job_id: jobId, message: options.message }, options);
+  retry(jobId: string, options: { message?: string } & SeenOptions = {}): Promise<JobState> {
+    return this.#requests.command(
+      'retry',
+      { job_id: jobId, message: options.message, revision: options.revision },
+      options,
+    );
   }
 
-  /** Ends the job, and interrupts its agent unless `interrupt` is false. */
+  /** Ends the job, and interrupts its agent unless `interrupt` is false. `by` is for its history, and by default this user. */
   cancel(
     jobId: string,
-    options: { detail?: string; interrupt?: boolean } & CommandOptions = {},
+    options: { detail?: string; interrupt?: boolean; by?: string } & SeenOptions = {},
   ): Promise<JobState> {
-    const { detail, interrupt } = options;
-    return this.#requests.command('cancel', { job_id: jobId, detail, interrupt }, options);
+    const {
+      detail,
+      interrupt,
+      revision,
+      by = `${process.env.USER ?? 'somebody'} on ${hostname()}`,
+    } = options;
+    return this.#requests.command(
+      'cancel',
+      { job_id: jobId, detail, interrupt, revision },
+      { ...options, origin: { by } },
+    );
   }
 
   /** Decides the outcome of a job that is not final. */
@@ -207,6 +225,11 @@ export class Mesh {
   /** Every agent that a bridge can see. */
   agents(options: Abortable = {}): Promise<QueryResults['agents']> {
     return this.#requests.query('agents', {}, options);
+  }
+
+  /** Every bridge that the mesh knows, online or not. */
+  bridges(options: Abortable = {}): Promise<QueryResults['bridges']> {
+    return this.#requests.query('bridges', {}, options);
   }
 
   /** What the bridge makes of a pane just now, and why. */

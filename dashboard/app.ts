@@ -5,12 +5,13 @@ import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import type { MeshOptions } from '../client/settings.ts';
 import { type ErrorCode, JobwireError } from '../protocol/errors.ts';
-import { Fleet } from './fleet.ts';
 import { bearerOf, operatorOnly, ownOriginOnly, strictHeaders } from './guards.ts';
+import { JobCache } from './job-cache.ts';
 import { jobRoutes } from './jobs.ts';
 import { isPass, newPass } from './passes.ts';
+import { Search } from './search.ts';
 import { Source } from './source.ts';
-import { historyFeed, Streams, updateFeed } from './streams.ts';
+import { historyFeed, Streams, tickFeed } from './streams.ts';
 
 const READY_MS = 2000;
 const MAX_USED_LINKS = 10_000;
@@ -104,9 +105,10 @@ export function createApp(options: AppOptions): App {
     return opened;
   });
   const mesh = async (): Promise<Source['mesh']> => (await source()).mesh;
-  const fleet = lazily(async () => new Fleet(await source()));
+  const cache = lazily(async () => new JobCache(await source()));
+  const search = lazily(async () => new Search(await source()));
   const metrics = lazily(async () =>
-    (await import('./metrics.ts')).createMetrics(await source(), await fleet()),
+    (await import('./metrics.ts')).createMetrics(await source(), await cache()),
   );
   const streams = new Streams();
   const signedIn = operatorOnly(options.mesh.token);
@@ -139,8 +141,8 @@ export function createApp(options: AppOptions): App {
     streams.serve(c, await historyFeed(await source(), c.req.header('last-event-id'))),
   );
   app.use('/api/*', signedIn);
-  app.get('/api/live', async (c) => streams.serve(c, updateFeed(await source(), await fleet())));
-  app.route('/api', jobRoutes(mesh));
+  app.get('/api/live', async (c) => streams.serve(c, tickFeed(await source())));
+  app.route('/api', jobRoutes({ mesh, cache, search }));
 
   return {
     handle: getRequestListener(app.fetch),

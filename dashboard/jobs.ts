@@ -1,60 +1,63 @@
-import { Hono } from 'hono';
+import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { Mesh } from '../client/mesh.ts';
 import { JobwireError } from '../protocol/errors.ts';
-import type { HistoryEntry } from '../protocol/state.ts';
-import { type JobView, MAX_STEPS } from './payloads.ts';
+import type { JobCache } from './job-cache.ts';
+import { jobViewOf, TEXTS } from './job-view.ts';
+import { groupViewOf, overviewOf } from './lists.ts';
+import type { Search } from './search.ts';
 
-const MAX_TEXT = 100_000;
-const MAX_STEP_TEXT = 2000;
 const MAX_REASON_BYTES = 8192;
 
-function brief({ report, ...entry }: HistoryEntry): HistoryEntry {
-  const detail = report?.detail?.slice(0, MAX_STEP_TEXT);
-  return { ...entry, report: report && { event: report.event, detail } };
+export interface JobParts {
+  mesh(): Promise<Mesh>;
+  cache(): Promise<JobCache>;
+  search(): Promise<Search>;
 }
 
-async function viewOf(mesh: Mesh, jobId: string, after: number): Promise<JobView> {
-  const [state, task, output] = await Promise.all([
-    mesh.status(jobId),
-    mesh.task(jobId),
-    mesh.output(jobId),
-  ]);
-  const history: HistoryEntry[] = [];
-  for await (const entry of mesh.logs(jobId, { after })) {
-    if (history.push(brief(entry)) > MAX_STEPS) history.shift();
-  }
-  const partial = output.text === null;
-  const text = output.text ?? output.partial ?? '';
-  return {
-    state,
-    history,
-    prompt: task.prompt?.slice(0, MAX_TEXT) ?? null,
-    output: {
-      text: partial ? text.slice(-MAX_TEXT) : text.slice(0, MAX_TEXT),
-      partial,
-      cut: text.length > MAX_TEXT,
-    },
-    headless: task.run !== null,
-    idle_ms: task.limits.idle_timeout_ms,
-    stall_ms: task.limits.stall_timeout_ms,
-  };
+function numberIn(c: Context, name: string): number | undefined {
+  const text = c.req.query(name);
+  return text === undefined ? undefined : Number(text);
 }
 
-async function retry(mesh: Mesh, jobId: string): Promise<object> {
-  if (!(await mesh.task(jobId)).run) return mesh.retry(jobId);
+async function retry(mesh: Mesh, jobId: string, revision: number | undefined): Promise<object> {
+  if (!(await mesh.task(jobId)).run || (await mesh.status(jobId)).start)
+    return mesh.retry(jobId, { revision });
   const message = `This job runs a command, so it needs a terminal: jobwire retry ${jobId}`;
   throw new JobwireError('CONFLICT', message);
 }
 
-/** One job, and what a person can decide about it. */
-export function jobRoutes(mesh: () => Promise<Mesh>): Hono {
-  return new Hono()
-    .get('/jobs/:id', async (c) =>
-      c.json(await viewOf(await mesh(), c.req.param('id'), Number(c.req.query('after') ?? 0))),
+/** The jobs, and what a person can decide about them. */
+export function jobRoutes({ mesh, cache, search }: JobParts): Hono {
+  const routes = new Hono();
+  for (const [name, read] of Object.entries(TEXTS))
+    routes.get(`/jobs/:id/${name}`, async (c) =>
+      c.json(await read(await mesh(), c.req.param('id'), numberIn(c, 'attempt'))),
+    );
+  return routes
+    .get('/overview', async (c) => {
+      const { group, section, q = '' } = c.req.query();
+      const fleet = await (await cache()).fleet();
+      const found = await (await search()).among([...fleet.jobs.values()], q);
+      return c.json(overviewOf(fleet, found, { group, section, shown: numberIn(c, 'shown') }));
+    })
+    .get('/group', async (c) =>
+      c.json(groupViewOf(await (await cache()).fleet(), c.req.query('name') ?? '')),
     )
-    .post('/jobs/:id/cancel', async (c) => c.json(await (await mesh()).cancel(c.req.param('id'))))
-    .post('/jobs/:id/retry', async (c) => c.json(await retry(await mesh(), c.req.param('id'))))
+    .get('/jobs/:id', async (c) =>
+      c.json(await jobViewOf(await mesh(), c.req.param('id'), await (await cache()).all())),
+    )
+    .post('/jobs/:id/cancel', async (c) =>
+      c.json(
+        await (await mesh()).cancel(c.req.param('id'), {
+          by: 'a person on the dashboard',
+          revision: numberIn(c, 'revision'),
+        }),
+      ),
+    )
+    .post('/jobs/:id/retry', async (c) =>
+      c.json(await retry(await mesh(), c.req.param('id'), numberIn(c, 'revision'))),
+    )
     .on(
       'POST',
       ['/approvals/:id/approve', '/approvals/:id/deny'],

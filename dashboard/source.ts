@@ -17,12 +17,14 @@ interface News {
 /** The dashboard's one connection to the mesh, as an ordinary client. */
 export class Source {
   readonly mesh: Mesh;
+  readonly requests: Session['requests'];
   readonly news: EventEmitter<News> = new EventEmitter<News>().setMaxListeners(0);
   private readonly connection: Session['connection'];
   private listening: Promise<unknown> | undefined;
 
   private constructor(session: Session) {
     this.mesh = new Mesh(session);
+    this.requests = session.requests;
     this.connection = session.connection;
     session.connection.onReconnect(() => this.news.emit('reconnect'));
   }

@@ -4,14 +4,12 @@ import type { Context } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import { type SSEMessage, streamSSE } from 'hono/streaming';
 import { badUsage, JobwireError } from '../protocol/errors.ts';
-import type { Fleet } from './fleet.ts';
-import type { Update } from './payloads.ts';
 import type { Source } from './source.ts';
 
 const MAX_STREAMS = 64;
 const SLOW_READER_MS = 30_000;
 const KEEP_ALIVE_MS = 15_000;
-const UPDATE_GAP_MS = 200;
+const TICK_GAP_MS = 300;
 
 /** Null says that there is nothing to send just now. */
 type Feed = AsyncGenerator<SSEMessage | null>;
@@ -43,19 +41,15 @@ export async function historyFeed(source: Source, lastEventId: string | undefine
   throw new JobwireError('CONFLICT', message);
 }
 
-/** What the page shows: everything, and then what has changed. */
-export async function* updateFeed(source: Source, fleet: Fleet): Feed {
-  let agentsSent = '';
-  for (let seen = -1; ; ) {
-    const agents = await source.mesh.agents();
+/** Tells the page to ask again: when a job has changed, and else each second, for all that changes no job. */
+export async function* tickFeed(source: Source): Feed {
+  await source.listen();
+  for (;;) {
     const changed = source.change();
-    const { version, all, jobs } = await fleet.since(seen);
-    const agentsNow = JSON.stringify(agents);
-    const update: Update = { all, jobs, agents: agentsNow === agentsSent ? undefined : agents };
-    yield all || jobs.length > 0 || update.agents ? { data: JSON.stringify(update) } : null;
-    seen = version;
-    agentsSent = agentsNow;
-    await Promise.all([changed, sleep(UPDATE_GAP_MS)]);
+    // Ends the feed if the registry is away, which the page then shows.
+    await source.mesh.bridges();
+    yield { data: '' };
+    await Promise.all([changed, sleep(TICK_GAP_MS)]);
   }
 }
 

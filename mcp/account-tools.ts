@@ -2,10 +2,9 @@ import { z } from 'zod';
 import { collect } from '../client/team/team.ts';
 import { nameSchema } from '../protocol/report.ts';
 import { isOpen, STATUSES } from '../protocol/statuses.ts';
-import { nextSteps } from '../views/next-steps.ts';
+import { accountOf } from '../views/account.ts';
 import { fleetAround, wholeFleet } from '../views/source.ts';
-import { standingOf } from '../views/standing.ts';
-import { sectionOf, summarise } from '../views/summary.ts';
+import { summarise } from '../views/summary.ts';
 import { summaryMarkdown } from '../views/summary-markdown.ts';
 import { jobView, quoted } from './results.ts';
 import { maxWaitField, type Tool, tool, waitAtMost } from './tool.ts';
@@ -56,14 +55,14 @@ const explain = tool({
   readOnly: true,
   async run({ job_id }, { mesh, signal }) {
     const state = await mesh.status(job_id, { signal });
-    const fleet = await fleetAround(mesh, [state]);
+    const { section, why, next } = accountOf(state, await fleetAround(mesh, [state]));
     const printed =
       state.check?.status === 'failed' ? (await mesh.checkOutput(job_id, { signal })).text : null;
     return {
       ...jobView(state),
-      section: sectionOf(state, fleet.nowMs),
-      why: quoted(standingOf(state, fleet), CHECK_CHARS),
-      next: nextSteps(state, fleet, false),
+      section,
+      why: quoted(why, CHECK_CHARS),
+      next,
       check_output: quoted(printed?.slice(-CHECK_CHARS) ?? null, CHECK_CHARS),
     };
   },

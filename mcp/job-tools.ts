@@ -124,7 +124,9 @@ const cancel = tool({
   async run({ job_id: id, detail }, { mesh, signal }) {
     const state = await mesh.status(id, { signal });
     return jobView(
-      state.status === 'cancelled' ? state : await mesh.cancel(id, { detail, signal }),
+      state.status === 'cancelled'
+        ? state
+        : await mesh.cancel(id, { detail, by: 'an agent, through MCP', signal }),
     );
   },
 });

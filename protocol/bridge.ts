@@ -194,6 +194,7 @@ export interface Inspection {
   /** The command that shows the pane to a person on the bridge's host. */
   readonly attach?: readonly string[];
   readonly host?: string;
+  readonly screen?: string;
 }
 
 export const inspectSchema = z.object({ target: z.string(), agent: z.string().optional() });

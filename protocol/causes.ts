@@ -58,7 +58,7 @@ export type AlertKind =
   | Status
   | ('late' | 'reopened' | 'refused' | 'superseded' | 'turn_failed' | 'stalled' | 'waiting')
   | ('approval' | 'expired' | 'displaced' | 'gap' | 'restored' | 'rule_failed')
-  | ('restarted' | 'cannot_run' | 'halted' | 'group_ended');
+  | ('restarted' | 'cannot_run' | 'halted' | 'group_ended' | 'bridge_offline');
 
 type Limit = { limit_ms: number };
 type Leg = { side: 'worker' | 'reviewer'; leg: string };
@@ -67,6 +67,10 @@ type Result = { event: string; attempt: number };
 const within = ({ limit_ms }: Limit): string => formatDuration(limit_ms);
 const untyped = (limit: Limit, why: string): string =>
   `Nothing was typed in ${within(limit)}. ${why}`;
+const bridgeAway = (name: string | undefined): string =>
+  name
+    ? `No bridge called ${name} is online. Correct that name, or start it with "jobwire bridge".`
+    : 'No bridge is online for it. Start one with "jobwire bridge".';
 const short = (commit: string): string => commit.slice(0, 10);
 const listed = (files: readonly string[], count: number): string =>
   files
@@ -81,8 +85,7 @@ const WORDING = {
   // Verdicts
   no_agent: (c: Limit & { role: string }): string =>
     untyped(c, `No agent has the role ${c.role}. Add one with "jobwire agent register".`),
-  no_bridge: (c: Limit): string =>
-    untyped(c, 'No bridge is online. Start one with "jobwire bridge".'),
+  no_bridge: (c: Limit & { bridge?: string }): string => untyped(c, bridgeAway(c.bridge)),
   not_ready: (c: Limit & { seen: string }): string =>
     untyped(c, c.seen || 'The bridge could not read the multiplexer.'),
   unconfirmed: (c: Limit): string =>
@@ -99,7 +102,13 @@ const WORDING = {
     `It was to follow job ${c.job_id}, which ended ${c.status}.`,
 
   // Delivery
-  reserved: (c: { path: string; by: string; until: string | null; presence?: string }): string =>
+  reserved: (c: {
+    path: string;
+    by: string;
+    until: string | null;
+    presence?: string;
+    job_id?: string;
+  }): string =>
     `${c.path} is reserved by ${c.by}${c.until ? ` until ${c.until}` : ''}${c.presence ? `, who is ${c.presence}` : ''}.`,
   too_many_reserved: (c: { limit: number }): string =>
     `The mesh holds its limit of ${c.limit} reservations.`,
@@ -119,8 +128,8 @@ const WORDING = {
     `The bridge ${c.bridge} may not start agents or run commands. Start it with --allow-start.`,
   max_agents: (c: { limit: number }): string =>
     `Its bridge runs its limit of ${c.limit} agents. Raise --max-agents for more.`,
-  never_started: (c: Limit & { online: boolean }): string =>
-    `Its agent or command was not started within ${within(c)}.${c.online ? '' : ' No bridge is online. Start one with "jobwire up" or "jobwire bridge".'}`,
+  never_started: (c: Limit & { online: boolean; bridge?: string }): string =>
+    `Its agent or command was not started within ${within(c)}.${c.online ? '' : ` ${bridgeAway(c.bridge)}`}`,
   crashed: (c: { attempt: number; seen: string }): string =>
     `The agent of attempt ${c.attempt} was gone before it gave a result. ${c.seen}`,
   limited: (c: { attempt: number }): string =>
@@ -162,6 +171,8 @@ const WORDING = {
     `The group ${c.group} was to start nothing after ${c.stop_at}.`,
   failed_starts: (c: { group: string; count: number }): string =>
     `${c.count} jobs of the group ${c.group} in a row could not begin, so it starts nothing more.`,
+  bridge_offline: (c: { bridge: string; count: number; job_ids: string[] }): string =>
+    `The bridge ${c.bridge} has gone offline. Open jobs that wait for it: ${listed(c.job_ids, c.count)}.`,
   group_ended: (c: { group: string }): string => `The group ${c.group} has no open job left.`,
 
   // Reports
@@ -183,7 +194,7 @@ const WORDING = {
     'This job passes an answer on, so it takes reports only by "jobwire emit" in its workdir.',
 
   // Decisions
-  decided: (c: { command: string; detail?: string }): string =>
+  decided: (c: { command: string; detail?: string; by?: string }): string =>
     c.detail === undefined ? c.command : `${c.command}: ${c.detail}`,
   retried: (c: { attempt: number; status: Status }): string =>
     `attempt ${c.attempt} was ${c.status}`,

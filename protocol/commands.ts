@@ -31,8 +31,13 @@ const promptSchema = z
   );
 
 /** What differs between two sendings of one command, and so is left out of its identity (J13). */
+/** The revision that the sender saw. The command is refused if the job has moved on since. */
+const seen = z.int().optional();
+
 const originSchema = z.object({
   host: z.string().max(255),
+  /** Who sends it, in their own words. */
+  by: z.string().max(400).optional(),
   folder: path.nullable(),
   /** The id for the job, if this command creates one. */
   job_id: nameSchema,
@@ -92,11 +97,13 @@ export const commandSchemas = {
     automatic: z.object({ attempt: z.int(), why: detail }).optional(),
     /** A person's words for the agent. */
     message: detail.optional(),
+    revision: seen,
   }),
   cancel: z.object({
     job_id: nameSchema,
     detail: detail.optional(),
     interrupt: z.boolean().default(true),
+    revision: seen,
   }),
   resolve: z.object({
     job_id: nameSchema,

@@ -45,3 +45,5 @@ export function toLimits(options: LimitOptions): Partial<Limits> {
   const given = NAMES.filter(([, option]) => options[option] !== undefined);
   return Object.fromEntries(given.map(([limit, option]) => [limit, options[option]]));
 }
+
+export const MAX_ATTEMPTS = 100;

@@ -34,7 +34,10 @@ export const querySchemas = {
   history: z.object({ after: after.nullable() }),
   /** `after` is a `seq`, which is also about the time in microseconds. */
   alerts: z.object({ after }),
+  /** How each of their prompts begins, for a search. */
+  prompts: z.object({ job_ids: z.array(nameSchema).max(100) }),
   agents: z.object({}),
+  bridges: z.object({}),
   approvals: z.object({}),
   reservations: z.object({ after }),
   inbox: z.object({ agent: nameSchema, after }),
@@ -72,10 +75,18 @@ export interface Output {
   readonly text: string | null;
   /** Without an answer: what a headless job has written so far. It is never the answer. */
   readonly partial: string | null;
+  /** The end of what a headless job has written to stderr. */
+  readonly stderr?: string;
   /** The attempt has ended, so `partial` is all that there will be. */
   readonly interrupted: boolean;
   /** The `after` that gives only what is written from now on. */
   readonly next: number;
+}
+
+export interface BridgeInfo {
+  readonly name: string;
+  readonly host: string;
+  readonly online: boolean;
 }
 
 export interface Task {
@@ -103,7 +114,9 @@ export interface QueryResults {
   /** With `after` null it gives no items, and only the `last` seq so far. */
   history: Page<HistoryEntry> & { last: number };
   alerts: Page<Alert>;
+  prompts: string[];
   agents: AgentInfo[];
+  bridges: BridgeInfo[];
   approvals: Approval[];
   reservations: Page<Reservation>;
   inbox: Page<Signal>;

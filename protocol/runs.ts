@@ -27,6 +27,8 @@ export const beatSchema = z.object({
   progress: z.boolean(),
   /** A checkpoint: what the reply has grown by. */
   text: z.string().optional(),
+  /** The end of all that the command has written to stderr, if there is more of it. */
+  stderr: z.string().optional(),
   usage: usageSchema.optional(),
   /** The command has had input that `run.input` lacks, so it cannot be run again as it was. */
   unstored_input: z.boolean().optional(),

@@ -70,6 +70,14 @@ export const stateSchema = z.object({
     .optional(),
   check: checkSchema.nullable().optional(),
   landed: landedSchema.nullable().optional(),
+  /** The bridge that it is for, once it has one. */
+  bridge: z.string().nullable().optional(),
+  /** The job that has, or wants first, the paths that this one waits for. */
+  holder: z.string().nullable().optional(),
+  /** It has ended, and what its command had written is kept. */
+  has_output: z.boolean().optional(),
+  /** Its agent has said that it is done, and the work is being checked or landed. */
+  finishing: z.boolean().optional(),
   /** What its bridge is doing with its code, or is about to. */
   chore: z.enum(CHORES).nullable().optional(),
   revision: z.int(),
@@ -126,6 +134,9 @@ export const alertSchema = z.object({
   id: z.string(),
   kind: z.string(),
   job_id: z.string().nullable(),
+  /** Those of its job. */
+  title: z.string().nullable().optional(),
+  group: z.string().nullable().optional(),
   detail: z.string(),
   cause: causeSchema,
   at: z.string(),

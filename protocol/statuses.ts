@@ -35,3 +35,13 @@ export function isProvisional(state: { status: Status; final: boolean }): boolea
 export function exitStatusOf(status: Status): number {
   return EXIT_STATUS[status];
 }
+
+/** For any other job a bridge only collects the spool, which a waiter does too. */
+export function dependsOnBridge(job: {
+  target: unknown;
+  start?: unknown;
+  work?: unknown;
+  check?: unknown;
+}): boolean {
+  return !!(job.target ?? job.start ?? job.work ?? job.check);
+}

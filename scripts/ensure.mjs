@@ -30,7 +30,7 @@ const PROGRAMS = [
 ];
 const named = (...names) => PROGRAMS.filter(({ name }) => names.includes(name));
 const FOR_BENCH = [
-  ...named('redis-server', 'tmux', 'mosquitto', 'git'),
+  ...named('redis-server', 'tmux', 'mosquitto', 'git', 'chromium'),
   { name: 'nats-server', apt: 'nats-server', brew: 'nats-server' },
 ];
 

@@ -2,13 +2,13 @@ import { formatDuration } from '../protocol/durations.ts';
 import type { Limits } from '../protocol/limits.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isProvisional, isVerdict } from '../protocol/statuses.ts';
+import { accountOf } from './account.ts';
 import { agentOf, type Fleet } from './fleet.ts';
 import { evidenceText, type HistoryLine, type HistorySummary } from './history.ts';
 import { statusText, usageText } from './job-text.ts';
 import { clock, counted, paint, paragraph, sentences, span, toneOf } from './layout.ts';
-import { type NextStep, needsPerson, nextSteps, stepLines } from './next-steps.ts';
+import { type NextStep, stepLines } from './next-steps.ts';
 import { oneLine } from './safe-text.ts';
-import { standingOf } from './standing.ts';
 
 export interface Explanation extends Pick<JobState, 'job_id' | 'status' | 'reason' | 'final'> {
   readonly needs_person: boolean;
@@ -45,7 +45,9 @@ function evidenceOf(state: JobState, history: HistorySummary, fleet: Fleet): str
   return sentences(
     isVerdict(state.status)
       ? sentences(`jobwire gave this verdict ${when}.`, lastSignOf(state, history, nowMs))
-      : `This rests on ${evidenceText(state.evidence)} ${when}.`,
+      : history.cancelledBy && state.status === 'cancelled' && state.evidence.kind === 'decision'
+        ? `It was cancelled by ${history.cancelledBy} ${when}.`
+        : `This rests on ${evidenceText(state.evidence)} ${when}.`,
     agent?.status === 'unknown'
       ? 'No bridge can read its pane just now.'
       : agent && `Its agent is ${agent.status} just now.`,
@@ -71,18 +73,19 @@ export function explain(
   fleet: Fleet,
 ): Explanation {
   const { job_id, status, reason, final } = state;
+  const { section, why, next } = accountOf(state, fleet, history.hasUnusedResult);
   return {
     job_id,
     status,
     reason,
     final,
-    needs_person: needsPerson(state, fleet.nowMs),
-    why: standingOf(state, fleet),
+    needs_person: section === 'waiting_on_you',
+    why,
     evidence: evidenceOf(state, history, fleet),
     outlook: outlookOf(state, limits),
     happened: history.lines,
     happened_omitted: history.omitted,
-    next: nextSteps(state, fleet, history.hasUnusedResult),
+    next,
   };
 }
 

@@ -116,6 +116,7 @@ export class HistorySummary {
   lastSign: Evidence | undefined;
   /** A result that changed nothing, and that only the history has. */
   hasUnusedResult = false;
+  cancelledBy: string | undefined;
   private before: HistoryEntry | undefined;
   private closedAt: string | undefined;
 
@@ -134,6 +135,8 @@ export class HistorySummary {
     const unused = entry.outcome === 'refused' || entry.outcome === 'superseded';
     const event = entry.report?.event;
     if (unused && (event === 'completed' || event === 'error')) this.hasUnusedResult = true;
+    if (entry.cause?.kind === 'decided' && entry.cause.command === 'cancel')
+      this.cancelledBy = entry.cause.by;
     this.before = entry;
   }
 }

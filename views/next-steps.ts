@@ -1,49 +1,51 @@
 import { quote } from 'shlex';
+import { MAX_ATTEMPTS } from '../protocol/limits.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
-import { agentOf, awaitedBy, type Fleet, legOf, openRequestsOf, ownerOf } from './fleet.ts';
+import { agentOf, awaitedBy, type Fleet, legOf, openRequestsOf, ownerOf, paneOf } from './fleet.ts';
 import { paint } from './layout.ts';
+import { isBehindDialog, lacksBridge, needsPerson, queueObstacleOf } from './needs.ts';
 import { oneLine } from './safe-text.ts';
 
-// The one place that says what to do about a job, and whether it needs a person at all.
+// The one place that says what to do about a job.
 
 export interface NextStep {
   readonly command: string;
   readonly why: string;
 }
 
-/** Reasons for waiting that do not pass by themselves. */
-const STUCK = [
-  'halted',
-  'no_bridge',
-  'no_agent',
-  'held',
-  'dialog',
-  'draft',
-  'viewer',
-  'obstructed',
-  'shell',
-];
-
 function step(why: string, ...words: string[]): NextStep {
   return { command: ['jobwire', ...words.map((word) => quote(word))].join(' '), why };
 }
 
-export function needsPerson(state: JobState, nowMs: number): boolean {
-  const { status, reason, reset_at } = state;
-  if (openRequestsOf(state).length > 0) return true;
-  if (!isOpen(status)) return false;
-  if (state.stalled || state.held) return true;
-  if (reason === 'usage_limit' && state.start) return false;
-  if (reason === 'usage_limit') return reset_at === null || Date.parse(reset_at) < nowMs;
-  return status === 'blocked' || STUCK.includes(reason ?? '');
+function lookAt(state: JobState, fleet: Fleet): NextStep {
+  const why = state.stalled ? 'see what it is doing' : 'look, then deal with it in the pane';
+  return state.start
+    ? step(why, 'attach', state.job_id)
+    : step(why, 'bridge', 'inspect', paneOf(state, fleet));
+}
+
+function withoutBridge(state: JobState, fleet: Fleet): NextStep[] {
+  const cancel = step('give it up', 'cancel', state.job_id);
+  const known = fleet.bridges.find(({ name }) => name === state.bridge);
+  if (!known && state.bridge && fleet.bridges.some(({ online }) => online))
+    return [{ ...cancel, why: 'and submit it again, if the name is mistyped' }];
+  const flags = [
+    ...(state.bridge ? ['--name', state.bridge] : []),
+    ...(state.start || state.work || state.check ? ['--allow-start'] : []),
+  ];
+  return [step(`start it on ${known?.host ?? "the job's host"}`, 'bridge', ...flags), cancel];
 }
 
 function whileOpen(state: JobState, fleet: Fleet): NextStep[] {
-  const { job_id: id, reason, target, role } = state;
+  const { job_id: id, reason, target, holder } = state;
   const wait = step('wait for its outcome', 'wait', id);
   const cancel = step('give it up', 'cancel', id);
-  if (state.held && target) return [step('give the pane back', 'resume', target)];
+  const agents = step('see which agents there are', 'agent', 'list');
+  const obstacle = queueObstacleOf(state, fleet) ?? reason;
+  if (lacksBridge(state, fleet)) return withoutBridge(state, fleet);
+  if ((state.held || obstacle === 'held') && target)
+    return [step('give the pane back', 'resume', paneOf(state, fleet))];
   if (reason === 'after') {
     const awaited = awaitedBy(state, fleet).map((job) => job.job_id);
     return [...awaited.map((other) => step('see what it waits for', 'explain', other)), cancel];
@@ -53,34 +55,47 @@ function whileOpen(state: JobState, fleet: Fleet): NextStep[] {
       step('carry on', 'resume', '--group', state.group ?? ''),
       step('give the rest up', 'cancel', '--group', state.group ?? ''),
     ];
-  if (reason === 'reserving') return [step('see who has the paths', 'reservations'), cancel];
-  if (reason === 'pool') return [step('see what the pool is doing', 'agent', 'list'), wait];
-  if (reason === 'no_bridge') return [step("start one on the pane's host", 'bridge'), cancel];
-  if (reason === 'no_agent') {
-    const words = ['agent', 'register', 'NAME', '--role', role ?? '', '--session', 'TARGET'];
-    return [step('add an agent', ...words), cancel];
-  }
-  if (reason === 'queued') {
+  if (reason === 'reserving')
+    return [
+      holder
+        ? step('see the job that has the paths', 'explain', holder)
+        : step('see who has the paths', 'reservations'),
+      cancel,
+    ];
+  if (reason === 'pool' || reason === 'no_agent' || obstacle === 'gone')
+    return [agents, needsPerson(state, fleet) ? cancel : wait];
+  if (obstacle === 'queued') {
     const owner = ownerOf(state, fleet);
     return [owner ? step('see the job ahead of it', 'explain', owner) : wait, cancel];
   }
-  if (!needsPerson(state, fleet.nowMs)) return [wait];
+  if (!needsPerson(state, fleet)) return [wait];
   if (reason === 'checkout_dirty' || reason === 'git_failed')
     return [step('once that is put right', 'wait', id), cancel];
-  if (!target) return [step('see how far it came', 'logs', id), cancel];
-  const there = state.stalled ? 'see what it is doing' : 'look, then deal with it in the pane';
-  if (state.start) return [step(there, 'attach', id), cancel];
-  return [step(there, 'bridge', 'inspect', target), cancel];
+  return [target ? lookAt(state, fleet) : step('see how far it came', 'logs', id), cancel];
+}
+
+/** Whether another attempt could come to anything just now. */
+export function canRetry(state: JobState, fleet: Fleet): boolean {
+  const hasFailed = (job: JobState): boolean => job.final && job.status !== 'completed';
+  const isLoopOver = fleet.jobs.get(state.parent ?? '')?.final;
+  return (
+    !isOpen(state.status) &&
+    state.attempt < MAX_ATTEMPTS &&
+    !state.leg &&
+    !isLoopOver &&
+    !awaitedBy(state, fleet).some(hasFailed)
+  );
 }
 
 function afterGuess(state: JobState, fleet: Fleet): NextStep[] {
   const { job_id: id, reason, target, final, parent } = state;
+  if (isBehindDialog(state, fleet)) return [lookAt(state, fleet), step('give it up', 'cancel', id)];
   if (final && parent) return [step('see its loop', 'explain', parent)];
   if (reason === 'not_found' || reason === 'not_ready') {
     const agents = step('see which agents are ready', 'agent', 'list');
     return [agents, step('once its agent is; nothing was typed', 'retry', id)];
   }
-  const written = state.headless
+  const written = state.has_output
     ? step('see what it had written', 'output', id)
     : step('see what it reported', 'logs', id);
   const look = target ? step('see its last screen', 'logs', id, '--screens') : written;
@@ -134,7 +149,10 @@ export function nextSteps(state: JobState, fleet: Fleet, unusedResult: boolean):
     step('refuse it', 'deny', request_id),
   ]);
   if (decisions.length > 0) return decisions;
-  const steps = byStatus(state, fleet);
+  const retry = step('', 'retry', state.job_id).command;
+  const steps = byStatus(state, fleet).filter(
+    ({ command }) => command !== retry || canRetry(state, fleet),
+  );
   if (!unusedResult || state.status === 'completed') return steps;
   const read = step('read the result that did not count', 'logs', state.job_id);
   return [read, ...steps.filter(({ command }) => command !== read.command)];

@@ -1,11 +1,10 @@
 import { quote } from 'shlex';
 import type { Alert } from '../protocol/state.ts';
+import { accountOf, type Section } from './account.ts';
 import { counted } from './layout.ts';
-import { nextSteps } from './next-steps.ts';
 import { oneLine } from './safe-text.ts';
 import { fleetAround, type Source, statesOf, wholeFleet } from './source.ts';
-import { standingOf } from './standing.ts';
-import { REPORT_ORDER, type Section, sectionOf, summarise } from './summary.ts';
+import { REPORT_ORDER, summarise } from './summary.ts';
 import { tally } from './summary-text.ts';
 
 // What a person who is away is told.
@@ -14,6 +13,7 @@ export interface JobNotice {
   readonly job_id: string;
   readonly title: string | null;
   readonly group: string | null;
+  readonly section: Section;
   readonly why: string;
   readonly command: string;
 }
@@ -50,17 +50,17 @@ export function isNews({ kind }: Alert): boolean {
 async function jobNotices(source: Source, ids: readonly string[]): Promise<JobNotice[]> {
   const states = await statesOf(source, ids);
   const fleet = await fleetAround(source, states);
-  const rank = (state: (typeof states)[number]): number =>
-    TROUBLE.indexOf(sectionOf(state, fleet.nowMs));
   return states
-    .filter((state) => rank(state) >= 0)
-    .sort((a, b) => rank(a) - rank(b))
-    .map((state) => ({
-      job_id: state.job_id,
-      title: state.title && oneLine(state.title, 100),
-      group: state.group,
-      why: oneLine(standingOf(state, fleet), 300),
-      command: nextSteps(state, fleet, false)[0]?.command ?? `jobwire explain ${state.job_id}`,
+    .map((state) => ({ state, ...accountOf(state, fleet) }))
+    .filter(({ section }) => TROUBLE.includes(section))
+    .sort((a, b) => TROUBLE.indexOf(a.section) - TROUBLE.indexOf(b.section))
+    .map(({ state: { job_id, title, group }, section, why, next }) => ({
+      job_id,
+      title: title && oneLine(title, 100),
+      group,
+      section,
+      why: oneLine(why, 500),
+      command: next[0]?.command ?? `jobwire explain ${job_id}`,
     }));
 }
 
@@ -85,7 +85,13 @@ export async function noticeFrom(
   alerts: readonly Alert[],
 ): Promise<Notice | undefined> {
   const news = alerts.filter(isNews);
-  const jobs = await jobNotices(source, [...new Set(news.flatMap(({ job_id }) => job_id ?? []))]);
+  const jobs = await jobNotices(source, [
+    ...new Set(
+      news.flatMap(
+        ({ job_id, cause }) => job_id ?? (cause?.kind === 'bridge_offline' ? cause.job_ids : []),
+      ),
+    ),
+  ]);
   const names = new Set(
     news.flatMap(({ job_id, cause }) =>
       job_id === null && cause && 'group' in cause ? cause.group : [],

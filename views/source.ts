@@ -1,17 +1,27 @@
+import type { Inspection } from '../protocol/bridge.ts';
 import { hasCode } from '../protocol/errors.ts';
 import type { Limits } from '../protocol/limits.ts';
+import type { BridgeInfo } from '../protocol/queries.ts';
 import type { Alert, HistoryEntry, JobState } from '../protocol/state.ts';
 import type { AgentInfo } from '../protocol/team.ts';
 import { type Explanation, explain } from './explanation.ts';
-import type { Fleet } from './fleet.ts';
+import { type Fleet, ownerOf, type Surroundings } from './fleet.ts';
 import { HistorySummary } from './history.ts';
+import { questionOf } from './question.ts';
 import { type Period, type Summary, summarise } from './summary.ts';
+
+const SCREEN_MS = 2000;
 
 /** What the views need to ask a mesh. */
 export interface Source {
   status(jobId: string): Promise<JobState>;
   list(options: { group?: string }): AsyncIterable<JobState>;
   agents(): Promise<AgentInfo[]>;
+  bridges(): Promise<BridgeInfo[]>;
+  inspect(
+    target: string,
+    options: { signal: AbortSignal },
+  ): Promise<Pick<Inspection, 'condition' | 'screen'>>;
   alerts(options: { sinceMs: number }): AsyncIterable<Alert>;
   logs(jobId: string): AsyncIterable<HistoryEntry>;
   task(jobId: string): Promise<{ limits: Limits }>;
@@ -27,16 +37,41 @@ export async function statesOf(source: Source, ids: readonly string[]): Promise<
   return (await Promise.all(ids.map(load))).flat();
 }
 
+/** A screen is for operators alone, so for others, and without its bridge, a dialog goes unquoted. */
+export async function surroundingsFrom(source: Source): Promise<Surroundings> {
+  const [agents, bridges] = await Promise.all([source.agents(), source.bridges()]);
+  const questions = new Map<string, string>();
+  const ask = async ({ agent_id, target }: AgentInfo): Promise<void> => {
+    const seen = await source
+      .inspect(target ?? '', { signal: AbortSignal.timeout(SCREEN_MS) })
+      .catch(() => undefined);
+    if (seen?.condition === 'dialog' && seen.screen)
+      questions.set(agent_id, questionOf(seen.screen));
+  };
+  await Promise.all(agents.filter(({ evidence }) => evidence === 'dialog').map(ask));
+  return { agents, bridges, questions };
+}
+
 /** Only as much of the fleet as the account of these jobs needs. */
 export async function fleetAround(source: Source, states: readonly JobState[]): Promise<Fleet> {
   const jobs = new Map(states.map((state) => [state.job_id, state]));
-  const others = new Set(states.flatMap(({ after, leg }) => [...after, leg ?? []].flat()));
+  const fleet = { ...(await surroundingsFrom(source)), jobs, nowMs: Date.now() };
+  const others = new Set(
+    states.flatMap((state) =>
+      [
+        ...state.after,
+        state.leg ?? [],
+        state.parent ?? [],
+        (!state.final && ownerOf(state, fleet)) || [],
+      ].flat(),
+    ),
+  );
   for (const state of await statesOf(
     source,
     [...others].filter((id) => !jobs.has(id)),
   ))
     jobs.set(state.job_id, state);
-  return { jobs, agents: await source.agents(), nowMs: Date.now() };
+  return fleet;
 }
 
 export async function wholeFleet(source: Source, group?: string): Promise<Fleet> {

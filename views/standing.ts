@@ -1,29 +1,65 @@
 import { wordsOf } from '../protocol/causes.ts';
 import type { JobState } from '../protocol/state.ts';
 import type { Status } from '../protocol/statuses.ts';
-import { awaitedBy, type Fleet, legOf, openRequestsOf, ownerOf } from './fleet.ts';
+import {
+  agentAt,
+  agentOf,
+  awaitedBy,
+  type Fleet,
+  legOf,
+  openRequestsOf,
+  ownerOf,
+} from './fleet.ts';
 import { statusText } from './job-text.ts';
 import { clock, quoted, sentences } from './layout.ts';
+import {
+  isBehindDialog,
+  lacksBridge,
+  OBSTACLES,
+  poolObstaclesOf,
+  queueObstacleOf,
+} from './needs.ts';
+import { oneLine } from './safe-text.ts';
 
 // Why a job stands as it does, for each status and reason.
 
 type Wording = (state: JobState, fleet: Fleet) => string;
 
 const WAITS: Partial<Record<string, string>> = {
-  no_bridge: 'no bridge is online to type into its pane',
+  ...OBSTACLES,
   locating: 'the bridge is still looking for its pane',
   checking: 'the bridge has yet to look at its pane',
   ready: 'its agent has only just become ready',
-  held: 'a person holds its pane',
   busy: 'its agent is busy with something else',
-  dialog: 'a dialog is open in its pane, and typing would answer it',
-  draft: "there is half-typed text in its agent's composer",
-  viewer: 'a viewer or menu is open in its pane',
-  obstructed: 'its pane cannot take keys just now',
-  shell: 'its pane shows a bare shell, which would run the prompt as a command',
-  gone: 'its pane is gone',
   unknown: 'the bridge cannot tell whether its agent is ready',
 };
+
+function questionIn(state: JobState, fleet: Fleet): string | undefined {
+  const question = fleet.questions.get(
+    (agentOf(state, fleet) ?? agentAt(state, fleet))?.agent_id ?? '',
+  );
+  return question && `It asks ${quoted(question)}.`;
+}
+
+function withoutBridge({ bridge, started_at }: JobState, { bridges }: Fleet): string {
+  const online = bridges.filter((one) => one.online).map(({ name }) => name);
+  const effect = started_at
+    ? 'Its agent may be at work, but nothing is watched, typed or checked for it.'
+    : 'Nothing is typed or started for it.';
+  if (bridges.some(({ name }) => name === bridge))
+    return `Its bridge, ${bridge}, is offline. ${effect}`;
+  if (online.length === 0) return `No bridge is online. ${effect}`;
+  return `${bridge ? `No bridge is called ${bridge}` : 'No bridge on the host that submitted it can take it'}. Those online are: ${online.join(', ')}. ${effect}`;
+}
+
+function inPool(state: JobState, fleet: Fleet): string {
+  const stuck = poolObstaclesOf(state, fleet).map(
+    ([{ name }, obstacle]) => `For ${name}, ${OBSTACLES[obstacle]}.`,
+  );
+  return stuck.length > 0
+    ? sentences(`No agent with the role ${state.role} can take it.`, ...stuck.slice(0, 3))
+    : `It waits for one of the agents with the role ${state.role} to be free.`;
+}
 
 function named(job: JobState): string {
   return `job ${job.job_id}, which is ${statusText(job)}`;
@@ -31,11 +67,11 @@ function named(job: JobState): string {
 
 function pending(state: JobState, fleet: Fleet): string {
   const { reason, detail, role, target } = state;
-  if (reason === 'no_bridge' && (state.start || state.work))
-    return 'No bridge is online to start it.';
   switch (reason) {
     case null:
-      return 'It has been handed over, and nobody has reported on it yet.';
+      return state.headless
+        ? 'Its command has not been started yet.'
+        : 'It has no pane, so jobwire gives it to nobody. It waits for a report from whoever you tell its id.';
     case 'parallel':
       return `It waits for its turn in the group ${state.group}.`;
     case 'halted':
@@ -61,18 +97,24 @@ function pending(state: JobState, fleet: Fleet): string {
     case 'reserving':
       return sentences('It waits for paths that someone else has reserved.', detail);
     case 'pool':
-      return `It waits for one of the agents with the role ${role} to be free.`;
+      return inPool(state, fleet);
     case 'no_agent':
-      return `It waits because no agent has the role ${role}.`;
+      return `It waits because no agent has the role ${role}. "jobwire agent register" and "jobwire agent start" add one.`;
     case 'queued': {
       const owner = ownerOf(state, fleet);
-      return `It is queued for ${target}, behind ${owner ? `job ${owner}` : 'another job'}.`;
+      const obstacle = queueObstacleOf(state, fleet);
+      return sentences(
+        `It is queued for ${target}, behind ${owner ? `job ${owner}` : 'another job'}.`,
+        obstacle && `The queue stands still, because ${OBSTACLES[obstacle]}.`,
+        obstacle === 'dialog' && questionIn(state, fleet),
+      );
     }
     default:
       return sentences(
         `Nothing has been typed, because ${WAITS[reason] ?? `its pane is ${reason}`}.`,
         // For any other reason the detail says the same again.
         reason === 'obstructed' && detail,
+        reason === 'dialog' && questionIn(state, fleet),
       );
   }
 }
@@ -93,14 +135,15 @@ function running(state: JobState, fleet: Fleet): string {
   );
 }
 
-function blocked(state: JobState, { nowMs }: Fleet): string {
+function blocked(state: JobState, fleet: Fleet): string {
+  const { nowMs } = fleet;
   const { reason, reset_at, detail } = state;
   if (reason === 'checkout_dirty' || reason === 'git_failed')
     return sentences(detail, 'The job then goes on by itself.');
   if (reason === 'approval') {
     const asks = openRequestsOf(state).map(
       (ask) =>
-        `It asks ${quoted(ask.detail)}, which is denied unless you decide by ${clock(ask.expires_at, nowMs)}.`,
+        `It asks ${quoted(ask.detail)}, which is denied unless you decide by ${clock(ask.expires_at, nowMs)}.${oneLine(ask.detail, 301).length > 300 ? ' "jobwire approvals" shows all of it.' : ''}`,
     );
     return sentences(...asks);
   }
@@ -116,6 +159,7 @@ function blocked(state: JobState, { nowMs }: Fleet): string {
     reason === 'dialog'
       ? 'A dialog is open in its pane, and only a person can answer it.'
       : `Its agent waits for permission${detail ? `, and last said ${quoted(detail)}` : ''}.`,
+    questionIn(state, fleet),
     'Its deadline runs on meanwhile.',
   );
 }
@@ -192,6 +236,11 @@ function guess(state: JobState, fleet: Fleet): string {
   return sentences(
     GUESSES.get(state.reason ?? ''),
     why,
+    isBehindDialog(state, fleet) &&
+      sentences(
+        'A dialog is still open in its pane, and only a person can answer it.',
+        questionIn(state, fleet),
+      ),
     !!work?.file_count && `Its work so far is saved${worth}.`,
   );
 }
@@ -209,5 +258,6 @@ const WORDINGS: Record<Status, Wording> = {
 };
 
 export function standingOf(state: JobState, fleet: Fleet): string {
-  return WORDINGS[state.status](state, fleet);
+  const isCutOff = lacksBridge(state, fleet) && openRequestsOf(state).length === 0;
+  return (isCutOff ? withoutBridge : WORDINGS[state.status])(state, fleet);
 }

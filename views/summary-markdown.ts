@@ -1,14 +1,8 @@
+import { SECTIONS, type Section } from './account.ts';
 import { usageText } from './job-text.ts';
 import { span } from './layout.ts';
 import { oneLine } from './safe-text.ts';
-import {
-  REPORT_ORDER,
-  type Row,
-  SECTIONS,
-  type Section,
-  type Summary,
-  withoutRepeats,
-} from './summary.ts';
+import { REPORT_ORDER, type Row, type Summary, withoutRepeats } from './summary.ts';
 import { costOf, landingOf, tally } from './summary-text.ts';
 
 /** An agent's words stay words: they make no link or markup, name nobody, and close no issue. */

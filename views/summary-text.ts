@@ -1,17 +1,10 @@
 import cliTruncate from 'cli-truncate';
+import { SECTION_ORDER, SECTIONS, type Section } from './account.ts';
 import { attemptText, statusText, usageText } from './job-text.ts';
 import { clock, counted, isScreen, paint, paragraph, span, type Tone } from './layout.ts';
 import { stepLines } from './next-steps.ts';
 import { oneLine } from './safe-text.ts';
-import {
-  REPORT_ORDER,
-  type Row,
-  SECTION_ORDER,
-  SECTIONS,
-  type Section,
-  type Summary,
-  withoutRepeats,
-} from './summary.ts';
+import { REPORT_ORDER, type Row, type Summary, withoutRepeats } from './summary.ts';
 
 const TONES: Record<Section, Tone> = {
   waiting_on_you: 'yellow',

@@ -1,34 +1,9 @@
 import type { Alert, JobState } from '../protocol/state.ts';
-import { exitStatusOf, isOpen } from '../protocol/statuses.ts';
+import { exitStatusOf } from '../protocol/statuses.ts';
 import { sumUsage, type Usage } from '../protocol/usage.ts';
+import { accountOf, SECTION_ORDER, type Section } from './account.ts';
 import { type Fleet, isCurrent, legOf } from './fleet.ts';
-import { type NextStep, needsPerson, nextSteps } from './next-steps.ts';
-import { standingOf } from './standing.ts';
-
-/** In the order in which a person should read them. */
-export const SECTIONS = {
-  waiting_on_you: 'Waiting on you',
-  stopped: 'Stopped without reporting',
-  undelivered: 'Not delivered',
-  failed: 'Failed',
-  still_open: 'Still open',
-  landed: 'Landed',
-  finished_late: 'Finished late',
-  finished: 'Finished',
-  cancelled: 'Cancelled',
-} as const;
-export type Section = keyof typeof SECTIONS;
-export const SECTION_ORDER = Object.keys(SECTIONS) as Section[];
-
-export function sectionOf(state: JobState, nowMs: number): Section {
-  const { status } = state;
-  if (needsPerson(state, nowMs)) return 'waiting_on_you';
-  if (isOpen(status)) return 'still_open';
-  if (state.landed?.commit) return 'landed';
-  if (status === 'completed') return state.late ? 'finished_late' : 'finished';
-  if (status === 'error') return 'failed';
-  return status === 'cancelled' || status === 'undelivered' ? status : 'stopped';
-}
+import type { NextStep } from './next-steps.ts';
 
 export interface Row
   extends Pick<
@@ -135,8 +110,7 @@ export function summarise(fleet: Fleet, alerts: readonly Alert[], period: Period
     const { job_id, title, target, status, reason, final, detail, usage } = state;
     if (!isCurrent(state, sinceMs) && !unused.has(job_id)) continue;
     const duration_ms = durationOf(state, gaps, sinceMs, nowMs);
-    const why = standingOf(state, fleet);
-    const next = nextSteps(state, fleet, unused.has(job_id));
+    const { section, why, next } = accountOf(state, fleet, unused.has(job_id));
     const { attempt, cause, late, check, landed } = state;
     const row = {
       job_id,
@@ -153,7 +127,7 @@ export function summarise(fleet: Fleet, alerts: readonly Alert[], period: Period
       check,
       landed,
     };
-    sections[sectionOf(state, nowMs)].push({ ...row, why, duration_ms, next });
+    sections[section].push({ ...row, why, duration_ms, next });
     // A loop's time is that of its legs, which are counted themselves.
     if (legOf(state, fleet)) continue;
     spent.duration_ms += duration_ms;

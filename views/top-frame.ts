@@ -4,11 +4,11 @@ import wrapAnsi from 'wrap-ansi';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
 import type { AgentInfo } from '../protocol/team.ts';
-import { type Fleet, openRequestsOf } from './fleet.ts';
+import { accountOf, SECTION_ORDER, sectionOf } from './account.ts';
+import type { Fleet } from './fleet.ts';
 import { gistOf } from './job-text.ts';
 import { paint, span, type Tone, toneOf } from './layout.ts';
 import { oneLine } from './safe-text.ts';
-import { SECTION_ORDER, sectionOf } from './summary.ts';
 import { tally } from './summary-text.ts';
 
 export interface Size {
@@ -23,19 +23,21 @@ interface Line {
 }
 
 /** What needs a person first, and within each section what changed last. */
-export function inReadingOrder({ jobs, nowMs }: Fleet): JobState[] {
-  const placeOf = (state: JobState): number => SECTION_ORDER.indexOf(sectionOf(state, nowMs));
+export function inReadingOrder(fleet: Fleet): JobState[] {
+  const placeOf = (state: JobState): number => SECTION_ORDER.indexOf(sectionOf(state, fleet));
   const timeOf = (state: JobState): number => Date.parse(state.ended_at ?? state.created_at);
-  return [...jobs.values()]
+  return [...fleet.jobs.values()]
     .map((state) => ({ state, place: placeOf(state), ms: timeOf(state) }))
     .sort((a, b) => a.place - b.place || b.ms - a.ms)
     .map(({ state }) => state);
 }
 
-function jobLine(state: JobState, nowMs: number): Line {
+function jobLine(state: JobState, fleet: Fleet): Line {
+  const { nowMs } = fleet;
+  const { section, why } = accountOf(state, fleet);
   const { status, reason } = state;
   const mark = state.late ? 'late' : state.stalled && isOpen(status) ? 'stalled' : reason;
-  const gist = openRequestsOf(state)[0]?.detail ?? gistOf(state);
+  const gist = section === 'waiting_on_you' ? why : gistOf(state);
   const cells = [
     state.job_id,
     mark ? `${status}/${mark}` : status,
@@ -62,7 +64,7 @@ function table<Item>(
 ): string[] {
   if (items.length === 0 || room < 2) return [];
   const shown = items.slice(0, items.length < room ? items.length : room - 2).map(lineOf);
-  const rows = [heading, ...shown.map(({ cells }) => cells.map((cell) => oneLine(cell)))];
+  const rows = [heading, ...shown.map(({ cells }) => cells.map((cell) => oneLine(cell, 1000)))];
   const widths = heading.map((_, at) =>
     rows.reduce((widest, row) => Math.max(widest, stringWidth(row[at] ?? '')), 0),
   );
@@ -83,9 +85,9 @@ function table<Item>(
 
 /** Without a size it holds everything. */
 export function frameOf(fleet: Fleet, title: string, size?: Size): string[] {
-  const { agents, nowMs } = fleet;
+  const { agents } = fleet;
   const jobs = inReadingOrder(fleet);
-  const sections = jobs.map((state) => sectionOf(state, nowMs));
+  const sections = jobs.map((state) => sectionOf(state, fleet));
   const counts = tally((section) => sections.filter((other) => other === section).length);
   const head = [
     title,
@@ -98,7 +100,7 @@ export function frameOf(fleet: Fleet, title: string, size?: Size): string[] {
   const above = table(
     ['JOB', 'STATUS', 'FOR', 'WHERE', 'WHAT'],
     jobs,
-    (state) => jobLine(state, nowMs),
+    (state) => jobLine(state, fleet),
     room - below.length,
   );
   const lines = [

@@ -37,7 +37,7 @@ export interface AttemptParts extends Pick<AcpParts, 'job' | 'conversation' | 'o
   readonly limits: Limits;
   /** What earlier attempts have used. */
   readonly spent: Usage | null;
-  readonly beats: Pick<Beats, 'progress' | 'usage' | 'stall' | 'sendSoon'>;
+  readonly beats: Pick<Beats, 'stderr' | 'progress' | 'usage' | 'stall' | 'sendSoon'>;
   readonly stdout: Writable;
   readonly command: CommandOptions;
 }
@@ -72,9 +72,11 @@ export class Attempt {
 
   async run(): Promise<Ending> {
     const { run, stdout } = this.parts;
-    // An agent's stderr is retry notices. A plain command's is as much its work as its stdout.
-    const onStderr =
-      run.format === 'text' ? (): void => this.take([{ type: 'progress' }]) : undefined;
+    const onStderr = (chunk: Buffer): void => {
+      this.parts.beats.stderr(chunk);
+      // An agent's stderr is retry notices. A plain command's is as much its work as its stdout.
+      if (run.format === 'text') this.take([{ type: 'progress' }]);
+    };
     const client = run.format === 'acp' ? await this.openAcp() : undefined;
     const decoder = client ?? createDecoder(run.format);
     this.decoder = decoder;

@@ -7,6 +7,7 @@ import { CappedText } from './decoders/capped-text.ts';
 
 const CHECKPOINT_MS = 1000;
 const QUIET_MS = 5000;
+const STDERR_BYTES = 16 * 1024;
 /** JSON can make six bytes of one character, and a beat must fit in a message. */
 const MAX_TEXT_LENGTH = 128 * 1024;
 
@@ -18,7 +19,10 @@ export class Beats {
   private readonly done: Promise<void>;
   private sentLength = 0;
   private seq = 0;
-  private news: Pick<Beat, 'progress' | 'usage' | 'stall' | 'unstored_input'> = { progress: false };
+  private stderrEnd = Buffer.alloc(0);
+  private news: Pick<Beat, 'progress' | 'usage' | 'stderr' | 'stall' | 'unstored_input'> = {
+    progress: false,
+  };
   private closing = false;
   private abandoned = false;
 
@@ -37,6 +41,11 @@ export class Beats {
     const first = this.reply.text === '' && text !== '';
     this.reply.add(text);
     if (first) this.sendSoon();
+  }
+
+  stderr(chunk: Buffer): void {
+    this.stderrEnd = Buffer.concat([this.stderrEnd, chunk]).subarray(-STDERR_BYTES);
+    this.news.stderr = this.stderrEnd.toString();
   }
 
   usage(usage: Usage): void {

@@ -140,7 +140,7 @@ export class Runner {
   }
 
   private async cancel(detail = `The runner got ${this.signalled}.`): Promise<void> {
-    await unlessConflict(this.mesh.cancel(this.state.job_id, { detail }));
+    await unlessConflict(this.mesh.cancel(this.state.job_id, { detail, by: 'its runner' }));
   }
 
   /** Tells whether another attempt has been begun. */

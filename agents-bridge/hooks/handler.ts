@@ -154,7 +154,7 @@ async function onTurnEnded(
   }
   const undecided = hasSpooledReports(note);
   const state = await stateOf(note);
-  if (state && (state.final || state.attempt !== note.attempt)) {
+  if (state && (state.final || state.finishing || state.attempt !== note.attempt)) {
     file.remove();
     return '';
   }

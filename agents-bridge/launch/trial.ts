@@ -53,7 +53,7 @@ async function askModel(
     run: runSchema.parse(command),
     limits: { ...DEFAULT_LIMITS, stall_timeout_ms: PATIENCE_MS, on_stall: 'fail' },
     spent: null,
-    beats: { progress: ignore, usage: ignore, stall: ignore, sendSoon: ignore },
+    beats: { progress: ignore, usage: ignore, stall: ignore, sendSoon: ignore, stderr: ignore },
     job: { jobId: '', workdir: folder },
     stdout: sink(false),
     command: {

@@ -36,6 +36,7 @@ export function inspect(
       matches: reading.matches,
       attach: finding.multiplexer.attachCommand(pane),
       host: hostname(),
+      screen: pane.screen,
       profile_problems: readers.problems,
     },
   };

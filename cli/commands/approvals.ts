@@ -1,7 +1,11 @@
 import type { Command } from 'commander';
 import { withMesh } from '../../client/one-off.ts';
+import { oneLine } from '../../views/safe-text.ts';
+import { spelledOut } from '../../views/spelled-out.ts';
 import { type ClientFlags, clientCommand, KEY_FLAG } from '../flags/common.ts';
-import { printResult, printRows } from '../terminal/printing.ts';
+import { print, printResult, printRows } from '../terminal/printing.ts';
+
+const WHOLE_IN_A_ROW = 300;
 
 async function list(flags: ClientFlags): Promise<void> {
   const requests = await withMesh(flags, (mesh) => mesh.approvals());
@@ -10,6 +14,11 @@ async function list(flags: ClientFlags): Promise<void> {
     EXPIRES: (request) => request.expires_at,
     ASKS: (request) => request.detail,
   });
+  if (flags.json) return;
+  // Nobody should approve what a row had no room for.
+  for (const { request_id, detail } of requests)
+    if (oneLine(detail, WHOLE_IN_A_ROW) !== detail)
+      print(`\n${request_id} asks:\n${spelledOut(detail).replace(/^/gm, '  | ')}`);
 }
 
 export function addApprovals(program: Command): void {

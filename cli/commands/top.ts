@@ -4,9 +4,10 @@ import { Mesh } from '../../client/mesh.ts';
 import { openSession, type Session } from '../../client/session.ts';
 import { parseJson } from '../../protocol/basics.ts';
 import type { JobState } from '../../protocol/state.ts';
-import { type Fleet, isCurrent } from '../../views/fleet.ts';
+import { accountOf } from '../../views/account.ts';
+import { type Fleet, isCurrent, type Surroundings } from '../../views/fleet.ts';
 import { isScreen, paint } from '../../views/layout.ts';
-import { wholeFleet } from '../../views/source.ts';
+import { surroundingsFrom, wholeFleet } from '../../views/source.ts';
 import { frameOf, inReadingOrder } from '../../views/top-frame.ts';
 import type { ClientFlags } from '../flags/common.ts';
 import { clientCommand } from '../flags/common.ts';
@@ -55,7 +56,7 @@ function takeTerminal(quit: () => void, redraw: () => void): () => void {
 async function watch(session: Session, first: Fleet, flags: TopFlags): Promise<void> {
   const { connection } = session;
   const jobs = new Map(first.jobs);
-  let { agents } = first;
+  let around: Surroundings = first;
   let heardAt = new Date();
   let answers = true;
   await connection.subscribe(connection.topics.of('state', '+'), (_topic, payload) => {
@@ -70,7 +71,7 @@ async function watch(session: Session, first: Fleet, flags: TopFlags): Promise<v
       ? paint('dim', `jobwire at ${connection.address.url}  ${time}  q quits`)
       : paint('red', `The mesh does not answer. This is how it stood at ${time}.  q quits`);
     const size = { columns: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
-    const lines = frameOf({ jobs, agents, nowMs: Date.now() }, title, size);
+    const lines = frameOf({ ...around, jobs, nowMs: Date.now() }, title, size);
     const rows = Array.from({ length: size.rows }, (_, at) => `\x1b[2K${lines[at] ?? ''}`);
     process.stdout.write(`\x1b[H${rows.join('\r\n')}`);
   };
@@ -83,7 +84,8 @@ async function watch(session: Session, first: Fleet, flags: TopFlags): Promise<v
       draw();
     }, ANSWER_MS);
     const asking = { signal: quit.signal, patient: true };
-    agents = await session.requests.query('agents', {}, asking).finally(() => clearTimeout(late));
+    await session.requests.query('bridges', {}, asking).finally(() => clearTimeout(late));
+    around = await surroundingsFrom(new Mesh(session)).catch(() => around);
     [answers, heardAt] = [true, new Date()];
   };
   try {
@@ -106,7 +108,14 @@ async function runTop(flags: TopFlags): Promise<void> {
     const whole = await wholeFleet(mesh);
     const fleet = { ...whole, jobs: new Map(whole.jobs) };
     prune(fleet.jobs, flags);
-    if (flags.json) printJson({ jobs: inReadingOrder(fleet), agents: fleet.agents });
+    if (flags.json)
+      printJson({
+        jobs: inReadingOrder(fleet).map((state) => ({
+          ...state,
+          account: accountOf(state, fleet),
+        })),
+        agents: fleet.agents,
+      });
     else if (isScreen() && !flags.once) await watch(session, fleet, flags);
     else print(frameOf(fleet, `jobwire at ${session.connection.address.url}`).join('\n').trimEnd());
   } finally {

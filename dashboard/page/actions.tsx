@@ -1,52 +1,93 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Approval } from '../../protocol/state.ts';
+import { spelledOut } from '../../views/spelled-out.ts';
 import { call } from './api.ts';
-import { roughly, visible } from './words.tsx';
+import { say } from './message.tsx';
+import { dateTime } from './words.tsx';
+
+/** A person needs about this long to notice a change, and to stop their hand. */
+const SETTLE_MS = 700;
 
 interface ActionProps {
   readonly label: string;
   readonly path: string;
+  /** That of the job as it is shown. */
+  readonly revision?: number;
   readonly body?: string;
   /** Asked first, for what cannot be taken back. */
   readonly question?: string;
   readonly primary?: boolean;
+  readonly isOver?: boolean;
 }
 
-export function Action({ label, path, body, question, primary }: ActionProps): VNode {
+/** A click on a button that has only just appeared, moved or got another target was meant for something else. */
+export function Action({
+  label,
+  path,
+  revision,
+  body,
+  question,
+  primary,
+  isOver,
+}: ActionProps): VNode {
   const [busy, setBusy] = useState(false);
-  const [failure, setFailure] = useState('');
+  const [, redraw] = useState({});
+  const button = useRef<HTMLButtonElement>(null);
+  const seen = useRef({ spot: '', isSettled: false, timer: 0 }).current;
+  const look = (): void => {
+    const box = button.current?.getBoundingClientRect();
+    const spot = box ? `${path} ${Math.round(box.x + scrollX)} ${Math.round(box.y + scrollY)}` : '';
+    if (spot === seen.spot) return;
+    const settle = (isSettled: boolean): void => {
+      seen.isSettled = isSettled;
+      redraw({});
+    };
+    clearTimeout(seen.timer);
+    Object.assign(seen, { spot, timer: setTimeout(() => settle(true), SETTLE_MS) });
+    settle(false);
+  };
+  useLayoutEffect(look);
   const act = async ({ detail: clicks }: MouseEvent): Promise<void> => {
-    // By the second click of a double click, the next request may have taken this place.
+    look();
+    // A key has no clicks, and acts on the button that has the focus, wherever that is.
+    if (clicks > 0 && !seen.isSettled)
+      return say(
+        `"${label}" had only just appeared or moved, so nothing was done. Press it again if you mean it.`,
+      );
     if (busy || clicks > 1 || (question && !confirm(question))) return;
     setBusy(true);
-    setFailure('');
-    await call(path, { method: 'POST', body }).catch((error: Error) => setFailure(error.message));
+    say('');
+    await call(revision === undefined ? path : `${path}?revision=${revision}`, {
+      method: 'POST',
+      body,
+    }).catch((error: Error) => say(error.message));
     setBusy(false);
   };
   return (
-    <>
-      <button type="button" class={primary ? 'primary' : ''} aria-busy={busy} onClick={act}>
-        {label}
-      </button>
-      {failure && (
-        <p class="failure" role="alert">
-          {failure}
-        </p>
-      )}
-    </>
+    <button
+      ref={button}
+      type="button"
+      class={primary ? 'primary' : ''}
+      aria-busy={busy}
+      aria-disabled={isOver || !seen.isSettled}
+      onClick={act}
+    >
+      {label}
+    </button>
   );
 }
 
-export function Decision({ request }: { request: Approval }): VNode {
+/** The buttons come after the whole text, which never scrolls by itself. */
+export function Decision({ request, isOver }: { request: Approval; isOver: boolean }): VNode {
   const [reason, setReason] = useState('');
   const path = `/api/approvals/${request.request_id}`;
   return (
     <>
-      <pre>{visible(request.detail)}</pre>
+      <pre class="whole">{spelledOut(request.detail)}</pre>
       <div class="actions">
-        <Action label="Approve" path={`${path}/approve`} body={reason} primary />
-        <Action label="Deny" path={`${path}/deny`} body={reason} />
+        <Action label="Approve" path={`${path}/approve`} body={reason} isOver={isOver} primary />
+        <Action label="Deny" path={`${path}/deny`} body={reason} isOver={isOver} />
         <input
           aria-label="Reason, for the agent"
           placeholder="Reason (optional)"
@@ -54,8 +95,8 @@ export function Decision({ request }: { request: Approval }): VNode {
           value={reason}
           onInput={(event) => setReason(event.currentTarget.value)}
         />
-        <small>expires in {roughly(Date.parse(request.expires_at) - Date.now())}</small>
       </div>
+      <small>It is denied unless you decide by {dateTime(request.expires_at)}.</small>
     </>
   );
 }

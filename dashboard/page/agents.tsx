@@ -1,24 +1,27 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { AgentInfo } from '../../protocol/team.ts';
-import type { JobRow } from '../payloads.ts';
-import { JobLink, spoken } from './words.tsx';
+import type { Overview } from '../payloads.ts';
+import { JobLink, Name, Said } from './words.tsx';
 
 /** In the order in which they are shown. */
 const TONES = { blocked: 'blocked', gone: 'error', unknown: '', working: 'running', idle: '' };
+const STATES: Partial<Record<string, string>> = {
+  dialog: 'a dialog is open',
+  usage_limit: 'at a usage limit',
+  draft: 'has half-typed text',
+  viewer: 'a menu is open',
+  shell: 'a bare shell',
+  bridge_offline: 'its bridge is offline',
+};
 /** More would push the jobs off the first screen. */
 const FEW = 10;
-
-interface Props {
-  readonly agents: readonly AgentInfo[];
-  readonly jobs: readonly JobRow[];
-}
 
 function nameOf(agent: AgentInfo): string {
   return agent.name ?? agent.target ?? agent.agent_id;
 }
 
-export function Agents({ agents, jobs }: Props): VNode {
+export function Agents({ agents }: Pick<Overview, 'agents'>): VNode {
   const [all, setAll] = useState(false);
   const byName = agents.toSorted((a, b) =>
     nameOf(a).localeCompare(nameOf(b), 'en', { numeric: true }),
@@ -43,13 +46,14 @@ export function Agents({ agents, jobs }: Props): VNode {
             return (
               <li key={agent.agent_id} class="card">
                 <div class="line">
-                  <strong title={agent.target ?? ''}>{nameOf(agent)}</strong>
+                  <strong title={agent.target ?? ''}>
+                    <Name text={nameOf(agent)} />
+                  </strong>
                   <span class={`badge ${TONES[agent.status]}`}>{agent.status}</span>
                 </div>
-                <small>{[...facts, spoken(agent.evidence)].filter(Boolean).join(' · ')}</small>
-                {job_id && (
-                  <JobLink job={jobs.find((job) => job.job_id === job_id) ?? { job_id }} />
-                )}
+                <small>{[...facts, STATES[agent.evidence]].filter(Boolean).join(' · ')}</small>
+                {job_id && <JobLink job={{ job_id, title: agent.job_title }} />}
+                {agent.question && <Said text={agent.question} />}
               </li>
             );
           })}

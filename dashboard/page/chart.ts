@@ -15,7 +15,7 @@ export interface Mark {
 export interface Chart {
   readonly startMs: number;
   readonly endMs: number;
-  readonly lanes: Record<'Status' | 'Reports' | 'Evidence' | 'Idle' | 'Verdicts', Mark[]>;
+  readonly lanes: Record<'Status' | 'Reports' | 'Signs of life' | 'Silence' | 'Outcome', Mark[]>;
   /** From the provisional verdict to the result that replaced it. */
   readonly late?: Required<Mark>;
 }
@@ -41,8 +41,10 @@ function idleWindows({ history, state, idle_ms, stall_ms }: JobView, nowMs: numb
     const label = `${what} for ${formatDuration(lengthMs)}`;
     return [{ fromMs: timeOf(entry) - lengthMs, toMs: timeOf(entry), tone: 'quiet', label }];
   });
-  if (state.status !== 'running') return windows;
-  const label = 'since the last evidence';
+  // A runner tells of its command all the time, and its job's state keeps only the first of that.
+  if (state.status !== 'running' || state.finishing || (state.headless && !state.stalled))
+    return windows;
+  const label = 'since the last sign of life';
   return [...windows, { ...moment(state.evidence, 'quiet', label), toMs: nowMs }];
 }
 
@@ -62,7 +64,11 @@ function reportMark(entry: HistoryEntry): Mark {
   const tone = { completed: 'completed', error: 'error', permission_required: 'blocked' }[
     event as string
   ];
-  return moment(entry, counted ? (tone ?? 'running') : '', `${spoken(event)} (${entry.outcome})`);
+  return moment(
+    entry,
+    counted ? (tone ?? 'running') : '',
+    `${spoken(event)}${counted ? '' : ' (it changed nothing)'}`,
+  );
 }
 
 export function chartOf(view: JobView, nowMs: number): Chart {
@@ -82,9 +88,9 @@ export function chartOf(view: JobView, nowMs: number): Chart {
       return { ...moment(entry, entry.status, spoken(entry.status)), toMs };
     }),
     Reports: history.filter((entry) => entry.kind === 'report').map(reportMark),
-    Evidence: [...seen, state.evidence].map((one) => moment(one, '', spoken(one.kind))),
-    Idle: idleWindows(view, nowMs),
-    Verdicts: history
+    'Signs of life': [...seen, state.evidence].map((one) => moment(one, '', '')),
+    Silence: idleWindows(view, nowMs),
+    Outcome: history
       .filter(isVerdict)
       .map((entry) => moment(entry, entry.status, entry.note ?? spoken(entry.status))),
   };

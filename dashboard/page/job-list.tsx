@@ -1,38 +1,16 @@
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
-import { isOpen, isProvisional } from '../../protocol/statuses.ts';
-import type { JobRow } from '../payloads.ts';
-import { Ago, compact, JobLink, StatusBadge, spoken } from './words.tsx';
+import { type JobRow, type Overview, PAGE } from '../payloads.ts';
+import { choose, linkTo } from './place.ts';
+import { Ago, dollars, JobLink, Name, Said, StatusBadge } from './words.tsx';
 
-/** Only this many rows are drawn at first, however many match. */
-const PAGE = 100;
-const FILTERS: Record<string, (job: JobRow) => boolean> = {
-  All: () => true,
-  Open: (job) => isOpen(job.status),
-  Completed: (job) => job.status === 'completed',
-  Late: (job) => job.late,
-  Provisional: isProvisional,
-  Failed: (job) => job.final && job.status !== 'completed' && job.status !== 'cancelled',
-  Cancelled: (job) => job.status === 'cancelled',
-};
-
-const searchTexts = new WeakMap<JobRow, string>();
-
-function searchText(job: JobRow): string {
-  const known = searchTexts.get(job);
-  if (known) return known;
-  const { job_id, title, group, target, agent, status, reason, gist } = job;
-  const text = [job_id, title, group, target, agent, status, reason, gist].join(' ').toLowerCase();
-  searchTexts.set(job, text);
-  return text;
-}
+const FEW_GROUPS = 8;
 
 function Table({ jobs }: { jobs: readonly JobRow[] }): VNode {
   return (
     <table class="card jobs">
       <thead>
         <tr>
-          {['Job', 'Status', 'Latest', 'Agent', 'Tokens', 'Updated'].map((heading) => (
+          {['Job', 'Status', 'Why', 'Agent', 'Cost', 'Updated'].map((heading) => (
             <th key={heading}>{heading}</th>
           ))}
         </tr>
@@ -46,9 +24,11 @@ function Table({ jobs }: { jobs: readonly JobRow[] }): VNode {
             <td>
               <StatusBadge job={job} />
             </td>
-            <td title={job.gist}>{job.gist || spoken(job.reason ?? '')}</td>
-            <td>{job.target ?? job.agent}</td>
-            <td>{job.usage && compact(job.tokens)}</td>
+            <td>
+              <Said text={job.why} />
+            </td>
+            <td>{job.agent ?? job.target}</td>
+            <td>{dollars(job.usage?.cost_usd)}</td>
             <td>
               <Ago at={job.updated_at} />
             </td>
@@ -59,38 +39,48 @@ function Table({ jobs }: { jobs: readonly JobRow[] }): VNode {
   );
 }
 
-function matching(jobs: readonly JobRow[], search: string, group: string): JobRow[] {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  return jobs.filter(
-    (job) =>
-      (!group || job.group === group) && words.every((word) => searchText(job).includes(word)),
+export function JobList({
+  overview,
+  place,
+}: {
+  overview: Overview;
+  place: URLSearchParams;
+}): VNode {
+  const { groups, counts, jobs, job_count } = overview;
+  const [search = '', group = '', section = ''] = ['q', 'group', 'section'].map(
+    (name) => place.get(name) ?? '',
   );
-}
-
-export function JobList({ jobs }: { jobs: readonly JobRow[] }): VNode {
-  const [view, setView] = useState({ search: '', group: '', filter: 'All', shown: PAGE });
-  const { search, group, filter, shown } = view;
-  const change = (part: Partial<typeof view>): void => setView({ ...view, shown: PAGE, ...part });
-  const groups = useMemo(() => [...new Set(jobs.flatMap((job) => job.group ?? []))], [jobs]);
-  const found = useMemo(() => {
-    const matches = matching(jobs, search, group);
-    return new Map(Object.entries(FILTERS).map(([name, keeps]) => [name, matches.filter(keeps)]));
-  }, [jobs, search, group]);
-  const rows = found.get(filter) ?? [];
+  const change = (parts: Record<string, string>): void => choose({ shown: '', ...parts });
+  const all = {
+    section: '',
+    label: 'All',
+    count: counts.reduce((sum, { count }) => sum + count, 0),
+  };
   return (
     <section aria-label="Jobs">
       <h2>Jobs</h2>
+      {groups.length > 0 && (
+        <nav class="actions filters" aria-label="Groups">
+          <small>Groups</small>
+          {(group ? [group] : groups.slice(0, FEW_GROUPS)).map((name) => (
+            <a key={name} href={linkTo('night', name)}>
+              <Name text={name} />
+            </a>
+          ))}
+        </nav>
+      )}
       <div class="actions filters">
         <input
           type="search"
           aria-label="Search jobs"
-          placeholder="Search jobs ( / )"
+          placeholder="Search jobs and tasks ( / )"
           value={search}
-          onInput={(event) => change({ search: event.currentTarget.value })}
+          onInput={(event) => change({ q: event.currentTarget.value })}
         />
         {groups.length > 0 && (
           <select
             aria-label="Group"
+            value={group}
             onChange={(event) => change({ group: event.currentTarget.value })}
           >
             <option value="">Every group</option>
@@ -101,27 +91,35 @@ export function JobList({ jobs }: { jobs: readonly JobRow[] }): VNode {
             ))}
           </select>
         )}
-        {[...found].map(([name, { length }]) => (
+      </div>
+      <div class="actions filters">
+        {[all, ...counts].map((one) => (
           <button
-            key={name}
+            key={one.section}
             type="button"
-            aria-pressed={name === filter}
-            onClick={() => change({ filter: name })}
+            aria-pressed={one.section === section}
+            onClick={() => change({ section: one.section })}
           >
-            {name} <small>{length.toLocaleString('en')}</small>
+            {one.label} <small>{one.count.toLocaleString('en')}</small>
           </button>
         ))}
       </div>
-      {rows.length > 0 ? (
-        <Table jobs={rows.slice(0, shown)} />
+      {jobs.length > 0 ? (
+        <Table jobs={jobs} />
       ) : (
         <p class="empty">
-          {jobs.length > 0 ? 'No job matches.' : 'No jobs yet. Start one with "jobwire submit".'}
+          {search || group || section
+            ? 'No job matches.'
+            : 'No jobs yet. Start some with "jobwire plan" or "jobwire submit".'}
         </p>
       )}
-      {rows.length > shown && (
-        <button type="button" class="more" onClick={() => change({ shown: shown + PAGE })}>
-          Show more of {rows.length.toLocaleString('en')}
+      {job_count > jobs.length && (
+        <button
+          type="button"
+          class="more"
+          onClick={() => choose({ shown: `${jobs.length + PAGE}` })}
+        >
+          Show more of {job_count.toLocaleString('en')}
         </button>
       )}
     </section>

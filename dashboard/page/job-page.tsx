@@ -1,194 +1,157 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
-import type { HistoryEntry } from '../../protocol/state.ts';
-import { isOpen, isProvisional } from '../../protocol/statuses.ts';
-import { type JobView, MAX_STEPS } from '../payloads.ts';
-import { Action, Decision } from './actions.tsx';
-import { call } from './api.ts';
-import { type Chart, chartOf } from './chart.ts';
+import type { JobState } from '../../protocol/state.ts';
+import { isOpen } from '../../protocol/statuses.ts';
+import type { JobView, Relative } from '../payloads.ts';
+import { Action } from './actions.tsx';
+import { chartOf } from './chart.ts';
+import { History } from './history.tsx';
+import { useLoaded } from './live.ts';
+import { Requests } from './needs.tsx';
+import { linkTo, useScrollMemory } from './place.ts';
+import { Changes, Outputs, Screen, Text } from './texts.tsx';
 import { Timeline } from './timeline.tsx';
-import { clockTime, StatusBadge, spoken } from './words.tsx';
+import { dateTime, dollars, JobLink, Name, NextSteps, Said, StatusBadge } from './words.tsx';
 
-/** Output, and a report that was refused, come without a new revision. */
-const POLL_MS = 2000;
-
-function useJob(jobId: string, revision: number | undefined): { view?: JobView; failure?: string } {
-  const [job, setJob] = useState<{ view?: JobView; failure?: string }>({});
-  const wake = useRef((): void => undefined);
-  useEffect(() => wake.current(), [revision]);
-  useEffect(() => {
-    let shown = true;
-    const follow = async (): Promise<void> => {
-      for (let history: HistoryEntry[] = []; shown; ) {
-        const woken = new Promise<void>((resolve) => {
-          wake.current = resolve;
-          setTimeout(resolve, POLL_MS);
-        });
-        try {
-          if (document.hidden && history.length > 0) continue;
-          const after = history.at(-1)?.revision ?? 0;
-          const response = await call(`/api/jobs/${encodeURIComponent(jobId)}?after=${after}`);
-          const view: JobView = await response.json();
-          history = [...history, ...view.history].slice(-MAX_STEPS);
-          setJob({ view: { ...view, history } });
-        } catch (error) {
-          setJob((last) => ({ ...last, failure: (error as Error).message }));
-        } finally {
-          await woken;
-        }
-      }
-    };
-    void follow();
-    return () => {
-      shown = false;
-    };
-  }, [jobId]);
-  return job;
-}
-
-function standingOf({ state }: JobView, { late }: Chart): string {
-  if (state.late) {
-    const result = late ? `The result came ${late.label}` : 'The result came late';
-    return `${result}, after the verdict "${spoken(state.revised_from ?? '')}", and replaced it.`;
-  }
-  const { kind, detail, at } = state.evidence;
-  const basis = `Rests on ${spoken(kind)} at ${clockTime(at)}${detail ? `: ${detail}` : '.'}`;
-  return isProvisional(state) ? `${basis} A result can still replace this verdict.` : basis;
-}
-
-function Step({ entry }: { entry: HistoryEntry }): VNode {
-  const { report, outcome, note, evidence, screen } = entry;
+function Heading({ view: { state, retry } }: { view: JobView }): VNode {
+  const { job_id, title, target, agent, group, attempt, revision } = state;
+  const path = `/api/jobs/${job_id}`;
   return (
-    <li>
-      <time dateTime={entry.at}>{clockTime(entry.at)}</time>
-      <span>
-        {spoken(report?.event ?? entry.kind)}
-        {outcome && outcome !== 'applied' && ` (${outcome})`}
-      </span>
-      <span class={`badge ${entry.status}`}>{spoken(entry.status)}</span>
-      <div>
-        {report?.detail ?? note ?? (report ? '' : evidence?.detail)}
-        {screen && (
-          <details>
-            <summary>The pane at that moment</summary>
-            <pre>{screen}</pre>
-          </details>
-        )}
-      </div>
-    </li>
-  );
-}
-
-function Beside({ view: { state, output, prompt } }: { view: JobView }): VNode {
-  const { usage, job_id } = state;
-  const facts = {
-    'Tokens in': usage?.input_tokens.toLocaleString('en'),
-    Cached: usage?.cached_tokens.toLocaleString('en'),
-    'Tokens out': usage?.output_tokens.toLocaleString('en'),
-    Cost: usage?.cost_usd == null ? undefined : `$${usage.cost_usd.toFixed(4)}`,
-  };
-  return (
-    <div class="stack">
-      <section class="card" aria-label="Output">
-        <h2>{output.partial && output.text ? 'Written so far' : 'Output'}</h2>
-        {output.text ? <pre>{output.text}</pre> : <small>No answer.</small>}
-        {output.cut && <small>This is a part. "jobwire output {job_id}" gives it all.</small>}
-      </section>
-      <section class="card" aria-label="Usage">
-        <h2>Usage</h2>
-        {!usage && <small>None was reported.</small>}
-        <dl>
-          {Object.entries(facts).map(
-            ([name, value]) =>
-              value && (
-                <div key={name}>
-                  <dt>{name}</dt>
-                  <dd>{value}</dd>
-                </div>
-              ),
+    <div>
+      <h1>
+        <Name text={title || job_id} />
+      </h1>
+      {/* Each button has a place of its own, so that neither can come to lie where the other was. */}
+      <div class="heading">
+        <div>
+          {!state.final && (
+            <Action
+              label="Cancel job"
+              path={`${path}/cancel`}
+              revision={revision}
+              question="Cancel this job, and interrupt its agent?"
+            />
           )}
-        </dl>
-      </section>
-      {prompt && (
-        <section class="card" aria-label="Prompt">
-          <h2>Prompt</h2>
-          <pre>{prompt}</pre>
-        </section>
+        </div>
+        <div>
+          {retry === 'here' && (
+            <Action
+              label="Retry"
+              path={`${path}/retry`}
+              revision={revision}
+              question="Start another attempt of this job?"
+            />
+          )}
+        </div>
+      </div>
+      <StatusBadge job={state} />{' '}
+      <small>{[job_id, target, agent, `attempt ${attempt}`].filter(Boolean).join(' · ')}</small>{' '}
+      {group && (
+        <a href={linkTo('night', group)}>
+          Group <Name text={group} />
+        </a>
       )}
     </div>
   );
 }
 
-function Heading({ view: { state, headless } }: { view: JobView }): VNode {
-  const { job_id, title, target, agent, group, attempt, reason } = state;
-  const facts = [job_id, target, agent, group, `attempt ${attempt}`, reason && spoken(reason)];
-  const path = `/api/jobs/${job_id}`;
-  const ended = !isOpen(state.status);
+function Lead({ view: { state, told, retry } }: { view: JobView }): VNode {
+  const again = `jobwire retry ${state.job_id}`;
+  const isTold = retry !== 'terminal' || told.next.some(({ command }) => command === again);
   return (
-    <div class="heading">
-      <div>
-        <h1>{title || job_id}</h1>
-        <StatusBadge job={state} /> <small>{facts.filter(Boolean).join(' · ')}</small>
-      </div>
-      <div class="actions">
-        {ended && headless && (
-          <small>
-            To run it again: <code>jobwire retry {job_id}</code>
-          </small>
-        )}
-        {ended && !headless && (
-          <Action
-            label="Retry"
-            path={`${path}/retry`}
-            question="Start another attempt of this job?"
-          />
-        )}
-        {!state.final && (
-          <Action
-            label="Cancel job"
-            path={`${path}/cancel`}
-            question="Cancel this job, and interrupt its agent?"
-          />
-        )}
-      </div>
-    </div>
+    <section
+      class={`card stack lead ${told.needs_person ? 'blocked' : state.status}`}
+      aria-label="How it stands"
+    >
+      <Said text={told.why} />
+      <small>{[told.evidence, told.outlook].filter(Boolean).join(' ')}</small>
+      <NextSteps
+        steps={isTold ? told.next : [...told.next, { command: again, why: 'run it again' }]}
+      />
+    </section>
   );
 }
 
-export function JobPage({ jobId, revision }: { jobId: string; revision?: number }): VNode {
-  const { view, failure } = useJob(jobId, revision);
-  if (!view) return <p class="empty">{failure ?? 'Loading…'}</p>;
-  const chart = chartOf(view, Date.now());
-  const requests = view.state.approvals.filter((request) => request.status === 'open');
+function Relatives({ relatives }: { relatives: readonly Relative[] }): VNode {
+  return (
+    <section class="card" aria-label="Related jobs">
+      <h2>Related jobs</h2>
+      <ul class="steps">
+        {relatives.map(({ relation, job }) => (
+          <li key={`${relation} ${job.job_id}`}>
+            <small>{relation}</small>
+            <div>
+              <JobLink job={job} /> <StatusBadge job={job} />
+            </div>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function Facts({ state: { usage, created_at, started_at, ended_at } }: { state: JobState }): VNode {
+  const facts = {
+    Submitted: dateTime(created_at),
+    Started: started_at && dateTime(started_at),
+    Ended: ended_at && dateTime(ended_at),
+    'Tokens in': usage?.input_tokens.toLocaleString('en'),
+    Cached: usage?.cached_tokens.toLocaleString('en'),
+    'Tokens out': usage?.output_tokens.toLocaleString('en'),
+    Cost: dollars(usage?.cost_usd),
+  };
+  return (
+    <dl class="card">
+      {Object.entries(facts).map(
+        ([name, value]) =>
+          value && (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ),
+      )}
+    </dl>
+  );
+}
+
+function Job({ view }: { view: JobView }): VNode {
+  const { state, told, relatives, prompt } = view;
+  useScrollMemory(`job ${state.job_id} ${state.created_at}`);
+  const approvals = state.approvals.filter(({ status }) => status === 'open');
+  const hasPane =
+    state.target !== null && !state.final && (isOpen(state.status) || state.reason !== 'pane_gone');
   return (
     <article class="stack">
       <Heading view={view} />
-      {failure && <p class="failure">{failure}</p>}
-      {requests.map((request) => (
-        <div key={request.request_id} class="card need">
-          <Decision request={request} />
-        </div>
-      ))}
+      <Lead view={view} />
+      <Requests job={{ ...state, ...told, approvals }} />
       <div class="columns">
         <div class="stack">
+          {hasPane && <Screen jobId={state.job_id} />}
+          <Outputs state={state} />
+          {state.work?.commit && <Changes state={state} />}
           <section class="card" aria-label="Timeline">
             <h2>Timeline</h2>
-            <p class={view.state.late ? 'standing late' : 'standing'}>{standingOf(view, chart)}</p>
-            <Timeline chart={chart} />
+            <Timeline chart={chartOf(view, Date.now())} />
           </section>
-          <section class="card" aria-label="History">
-            <h2>
-              History <small>{view.history.length === MAX_STEPS && `the last ${MAX_STEPS}`}</small>
-            </h2>
-            <ol class="steps">
-              {view.history.map((entry) => (
-                <Step key={entry.seq} entry={entry} />
-              ))}
-            </ol>
-          </section>
+          <History view={view} />
         </div>
-        <Beside view={view} />
+        <div class="stack">
+          {prompt && (
+            <section class="card" aria-label="Task">
+              <h2>Task</h2>
+              <Text text={prompt} />
+            </section>
+          )}
+          {relatives.length > 0 && <Relatives relatives={relatives} />}
+          <Facts state={state} />
+        </div>
       </div>
     </article>
   );
+}
+
+export function JobPage({ jobId }: { jobId: string }): VNode {
+  const { value, failure } = useLoaded<JobView>(`/api/jobs/${encodeURIComponent(jobId)}`);
+  return value ? <Job view={value} /> : <p class="empty">{failure ?? 'Loading…'}</p>;
 }

@@ -1,5 +1,9 @@
+import { isList, listLink } from './place.ts';
+
 function step(by: number): void {
-  const links = [...document.querySelectorAll<HTMLElement>('.needs a, .jobs a')];
+  const links = [
+    ...document.querySelectorAll<HTMLElement>('.needs a, .jobs a, .tasks li > div > a'),
+  ];
   const at = links.indexOf(document.activeElement as HTMLElement);
   links[Math.max(0, at + by)]?.focus();
 }
@@ -9,7 +13,7 @@ const KEYS: Record<string, () => void> = {
   j: () => step(1),
   k: () => step(-1),
   Escape: () => {
-    if (location.hash) location.hash = '';
+    if (!isList()) location.hash = listLink();
   },
 };
 

@@ -1,25 +1,24 @@
 import { render, type VNode } from 'preact';
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect } from 'preact/hooks';
+import type { Overview } from '../payloads.ts';
 import { Agents } from './agents.tsx';
 import { signIn } from './api.ts';
+import { GroupPage } from './group-page.tsx';
 import { JobList } from './job-list.tsx';
 import { JobPage } from './job-page.tsx';
 import { onKey } from './keys.ts';
-import { useLive } from './live.ts';
-import { Needs, needsOf } from './needs.tsx';
+import { Tick, useLive, useLoaded } from './live.ts';
+import { Message } from './message.tsx';
+import { Needs } from './needs.tsx';
+import { isList, listLink, placeOf, usePlace, useScrollMemory } from './place.ts';
 
-const TICK_MS = 5000;
 const LINK_WORDS = {
   connecting: ['', 'Connecting'],
   live: ['completed', 'Live'],
-  offline: ['error', 'Mesh offline: this may be out of date'],
+  offline: ['error', 'Mesh offline'],
   'signed-out': ['', 'Signed out'],
 };
 let linkFailure = '';
-
-function placeOf(): URLSearchParams {
-  return new URLSearchParams(location.hash.slice(1));
-}
 
 /** Trades the link of `jobwire open` for a session, and takes it out of the address bar. */
 async function takeLink(): Promise<void> {
@@ -34,34 +33,45 @@ async function takeLink(): Promise<void> {
   );
 }
 
-function Dashboard(): VNode {
-  const { link, jobs, agents } = useLive();
-  const [, redraw] = useState({});
-  const jobId = placeOf().get('job');
-  const needs = useMemo(() => needsOf(jobs ?? [], agents), [jobs, agents]);
-  useEffect(() => {
-    setInterval(() => redraw({}), TICK_MS);
-    addEventListener('hashchange', () => void takeLink().then(() => redraw({})));
-    addEventListener('keydown', onKey);
-  }, []);
-  useEffect(() => {
-    document.title = needs.length > 0 ? `(${needs.length}) jobwire` : 'jobwire';
-  }, [needs.length]);
-  useEffect(() => {
-    if (!jobId) return undefined;
-    scrollTo(0, 0);
-    return () =>
-      document.querySelector<HTMLElement>(`.jobs a[href="#job=${CSS.escape(jobId)}"]`)?.focus();
-  }, [jobId]);
-  const [tone, words] = LINK_WORDS[link];
-  const revision = jobs?.find((job) => job.job_id === jobId)?.revision;
+function ListPage({ overview, place }: { overview: Overview; place: URLSearchParams }): VNode {
+  useScrollMemory('list');
   return (
     <>
+      <h1 class="unseen">Overview</h1>
+      <Needs jobs={overview.needs} count={overview.need_count} />
+      <Agents agents={overview.agents} />
+      <JobList overview={overview} place={place} />
+    </>
+  );
+}
+
+function Pages({ place }: { place: URLSearchParams }): VNode {
+  const { value: overview, failure } = useLoaded<Overview>(`/api/overview?${listLink().slice(1)}`);
+  const count = overview?.need_count;
+  useEffect(() => {
+    document.title = count ? `(${count}) jobwire` : 'jobwire';
+  }, [count]);
+  const [jobId, group] = [place.get('job'), place.get('night')];
+  if (jobId !== null) return <JobPage key={jobId} jobId={jobId} />;
+  if (group !== null) return <GroupPage key={group} group={group} />;
+  return overview ? (
+    <ListPage overview={overview} place={place} />
+  ) : (
+    <p class="empty">{failure ?? 'Loading…'}</p>
+  );
+}
+
+function Dashboard(): VNode {
+  const { link, tick } = useLive();
+  const place = usePlace(takeLink);
+  const [tone, words] = LINK_WORDS[link];
+  return (
+    <Tick.Provider value={tick}>
       <header>
         <a href="/#" class="brand">
           <img src="/icon.svg" alt="" /> jobwire
         </a>
-        {jobId && <a href="/#">← All jobs{needs.length > 0 && ` (${needs.length} need you)`}</a>}
+        {!isList(place) && <a href={listLink()}>← All jobs</a>}
         <span role="status" class={`badge ${tone}`}>
           {words}
         </span>
@@ -73,21 +83,15 @@ function Dashboard(): VNode {
         </main>
       ) : (
         <main>
-          {jobId && <JobPage key={jobId} jobId={jobId} revision={revision} />}
-          {jobs && (
-            // Hidden and not removed, so that the search and the filters are there on return.
-            <div hidden={!!jobId}>
-              <Needs needs={needs} />
-              <Agents agents={agents} jobs={jobs} />
-              <JobList jobs={jobs} />
-            </div>
-          )}
-          {!jobs && !jobId && <p class="empty">Loading…</p>}
+          <Pages place={place} />
+          <Message />
         </main>
       )}
-    </>
+    </Tick.Provider>
   );
 }
 
+history.scrollRestoration = 'manual';
+addEventListener('keydown', onKey);
 await takeLink();
 render(<Dashboard />, document.body);

@@ -1,83 +1,99 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Approval } from '../../protocol/state.ts';
-import { isOpen } from '../../protocol/statuses.ts';
-import type { AgentInfo } from '../../protocol/team.ts';
 import type { JobRow } from '../payloads.ts';
 import { Decision } from './actions.tsx';
-import { Ago, JobLink } from './words.tsx';
+import { JobLink, NextSteps, Said } from './words.tsx';
 
-const KINDS = ['approval', 'dialog', 'stalled'] as const;
-const PAGE = 12;
+const FEW = 12;
 
-export interface Need {
-  readonly key: string;
-  readonly kind: (typeof KINDS)[number];
-  readonly at: string;
-  readonly target: string | null;
-  readonly text: string;
-  readonly job?: JobRow;
+export type Needy = Pick<JobRow, 'job_id' | 'title' | 'why' | 'next' | 'approvals'>;
+
+interface Need {
+  readonly job: Needy;
   readonly request?: Approval;
 }
 
-function needsOfJob(job: JobRow): Need[] {
-  const need = { key: job.job_id, at: job.updated_at, target: job.target, text: job.gist, job };
-  if (job.approvals.length > 0) {
-    return job.approvals.map((request) => {
-      const key = `${job.job_id} ${request.request_id}`;
-      return { ...need, key, kind: 'approval', at: request.created_at, request };
-    });
-  }
-  if (!isOpen(job.status)) return [];
-  const asks = job.reason === 'dialog' || job.reason === 'permission_required';
-  if (asks) return [{ ...need, kind: 'dialog' }];
-  return job.stalled ? [{ ...need, kind: 'stalled' }] : [];
+function needsOf(job: Needy): [string, Need][] {
+  if (job.approvals.length === 0) return [[`${job.job_id} ${job.why}`, { job }]];
+  return job.approvals.map((request) => [request.request_id, { job, request }]);
 }
 
-/** The oldest first within a kind, so that a new request does not take the place of one being read. */
-export function needsOf(jobs: readonly JobRow[], agents: readonly AgentInfo[]): Need[] {
-  const needs = jobs.flatMap(needsOfJob);
-  for (const { agent_id, status, evidence, job_id, target, observed_at: at } of agents) {
-    if (status !== 'blocked' || evidence === 'usage_limit' || job_id) continue;
-    needs.push({ key: `agent ${agent_id}`, kind: 'dialog', at, target, text: '' });
-  }
-  const rank = (need: Need): number => KINDS.indexOf(need.kind);
-  return needs.sort((a, b) => rank(a) - rank(b) || Date.parse(a.at) - Date.parse(b.at));
+/** A card keeps its place and its text, even when it is over, until the person clears it or looks away. New ones come last. */
+function useSteady(jobs: readonly Needy[]): { cards: [string, Need, boolean][]; clear(): void } {
+  const shown = useRef(new Map<string, Need>()).current;
+  const [, redraw] = useState({});
+  const now = new Map(jobs.flatMap(needsOf));
+  for (const [key, need] of now) if (!shown.has(key)) shown.set(key, need);
+  const clear = (): void => {
+    shown.clear();
+    redraw({});
+  };
+  useEffect(() => {
+    document.addEventListener('visibilitychange', clear);
+    return () => document.removeEventListener('visibilitychange', clear);
+  }, []);
+  return { cards: [...shown].map(([key, need]) => [key, need, !now.has(key)]), clear };
 }
 
-function Card({ need: { kind, at, target, text, job, request } }: { need: Need }): VNode {
+function Card({ need: { job, request }, isOver }: { need: Need; isOver: boolean }): VNode {
   return (
-    <li class="card need">
+    <li class={isOver ? 'card need over' : 'card need'}>
       <div class="line">
-        <span class="badge blocked">{kind}</span>
-        <strong>{job ? <JobLink job={job} /> : target}</strong>
-        <small>
-          <Ago at={at} />
-        </small>
+        <strong>
+          <JobLink job={job} />
+        </strong>
+        <span class={isOver ? 'badge' : 'badge blocked'}>{isOver ? 'Over' : 'Waiting'}</span>
       </div>
-      {request ? <Decision request={request} /> : text && <p>{text}</p>}
-      {kind === 'dialog' && <small>Answer it in {target ?? "the agent's terminal"}.</small>}
-      {kind === 'stalled' && <small>Look at {target ?? 'its agent'}, or cancel the job.</small>}
+      {request ? (
+        <Decision request={request} isOver={isOver} />
+      ) : (
+        <>
+          <Said text={job.why} />
+          <NextSteps steps={job.next} />
+        </>
+      )}
     </li>
   );
 }
 
-export function Needs({ needs }: { needs: readonly Need[] }): VNode {
-  const [shown, setShown] = useState(PAGE);
+/** For a job's own page. */
+export function Requests({ job }: { job: Needy }): VNode {
+  const { cards } = useSteady(job.approvals.length > 0 ? [job] : []);
   return (
-    <section aria-label="Needs you">
-      <h2>
-        Needs you <small>{needs.length || ''}</small>
-      </h2>
-      {needs.length === 0 && <p class="empty">Nothing is waiting for you.</p>}
+    <ul class="stack" hidden={cards.length === 0}>
+      {cards.map(([key, need, isOver]) => (
+        <Card key={key} need={need} isOver={isOver} />
+      ))}
+    </ul>
+  );
+}
+
+export function Needs({ jobs, count }: { jobs: readonly Needy[]; count: number }): VNode {
+  const [room, setRoom] = useState(FEW);
+  const { cards, clear } = useSteady(jobs);
+  const over = cards.filter(([, , isOver]) => isOver).length;
+  // A request is never left out, since it expires.
+  const shown = cards.filter(([, { request }], at) => request || at < room);
+  return (
+    <section aria-label="Waiting on you">
+      <div class="line title">
+        <h2>
+          Waiting on you <small>{count || ''}</small>
+        </h2>
+        <button type="button" class={over === 0 ? 'invisible' : ''} onClick={clear}>
+          Clear what is over
+        </button>
+      </div>
       <ul class="needs">
-        {needs.slice(0, shown).map((need) => (
-          <Card key={need.key} need={need} />
+        {shown.map(([key, need, isOver]) => (
+          <Card key={key} need={need} isOver={isOver} />
         ))}
       </ul>
-      {needs.length > shown && (
-        <button type="button" class="more" onClick={() => setShown(shown + 4 * PAGE)}>
-          Show more of {needs.length}
+      {count === 0 && <p class="empty">Nothing is waiting for you.</p>}
+      {cards.length > shown.length && (
+        <button type="button" class="more" onClick={() => setRoom(room + 4 * FEW)}>
+          Show more
         </button>
       )}
     </section>

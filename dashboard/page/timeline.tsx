@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { formatDuration } from '../../protocol/durations.ts';
 import type { Chart, Mark } from './chart.ts';
-import { clockTime } from './words.tsx';
+import { dateTime } from './words.tsx';
 
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 
@@ -17,10 +17,10 @@ export function Timeline({ chart }: { chart: Chart }): VNode {
   return (
     <div class="timeline" role="img" aria-label={`Timeline: ${summary.join(', ')}`}>
       {Object.entries(lanes).map(([name, marks]) => (
-        <div key={name} class={`lane ${name.toLowerCase()}`}>
+        <div key={name} class={`lane ${name.toLowerCase().replaceAll(' ', '-')}`}>
           <small>{name}</small>
           <div class="track">
-            {name === 'Verdicts' && late && (
+            {name === 'Outcome' && late && (
               <span class="overdue late" style={place(late)}>
                 <b>{late.label}</b>
               </span>
@@ -30,7 +30,7 @@ export function Timeline({ chart }: { chart: Chart }): VNode {
                 key={at}
                 class={`${mark.toMs === undefined ? 'moment' : 'stretch'} ${mark.tone}`}
                 style={place(mark)}
-                title={`${clockTime(mark.fromMs)} ${mark.label}`}
+                title={`${dateTime(mark.fromMs)} ${mark.label}`}
               >
                 {mark.toMs !== undefined && <span>{mark.label}</span>}
               </span>
@@ -43,7 +43,7 @@ export function Timeline({ chart }: { chart: Chart }): VNode {
         <div class="axis">
           {TICKS.map((part) => (
             <small key={part}>
-              {part ? `+${formatDuration(part * (endMs - startMs))}` : clockTime(startMs)}
+              {part ? `+${formatDuration(part * (endMs - startMs))}` : dateTime(startMs)}
             </small>
           ))}
         </div>

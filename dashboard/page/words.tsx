@@ -1,24 +1,48 @@
 import type { VNode } from 'preact';
 import { formatDuration } from '../../protocol/durations.ts';
 import { isOpen, isProvisional } from '../../protocol/statuses.ts';
-import type { JobRow } from '../payloads.ts';
+import type { NextStep } from '../../views/next-steps.ts';
+import { visible } from '../../views/spelled-out.ts';
+import type { Relative } from '../payloads.ts';
+import { linkTo } from './place.ts';
 
-const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+const DATE_TIME = new Intl.DateTimeFormat([], {
+  month: 'short',
+  day: 'numeric',
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+  hourCycle: 'h23',
+});
 
 export function spoken(name: string): string {
   return name.replaceAll('_', ' ');
 }
 
-/** Marks that would reorder or hide part of a command are spelled out. */
-export function visible(text: string): string {
-  return text.replace(
-    /(?![\n\t\r])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`,
+/** Somebody's name for a thing. Its direction stays its own, and does not reorder what is around it. */
+export function Name({ text }: { text: string }): VNode {
+  return <bdi>{visible(text)}</bdi>;
+}
+
+/** Sentences that may quote an agent. */
+export function Said({ text }: { text: string }): VNode {
+  return <p>{visible(text)}</p>;
+}
+
+export function NextSteps({ steps }: { steps: readonly NextStep[] }): VNode {
+  return (
+    <ul class="next">
+      {steps.map(({ command, why }) => (
+        <li key={command}>
+          <code>{visible(command)}</code> <small>{why}</small>
+        </li>
+      ))}
+    </ul>
   );
 }
 
-export function compact(count: number): string {
-  return COMPACT.format(count);
+export function dollars(usd: number | null | undefined): string {
+  return usd == null ? '' : `$${usd.toFixed(usd < 0.1 ? 4 : 2)}`;
 }
 
 export function roughly(ms: number): string {
@@ -27,30 +51,36 @@ export function roughly(ms: number): string {
   return ms < 1000 ? '1s' : formatDuration(ms - (ms % unitMs));
 }
 
-export function clockTime(at: string | number): string {
-  return new Date(at).toLocaleTimeString([], { hourCycle: 'h23' });
+export function dateTime(at: string | number): string {
+  return DATE_TIME.format(new Date(at));
 }
 
 export function Ago({ at }: { at: string }): VNode {
   return (
-    <time dateTime={at} title={new Date(at).toLocaleString()}>
+    <time dateTime={at} title={dateTime(at)}>
       {roughly(Date.now() - Date.parse(at))} ago
     </time>
   );
 }
 
 export function JobLink({ job }: { job: { job_id: string; title?: string | null } }): VNode {
-  return <a href={`#job=${job.job_id}`}>{job.title || job.job_id}</a>;
+  return (
+    <a href={linkTo('job', job.job_id)}>
+      <Name text={job.title || job.job_id} />
+    </a>
+  );
 }
 
-export function StatusBadge({ job }: { job: Omit<JobRow, 'gist' | 'tokens'> }): VNode {
+export function StatusBadge({ job }: { job: Relative['job'] }): VNode {
   const stalled = job.stalled && isOpen(job.status);
   return (
     <span class="badges">
-      <span class={`badge ${job.status}`}>{spoken(job.status)}</span>
+      <span class={`badge ${job.status}`}>
+        {job.landed?.commit ? 'landed' : spoken(job.status)}
+      </span>
       {job.late && <span class="badge late">late</span>}
       {stalled && <span class="badge blocked">stalled</span>}
-      {isProvisional(job) && <span class="badge">provisional</span>}
+      {isProvisional(job) && <span class="badge">only a guess</span>}
     </span>
   );
 }

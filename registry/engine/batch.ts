@@ -47,7 +47,7 @@ export class Batch {
     this.undo.push(this.records, record);
   }
 
-  alert(kind: AlertKind, why: Why, now: Now, job?: Pick<Job, 'id' | 'steps'>): void {
+  alert(kind: AlertKind, why: Why, now: Now, job?: Pick<Job, 'id' | 'steps' | 'options'>): void {
     const at = timestampOf(now);
     const cause = causeOf(why);
     // Near the time in microseconds, so that the alerts since a time can be found by it.
@@ -57,6 +57,8 @@ export class Batch {
       id: job && kind !== 'rule_failed' ? `${job.id}:${job.steps}:${kind}` : `${kind}:${at}:${seq}`,
       kind,
       job_id: job?.id ?? null,
+      title: job?.options.title ?? null,
+      group: job?.options.group ?? (cause && 'group' in cause ? cause.group : null),
       detail: shortened(wordsOf(why)),
       cause,
       at,

@@ -1,7 +1,10 @@
 import type { BridgeStatus, Liveness } from '../../protocol/bridge.ts';
+import { dependsOnBridge } from '../../protocol/statuses.ts';
 import { hasFallenSilent, isStaleWill } from '../rules/bridges.ts';
 import { assignmentOf, type Job, timestampOf } from '../rules/job.ts';
 import { setBridge } from '../rules/observations.ts';
+import { isOpen } from '../rules/phases.ts';
+import { stateOf } from '../rules/state.ts';
 import type { Context } from './context.ts';
 import { forEachJob } from './guard.ts';
 import type { Agent } from './records.ts';
@@ -11,6 +14,7 @@ import { take } from './take.ts';
 
 /** A live bridge refreshes every agent that it sees several times in this span. */
 const UNSEEN_AGENT_MS = 120_000;
+const MAX_NAMED_JOBS = 100;
 
 function isFor(context: Context, job: Job, bridge: string): boolean {
   if (job.phase === 'final' && !assignmentOf(job)?.owned) return false;
@@ -42,6 +46,16 @@ export function doubtAgents(context: Context): void {
     });
 }
 
+function alertOffline({ batch, now }: Context, bridge: string, own: readonly Job[]): void {
+  const ids = own.filter((job) => isOpen(job) && dependsOnBridge(stateOf(job))).map(({ id }) => id);
+  if (ids.length > 0)
+    batch.alert(
+      'bridge_offline',
+      { kind: 'bridge_offline', bridge, count: ids.length, job_ids: ids.slice(0, MAX_NAMED_JOBS) },
+      now,
+    );
+}
+
 export function applyBridgeStatus(context: Context, name: string, status: BridgeStatus): void {
   const known = context.bridges.get(name);
   if (known && isStaleWill(known, status)) {
@@ -64,6 +78,7 @@ export function applyBridgeStatus(context: Context, name: string, status: Bridge
   if (isSame) return;
   if (online && status.starts) announceStanding(context, name);
   const own = context.jobs.live().filter((job) => isFor(context, job, name));
+  if (known?.status.online && !online) alertOffline(context, name, own);
   forEachJob(context, 'bridge', own, context.now, (job) =>
     take(context, setBridge(job, name, online, context.now)),
   );

@@ -5,7 +5,7 @@ import type { Answer } from '../../protocol/queries.ts';
 import { decideRequest } from '../rules/approvals.ts';
 import { clean } from '../rules/chores.ts';
 import type { Decision } from '../rules/decide.ts';
-import { cancel, resolve, setHeld } from '../rules/decisions.ts';
+import { cancel, refuseStale, resolve, setHeld } from '../rules/decisions.ts';
 import { evolve } from '../rules/events.ts';
 import { assignmentOf, type Job, type Now } from '../rules/job.ts';
 import { digestOfCommand, keyIdOf, refuseReuse } from '../rules/keys.ts';
@@ -36,12 +36,20 @@ export function jobsNamedBy({ name, body, origin }: Command): string[] {
 }
 
 function onJob<Name extends CommandName>(
-  rule: (job: Job, body: CommandBody<Name>, now: Now, context: Context) => Decision,
+  rule: (
+    job: Job,
+    body: CommandBody<Name>,
+    now: Now,
+    context: Context,
+    command: Command,
+  ) => Decision,
 ): Handler<Name> {
   return (context, body, command) => {
     const [jobId = ''] = jobsNamedBy(command);
     const job = context.jobs.get(jobId);
-    return job ? rule(job, body, context.now, context) : { refusal: unknownJob(jobId) };
+    if (!job) return { refusal: unknownJob(jobId) };
+    const seen = 'revision' in command.body ? command.body.revision : undefined;
+    return refuseStale(job, seen) ?? rule(job, body, context.now, context, command);
   };
 }
 
@@ -60,7 +68,7 @@ const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   retry: onJob((job, { automatic, message }, _now, context) =>
     retryJob(context, job, { automatic, message }),
   ),
-  cancel: onJob(cancel),
+  cancel: onJob((job, body, now, _context, { origin }) => cancel(job, body, now, origin.by)),
   resolve: onJob(resolve),
   clean: onJob(clean),
   approve: onJob((job, body, now) => decideRequest(job, body, 'allowed', now)),

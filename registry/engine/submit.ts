@@ -1,6 +1,6 @@
 import { unknownJob } from '../../protocol/errors.ts';
 import { type Retrying, retry } from '../rules/attempts.ts';
-import { type Bridge, chooseBridge, chooseStarter } from '../rules/bridges.ts';
+import { chooseBridge, chooseStarter } from '../rules/bridges.ts';
 import { type Submission, submit } from '../rules/create.ts';
 import { conflict, type Decision, decide } from '../rules/decide.ts';
 import { type Job, type Now, targetOf } from '../rules/job.ts';
@@ -35,16 +35,25 @@ function contradictionIn(
     : undefined;
 }
 
+function bridgeOfTarget(
+  { bridges, agents }: Context,
+  target: string | null,
+  host: string | null,
+): ReturnType<typeof chooseBridge> {
+  return chooseBridge(bridges.all(), target === null ? [] : agents.all(), target, host);
+}
+
 /** S7: a job that has a command run needs a bridge that may do so. */
 function chooseFor(
-  bridges: readonly Bridge[],
+  context: Context,
   options: Omit<Job['options'], 'limits'>,
   host: string | null,
 ): ReturnType<typeof chooseBridge> {
   const { start, worktree, check, target = null, role } = options;
+  const bridges = context.bridges.all();
   if (start || worktree || (check && !target && !role))
     return chooseStarter(bridges, start?.bridge, host);
-  const chosen = chooseBridge(bridges, target, host);
+  const chosen = bridgeOfTarget(context, target, host);
   return check && target && 'name' in chosen && chosen.name
     ? chooseStarter(bridges, chosen.name, host)
     : chosen;
@@ -59,13 +68,12 @@ export function createJob(context: Context, wanted: Wanted): Decision {
   if (known) return submitAgain(known, wanted, context.now);
   const missing = body.after.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
-  const bridges = context.bridges.all();
   if (body.paced && !(body.start && context.groups.get(body.group ?? '')))
     return conflict('Only a job that starts its agent can be paced, in the group of a plan.');
   const problem = contradictionIn(body, origin);
   if (problem) return conflict(problem);
-  const chosen = chooseFor(bridges, body, origin.host);
-  const forReviewer = chooseBridge(bridges, body.loop?.reviewer_target ?? null, origin.host);
+  const chosen = chooseFor(context, body, origin.host);
+  const forReviewer = bridgeOfTarget(context, body.loop?.reviewer_target ?? null, origin.host);
   if ('refusal' in chosen) return chosen;
   if ('refusal' in forReviewer) return forReviewer;
   const needsOne = !body.loop && !body.role && (body.target ?? body.workdir ?? origin.folder);
@@ -79,7 +87,7 @@ export function createJob(context: Context, wanted: Wanted): Decision {
 export function firstBridgeFor(context: Context, job: Job): string | null {
   const hasPlace = (targetOf(job) ?? job.workdir) !== null || job.options.worktree;
   if (job.work.kind === 'loop' || job.options.role || !hasPlace) return null;
-  const chosen = chooseFor(context.bridges.all(), job.options, job.origin.host);
+  const chosen = chooseFor(context, job.options, job.origin.host);
   return 'name' in chosen ? chosen.name : null;
 }
 

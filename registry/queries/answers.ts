@@ -5,9 +5,9 @@ import type { Alert, Approval } from '../../protocol/state.ts';
 import type { Signal } from '../../protocol/team.ts';
 import { JOB, type Store } from '../../store/store.ts';
 import { ISSUED } from '../engine/credentials.ts';
-import { type Counters, KINDS } from '../engine/records.ts';
+import { type Agent, type Counters, KINDS } from '../engine/records.ts';
 import { publicPart } from '../engine/reservations.ts';
-import { checkBlob, RUN_BLOB } from '../rules/blobs.ts';
+import { checkBlob, PROMPT_BLOB, RUN_BLOB } from '../rules/blobs.ts';
 import { type Bridge, chooseBridge } from '../rules/bridges.ts';
 import type { Job } from '../rules/job.ts';
 import type { StoredReservation } from '../rules/reservations.ts';
@@ -17,6 +17,7 @@ import { answerChore, answerClaim, answerLaunch, answerStanding } from './claims
 import { outputOf } from './output.ts';
 import { promptFor, promptOf } from './prompts.ts';
 
+const PROMPT_START_LENGTH = 1500;
 const PAGE_ITEMS = 200;
 const PAGE_BYTES = 512 * 1024;
 
@@ -90,7 +91,21 @@ export const QUERIES: {
   alerts: async (store, { after }) =>
     pageOf(await store.scan<Alert>(KINDS.alert, null, after, PAGE_ITEMS), (alert) => alert.seq),
 
+  prompts: (store, { job_ids }) =>
+    Promise.all(
+      job_ids.map(
+        async (id) => (await store.blob(id, PROMPT_BLOB))?.slice(0, PROMPT_START_LENGTH) ?? '',
+      ),
+    ),
+
   agents: listAgents,
+
+  bridges: async (store) =>
+    (await store.live<Bridge>(KINDS.bridge)).map(({ name, status: { host, online } }) => ({
+      name,
+      host,
+      online,
+    })),
 
   approvals: async (store) =>
     oldestFirst(await store.live<Approval>(KINDS.approval), (request) => request.request_id),
@@ -112,11 +127,16 @@ export const QUERIES: {
 
   bridge: async (store, { target, host }) => {
     const bridges = await store.live<Bridge>(KINDS.bridge);
-    const chosen = chooseBridge(bridges, target, host);
+    const chosen = chooseBridge(bridges, await store.live<Agent>(KINDS.agent), target, host);
     if ('refusal' in chosen) throw errorOf(chosen.refusal);
     const bridge = bridges.find(({ name, status }) => name === chosen.name && status.online);
     if (bridge) return { bridge: bridge.name };
-    const message = `No bridge that could see ${target} is online. Start one with "jobwire bridge".`;
+    const others = bridges.filter(({ status }) => status.online).map(({ name }) => name);
+    const advice =
+      others.length > 0
+        ? `Those online are: ${others.join(', ')}.`
+        : 'Start one with "jobwire bridge".';
+    const message = `No bridge that could see ${target} is online. ${advice}`;
     throw new JobwireError('UNKNOWN_TARGET', message);
   },
 

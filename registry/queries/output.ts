@@ -2,7 +2,7 @@ import { JobwireError } from '../../protocol/errors.ts';
 import type { Output, QueryBody } from '../../protocol/queries.ts';
 import { isOpen } from '../../protocol/statuses.ts';
 import { JOB, type Store } from '../../store/store.ts';
-import { checkpointBlob, outputBlob } from '../rules/blobs.ts';
+import { checkpointBlob, outputBlob, stderrBlob } from '../rules/blobs.ts';
 import { checkpointsOf, type Job, type LoopWork } from '../rules/job.ts';
 import { stateOf } from '../rules/state.ts';
 
@@ -36,8 +36,9 @@ export async function outputOf(
   const { status, detail } = known;
   const checkpoints = checkpointsOf(job, attempt);
   const length = Math.max(0, checkpoints.count - after);
-  const [result, ...parts] = await Promise.all([
+  const [result, stderr, ...parts] = await Promise.all([
     store.blob(job_id, outputBlob(attempt)),
+    store.blob(job_id, stderrBlob(attempt)),
     ...Array.from({ length }, (_, at) => store.blob(job_id, checkpointBlob(attempt, after + at))),
   ]);
   const detailIsAnswer = status === 'completed' || (status === 'error' && !state.headless);
@@ -46,5 +47,5 @@ export async function outputOf(
   const partial =
     text === null && checkpoints.count > 0 && !parts.includes(undefined) ? parts.join('') : null;
   const interrupted = partial !== null && (!latest || !isOpen(status));
-  return { job_id, attempt, status, text, partial, interrupted, next: checkpoints.count };
+  return { job_id, attempt, status, text, partial, stderr, interrupted, next: checkpoints.count };
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { causeOf, type Why, wordsOf } from '../../protocol/causes.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
+import { MAX_ATTEMPTS } from '../../protocol/limits.ts';
 import type { Report } from '../../protocol/report.ts';
 import { tokensOf, type Usage } from '../../protocol/usage.ts';
 import { cancelRequests } from './approvals.ts';
@@ -18,8 +19,6 @@ import {
 } from './job.ts';
 import { canMove, isOpen } from './phases.ts';
 import { statusOf } from './state.ts';
-
-export const MAX_ATTEMPTS = 100;
 
 /** Takes an attempt's running total, which only grows, in place of the one before. */
 export function recordUsage(job: Job, attempt: number, usage: Usage | undefined): Events {

@@ -11,6 +11,10 @@ export function outputBlob(attempt: number): string {
   return `output/${attempt}`;
 }
 
+export function stderrBlob(attempt: number): string {
+  return `stderr/${attempt}`;
+}
+
 export function checkBlob(attempt: number): string {
   return `check/${attempt}`;
 }

@@ -1,4 +1,4 @@
-import { type BridgeStatus, HEARTBEAT_MS } from '../../protocol/bridge.ts';
+import { type BridgeStatus, HEARTBEAT_MS, type Liveness } from '../../protocol/bridge.ts';
 import { wordsOf } from '../../protocol/causes.ts';
 import type { Refusal } from '../../protocol/errors.ts';
 import { splitTarget } from '../../protocol/targets.ts';
@@ -19,12 +19,19 @@ export function isStaleWill(bridge: Bridge | undefined, status: BridgeStatus): b
   return !status.online && !!bridge && bridge.status.connection_id !== status.connection_id;
 }
 
+/** A tmux session's name stands for its panes too. */
+function isTargetOf(target: string, pane: Liveness): boolean {
+  return pane.target === target || pane.target.startsWith(`${target}:`);
+}
+
 /**
  * The bridge that a job is for: the one its target names, else the one on the submitter's host,
- * else for a pane the only one there is. Null while there is none. Never a guess between several.
+ * else for a pane the only one there is. Null while there is none. Of several it is
+ * the only one that has the pane, and never a guess.
  */
 export function chooseBridge(
   bridges: readonly Bridge[],
+  panes: readonly { liveness: Liveness }[],
   target: string | null,
   host: string | null,
 ): { name: string | null } | { refusal: Refusal } {
@@ -34,6 +41,13 @@ export function chooseBridge(
   const pool = local.length > 0 || target === null ? local : bridges;
   const online = pool.filter((bridge) => bridge.status.online);
   if (online.length <= 1 || target === null) return { name: online[0]?.name ?? null };
+  const having = online.filter(({ name }) =>
+    panes.some(
+      ({ liveness }) =>
+        liveness.bridge === name && liveness.status !== 'gone' && isTargetOf(target, liveness),
+    ),
+  );
+  if (having.length === 1) return { name: having[0]?.name ?? null };
   const choices = online.map((bridge) => `${bridge.name}/${target}`).join(', ');
   const message = `Several bridges could have ${target}. Name one: ${choices}.`;
   return { refusal: { code: 'CONFLICT', message } };

@@ -103,6 +103,7 @@ export function decide(before: Job, now: Now, ...events: readonly Events[]): Ste
   const next = changed(job, {
     steps,
     revision: isNew ? steps : job.revision,
+    movedAt: moved || attempt !== before.attempt.number ? steps : job.movedAt,
     updatedAt: isNew ? at : job.updatedAt,
     orderRevision: job.orderRevision + Number(hasNewOrder),
   });

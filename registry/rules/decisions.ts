@@ -3,11 +3,20 @@ import { conflict, type Decision, decide, type Events, type Step } from './decid
 import { canBeClaimed, claim } from './finishing.ts';
 import { assignmentOf, hasPrompt, isHeld, type Job, type Now, paneOf, startOf } from './job.ts';
 import { isFinishing } from './phases.ts';
+import { statusOf } from './state.ts';
 
 // What a person decides. J4: a decision makes any job that is not final, final.
 
-export function noted(command: string, detail?: string): Events {
-  return { type: 'noted', kind: 'decision', why: { kind: 'decided', command, detail } };
+export function noted(command: string, detail?: string, by?: string): Events {
+  return { type: 'noted', kind: 'decision', why: { kind: 'decided', command, detail, by } };
+}
+
+/** A person decides on what they saw. Mere progress since then does not change that. */
+export function refuseStale(job: Job, revision: number | undefined): Decision | undefined {
+  if (revision === undefined || (job.movedAt ?? 0) <= revision) return undefined;
+  return conflict(
+    `Job ${job.id} has moved on since you looked, and is ${statusOf(job).status} now. Nothing was done. Look again.`,
+  );
 }
 
 function end(
@@ -16,6 +25,7 @@ function end(
   detail: string | undefined,
   ending: Events,
   now: Now,
+  by?: string,
 ): Decision {
   if (job.phase === 'final')
     return conflict(
@@ -30,11 +40,16 @@ function end(
     ending,
     detail !== undefined && { type: 'described', detail },
     { type: 'evidence_taken', kind: 'decision', why: command },
-    noted(command, detail),
+    noted(command, detail, by),
   ]);
 }
 
-export function cancel(job: Job, body: Omit<CommandBody<'cancel'>, 'job_id'>, now: Now): Decision {
+export function cancel(
+  job: Job,
+  body: Omit<CommandBody<'cancel'>, 'job_id'>,
+  now: Now,
+  by?: string,
+): Decision {
   const isReachable = !!assignmentOf(job)?.owned && !!job.bridge?.online && !isHeld(job);
   // A started agent is stopped instead.
   const interrupt =
@@ -47,7 +62,7 @@ export function cancel(job: Job, body: Omit<CommandBody<'cancel'>, 'job_id'>, no
     { type: 'pending_changed', now: { interrupt } },
     { type: 'ended', status: 'cancelled', reason: null },
   ];
-  return end(job, 'cancel', body.detail, ending, now);
+  return end(job, 'cancel', body.detail, ending, now, by);
 }
 
 export function resolve(job: Job, { status, detail }: CommandBody<'resolve'>, now: Now): Decision {

@@ -67,6 +67,8 @@ export type Job = Readonly<{
   skippedSteps: number;
   /** The step that last changed its state, and when. */
   revision: number;
+  /** The step at which its status, reason or attempt last changed. */
+  movedAt?: number;
   updatedAt: string;
   orderRevision: number;
 }>;
@@ -262,10 +264,10 @@ export type LoopWork = Readonly<{
 export function changed(job: Job, change: Partial<Job>): Job {
   const { id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, repeats, launches, code, usage,
     awaiting, dependents, inputs, sealed, bridge, workdir, approvals, openRequests, elapsedMs,
-    clockedAtMs, probe, keys, credentials, steps, skippedSteps, revision, updatedAt, orderRevision } = job;
+    clockedAtMs, probe, keys, credentials, steps, skippedSteps, revision, movedAt, updatedAt, orderRevision } = job;
   return Object.assign({ id, rank, options, origin, phase, work, outcome, evidence, attempt, earlier, repeats, launches, code, usage,
     awaiting, dependents, inputs, sealed, bridge, workdir, approvals, openRequests, elapsedMs,
-    clockedAtMs, probe, keys, credentials, steps, skippedSteps, revision, updatedAt, orderRevision } satisfies Job, change);
+    clockedAtMs, probe, keys, credentials, steps, skippedSteps, revision, movedAt, updatedAt, orderRevision } satisfies Job, change);
 }
 
 export function paneOf({ work }: Job): PaneWork | undefined {

@@ -31,7 +31,13 @@ export function isInForce(one: StoredReservation, meshMs: number): boolean {
 }
 
 function causeOf({ scope, owner, job_id, expires_at }: Reservation): Cause & { kind: 'reserved' } {
-  return { kind: 'reserved', path: pathOf(scope), by: owner ?? `job ${job_id}`, until: expires_at };
+  return {
+    kind: 'reserved',
+    path: pathOf(scope),
+    by: owner ?? `job ${job_id}`,
+    until: expires_at,
+    job_id: job_id ?? undefined,
+  };
 }
 
 function refuse(code: ErrorCode, obstacle: Cause, advice: string): Ruling {

@@ -1,6 +1,7 @@
 import type { Why } from '../../protocol/causes.ts';
 import { type AttemptCause, DEFAULT_RESTARTS } from '../../protocol/launches.ts';
-import { asEarlier, MAX_ATTEMPTS } from './attempts.ts';
+import { MAX_ATTEMPTS } from '../../protocol/limits.ts';
+import { asEarlier } from './attempts.ts';
 import { hasRunOut } from './clocks.ts';
 import type { Events } from './decide.ts';
 import { leaveGates } from './gates.ts';

@@ -2,7 +2,7 @@ import { MAX_ANSWER_BYTES } from '../../protocol/basics.ts';
 import type { CommandBody } from '../../protocol/commands.ts';
 import type { Beat } from '../../protocol/runs.ts';
 import { recordUsage } from './attempts.ts';
-import { checkpointBlob } from './blobs.ts';
+import { checkpointBlob, stderrBlob } from './blobs.ts';
 import { hasRunOut } from './clocks.ts';
 import { conflict, type Decision, decide, type Events, type Step } from './decide.ts';
 import { checkpointsOf, type Job, type Now } from './job.ts';
@@ -65,6 +65,7 @@ export function beatEvents(job: Job, beat: Beat): Events {
     isNew && [
       { type: 'beat_heard', beat },
       checkpoint(job, beat.text),
+      !!beat.stderr && { type: 'stored', name: stderrBlob(beat.attempt), text: beat.stderr },
       (heard) => takeLife(heard, beat),
     ],
   ];

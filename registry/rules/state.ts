@@ -6,6 +6,7 @@ import { sumUsage } from '../../protocol/usage.ts';
 import {
   blockerOf,
   type Code,
+  checkpointsOf,
   isHeld,
   type Job,
   paneOf,
@@ -80,6 +81,11 @@ function workOf(job: Job, { work, worktree, kept }: Code): JobState['work'] {
   return { ...(work ?? unmade), worktree, kept };
 }
 
+function holderOf({ phase, attempt }: Job): string | null {
+  const cause = phase === 'reserving' ? causeOf(attempt.detail) : undefined;
+  return ((cause?.kind === 'reserved' || cause?.kind === 'wanted_first') && cause.job_id) || null;
+}
+
 export function stateOf(job: Job): JobState {
   const { options, attempt, outcome, evidence, work, code } = job;
   const { status, reason } = statusOf(job);
@@ -111,6 +117,10 @@ export function stateOf(job: Job): JobState {
     work: code && workOf(job, code),
     check: code && options.check ? (code.check ?? UNCHECKED) : null,
     landed: options.land ? { branch: options.land, commit: code?.landed ?? null } : null,
+    bridge: job.bridge?.name ?? null,
+    holder: holderOf(job),
+    has_output: !!outcome && checkpointsOf(job, attempt.number).count > 0,
+    finishing: isFinishing(job),
     chore: code?.chores[0] ?? null,
     revision: job.revision,
     detail: (isOpen(job) && code?.obstacle?.why) || (attempt.detail && wordsOf(attempt.detail)),

@@ -43,7 +43,7 @@ export function stall(
 
 function whyNotReady(job: Job, limit_ms: number): Cause {
   if (job.phase === 'pool') return { kind: 'no_agent', limit_ms, role: job.options.role ?? '' };
-  if (!job.bridge?.online) return { kind: 'no_bridge', limit_ms };
+  if (!job.bridge?.online) return { kind: 'no_bridge', limit_ms, bridge: job.bridge?.name };
   const { detail } = job.attempt;
   const seen = assignmentOf(job)?.why || (typeof detail === 'string' ? detail : '');
   return { kind: 'not_ready', limit_ms, seen };
@@ -56,6 +56,7 @@ const WHEN_RUN_OUT: Record<ClockName, (job: Job, limit_ms: number) => Events> = 
           kind: 'never_started',
           limit_ms,
           online: !!job.bridge?.online,
+          bridge: job.bridge?.name,
         })
       : verdict('undelivered', 'not_ready', whyNotReady(job, limit_ms)),
   grace: (_, limit_ms) => verdict('undelivered', 'unconfirmed', { kind: 'unconfirmed', limit_ms }),

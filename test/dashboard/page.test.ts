@@ -1,28 +1,10 @@
-import { afterAll, beforeAll, expect } from 'vitest';
+import { expect } from 'vitest';
 import { freePort, until } from '../support/processes.ts';
-import { test, type World } from '../support/world.ts';
-import { launchChromium, serve } from './served.ts';
+import { test } from '../support/world.ts';
+import { useBrowser } from './browser.ts';
+import { serve } from './served.ts';
 
-let browser: Awaited<ReturnType<typeof launchChromium>>;
-beforeAll(async () => {
-  browser = await launchChromium();
-});
-afterAll(() => browser.close());
-
-async function signedIn(world: World, ...job: string[]) {
-  const page = await browser.newPage();
-  world.defer(() => page.close());
-  const requests: string[] = [];
-  const errors: string[] = [];
-  page.on('request', (request) => requests.push(request.url()));
-  page.on('pageerror', (error) => errors.push(error.message));
-  page.on('console', (line) => line.type() === 'error' && errors.push(line.text()));
-  page.on('dialog', (dialog) => dialog.accept());
-  const link = (await world.cli('open', ...job)).stdout.trim();
-  await page.goto(link);
-  await page.getByRole('status').getByText('Live').waitFor();
-  return { page, link, requests, errors };
-}
+const signedIn = useBrowser();
 
 test('a job goes from timed out to completed late, and its markup stays text', async ({
   world,
@@ -46,7 +28,7 @@ test('a job goes from timed out to completed late, and its markup stays text', a
   expect((await page.locator('.overdue').boundingBox())?.width).toBeGreaterThan(1);
   expect(await page.getByLabel('Output').locator('pre').textContent()).toBe(markup);
   await page.keyboard.press('Escape');
-  await page.getByRole('row').getByText(markup).waitFor();
+  await page.getByRole('row').getByText(markup).first().waitFor();
   await page.getByRole('row').getByText('late', { exact: true }).waitFor();
   expect(await page.locator('main :is(img, i, #made)').count()).toBe(0);
   expect(errors).toEqual([]);
@@ -65,14 +47,14 @@ test('a person approves, denies, cancels and retries, also by keyboard on a phon
   await mesh.submit({ prompt: 'p', title: 'x'.repeat(150), workdir: null });
 
   const first = world.start('ask', '--job', job_id, '--detail', 'Drop the table?');
-  await page.getByLabel('Needs you').getByText('Drop the table?').waitFor();
-  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
+  await page.getByLabel('Waiting on you').getByText('Drop the table?').waitFor();
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBeLessThanOrEqual(360);
   for (const key of ['j', 'Tab', 'Enter']) await page.keyboard.press(key);
   expect((await first.done).code).toBe(0);
   const second = world.start('ask', '--job', job_id, '--detail', 'And the backup?');
-  await page.getByLabel('Needs you').getByText('And the backup?').waitFor();
-  await page.getByLabel('Reason').fill('Keep it');
-  await page.getByRole('button', { name: 'Deny' }).click();
+  await page.getByLabel('Waiting on you').getByText('And the backup?').waitFor();
+  await page.getByLabel('Reason').last().fill('Keep it');
+  await page.getByRole('button', { name: 'Deny' }).last().click();
   await second.done;
   expect((await world.state(job_id)).approvals).toMatchObject([
     { status: 'allowed' },
@@ -93,7 +75,7 @@ test('a person approves, denies, cancels and retries, also by keyboard on a phon
 test('a page survives a restart of the mesh, and its link works only once', async ({ world }) => {
   const port = `${await freePort()}`;
   const { up } = await serve(world, '--http-port', port);
-  const { page, link } = await signedIn(world);
+  const { browser, page, link } = await signedIn(world);
   const other = await browser.newPage();
   await other.goto(link);
   await other.getByText('This link has been used').waitFor();

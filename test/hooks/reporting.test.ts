@@ -41,6 +41,17 @@ describe.concurrent('hooks', () => {
     await world.reaches(id, { status: 'completed' });
   });
 
+  test('an agent whose result is being checked is not asked for another', async ({ world }) => {
+    await world.up();
+    const id = await world.submit('--check', 'sleep 60');
+    const hook = hookOf(world, 'claude', 's1');
+    await hook('UserPromptSubmit', { prompt: promptOf(world, id) });
+    await world.emit(id, 'completed');
+    await world.reaches(id, { reason: 'checking' });
+    expect((await hook('Stop')).stdout).toBe('');
+    await world.cli('cancel', id);
+  });
+
   test("incident 45: with the first pane's variables, each report still lands on its own job", async ({
     world,
   }) => {

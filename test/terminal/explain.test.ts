@@ -13,7 +13,7 @@ import { EPOCH, HOUR, MINUTE, SECOND, Story } from '../rules/given.ts';
 
 function fleetOf(stories: Story[], agents: any[] = []) {
   const jobs = new Map(stories.map(({ state }) => [state.job_id, state]));
-  return { jobs, agents, nowMs: stories[0].now.wallMs };
+  return { jobs, agents, bridges: [], questions: new Map(), nowMs: stories[0].now.wallMs };
 }
 
 function told(story: Story, others: Story[] = [], agents: any[] = []) {

@@ -1,10 +1,13 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
-import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { quote } from 'shlex';
+import { Mesh } from '../../../client/mesh.ts';
 import { openSession, type Session } from '../../../client/session.ts';
 import { homeOf, operatorTokenPath } from '../../../client/settings.ts';
+import { collect } from '../../../client/team/team.ts';
 import { errnoOf, JobwireError, messageOf } from '../../../protocol/errors.ts';
+import type { BridgeInfo } from '../../../protocol/queries.ts';
+import { dependsOnBridge, isOpen } from '../../../protocol/statuses.ts';
 import { refuseUnfinishedImport } from '../../../store/import-mark.ts';
 import { counted } from '../../../views/layout.ts';
 import type { ClientFlags } from '../../flags/common.ts';
@@ -13,16 +16,36 @@ import { type Finding, finding, findingFrom } from './finding.ts';
 
 const ANSWER_MS = 5000;
 
-async function askMesh({ connection, requests }: Session): Promise<Finding[]> {
-  const { url } = connection.address;
+/** A bridge's own token may not see the jobs. */
+async function whyAway({ name, host }: BridgeInfo, mesh: Mesh): Promise<Finding> {
+  const jobs = await collect(mesh.list()).catch(() => []);
+  const waiting = jobs.filter(
+    (job) => job.bridge === name && isOpen(job.status) && dependsOnBridge(job),
+  ).length;
+  const problem = `The bridge ${name} on ${host} is offline${waiting > 0 ? `, with ${counted(waiting, 'open job')}` : ''}.`;
+  return finding(waiting > 0 ? 'broken' : 'warning', problem, 'Run "jobwire bridge" there.');
+}
+
+async function askMesh(session: Session): Promise<Finding[]> {
+  const { url } = session.connection.address;
+  const mesh = new Mesh(session);
   const signal = AbortSignal.timeout(ANSWER_MS);
   try {
-    const agents = await requests.query('agents', {}, { signal });
-    const found = finding('ok', `${url} answers, and knows of ${counted(agents.length, 'agent')}.`);
-    const asked = { target: 'tmux:any', host: hostname() };
-    const online = await requests.query('bridge', asked, { signal }).catch(() => undefined);
-    if (online) return [found, finding('ok', `The bridge ${online.bridge} is online.`)];
-    const problem = 'No bridge is online on this host, so nothing is typed into its panes.';
+    const bridges = await mesh.bridges({ signal });
+    const agents = await mesh.agents({ signal }).catch(() => undefined);
+    const found = finding(
+      'ok',
+      `${url} answers${agents ? `, and knows of ${counted(agents.length, 'agent')}` : ''}.`,
+    );
+    const each = await Promise.all(
+      bridges.map((bridge) =>
+        bridge.online
+          ? finding('ok', `The bridge ${bridge.name} is online.`)
+          : whyAway(bridge, mesh),
+      ),
+    );
+    if (bridges.length > 0) return [found, ...each];
+    const problem = 'No bridge is online, so nothing is typed into panes and no agent is started.';
     const fix = 'Run "jobwire bridge", or "jobwire up" without --no-bridge.';
     return [found, finding('warning', problem, fix)];
   } catch (error) {
