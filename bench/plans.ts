@@ -23,7 +23,8 @@ export async function plans(rig: Rig, { rounds }: Settings): Promise<Row[]> {
       cwd,
       maxBuffer: 2 ** 26,
     });
-    if (!stdout.startsWith(`${TASKS} tasks`)) throw new Error(stdout.slice(0, 200));
+    if (!stdout.startsWith(`${TASKS.toLocaleString('en')} tasks`))
+      throw new Error(stdout.slice(0, 200));
     return (performance.now() - startedAtMs) / 1000;
   };
   return [

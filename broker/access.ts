@@ -61,7 +61,7 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
   query: {
     publish: {
       operator: ANY,
-      bridge: requests('claim', 'launch', 'standing', 'chore', 'bridges'),
+      bridge: requests('claim', 'launch', 'standing', 'chore'),
       orchestrator: requests('status', 'list', 'output', 'check_output', 'agents', 'bridges'),
       watcher: requests(
         'status',

@@ -36,8 +36,9 @@ function principalOf(credential: Credential, clientId: string): Principal | unde
     const fits = role === 'operator' || (role === 'bridge' && reserved.bridge === credential.name);
     return fits ? { ...reserved, credentialId } : undefined;
   }
-  if (role === 'bridge') return undefined;
   const who = { role, clientId, credentialId, owner: `credential ${credentialId}` };
+  // Another program on a bridge's host, such as `doctor`, may do only what is public.
+  if (role === 'bridge') return { ...who, role: 'anonymous' };
   if (role === 'orchestrator')
     return { ...who, panes: credential.panes, project: credential.project };
   if (role !== 'job') return who;

@@ -43,7 +43,9 @@ function pendingReason(job: Job): WaitReason | string | null {
   if (!pane) return null;
   if (phase === 'pool') return pane.poolEmpty ? 'no_agent' : 'pool';
   if (phase === 'waiting' && isHeld(job)) return 'held';
-  if (seeksPane(job)) return job.bridge?.online ? 'locating' : 'no_bridge';
+  // A standing agent comes back by itself, and any other pane needs a person to open it again.
+  const isGone = pane.assignment?.condition === 'gone' && !pane.standing && !startOf(job);
+  if (seeksPane(job)) return job.bridge?.online ? (isGone ? 'gone' : 'locating') : 'no_bridge';
   if (phase === 'typed' || pane.claim) return 'typing';
   if (startOf(job) && job.bridge?.online && (pane.assignment?.condition ?? 'unknown') === 'unknown')
     return 'starting';

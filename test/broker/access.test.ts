@@ -57,7 +57,7 @@ const TABLE = {
   'jobwire/queries/logs/ME': ['operator watcher', 'operator'],
   'jobwire/queries/output/ME': ['operator watcher orchestrator', 'operator'],
   'jobwire/queries/prompts/ME': ['operator', 'operator'],
-  'jobwire/queries/bridges/ME': ['operator bridge watcher orchestrator', 'operator'],
+  'jobwire/queries/bridges/ME': ['operator watcher orchestrator', 'operator'],
   'jobwire/queries/agents/ME': ['operator watcher orchestrator', 'operator'],
   'jobwire/queries/history/ME': ['operator watcher', 'operator'],
   'jobwire/queries/alerts/ME': ['operator watcher', 'operator'],

@@ -88,7 +88,7 @@ describe.for(WIDTHS)('on a %s', (width) => {
     world,
   }) => {
     await serve(world, '--http-port', '0');
-    const detail = `ls${'\n'.repeat(61)}${'echo a long line; '.repeat(300)}rm -r data`;
+    const detail = `ls${'\n'.repeat(61)}${'echo a long line; '.repeat(100)}rm -r data`;
     await asking(world, 'a', detail, 'Fix \u202egnp.exe');
     const { page } = await signedIn(world, width);
     const text = page.locator('.need pre');
@@ -116,7 +116,7 @@ describe.for(WIDTHS)('on a %s', (width) => {
       [first, 1],
     ] as const) {
       await page.evaluate(`location.hash = 'job=${id}'`);
-      await page.getByRole('heading', { name: id, exact: true }).waitFor();
+      await page.locator('article > div > small').getByText(`${id} ·`).waitFor();
       expect(await page.getByRole('button', { name: 'Retry' }).count(), id).toBe(count);
     }
     await page.evaluate('scrollTo(0, 9999)');

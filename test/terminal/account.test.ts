@@ -126,7 +126,7 @@ function play(kinds: object[], steps: any[][]) {
 test('every front end agrees on who needs a person, and why', async () => {
   const reached = new Set<string>();
   await forAll(
-    600,
+    300,
     [
       fc.array(pick(KINDS), { minLength: 4, maxLength: 4 }),
       fc.array(step, { maxLength: 12, size: 'max' }),

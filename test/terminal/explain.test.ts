@@ -157,7 +157,7 @@ describe('the incidents', () => {
       () => beat(headless(), stall('first_output')),
       'timed_out/first_output',
       [/^Its command never gave any output/],
-      HEADLESS,
+      ['logs j1', ...HEADLESS.slice(1)],
     ],
     [
       '30',
@@ -178,7 +178,7 @@ describe('other statuses', () => {
   const ask = { detail: 'rm -rf build', ask: { key: 'k' } };
   const again = { queuePlace: 9, bridge: { name: 'b', online: true } };
   test.for<[string, () => Story, RegExp, string | RegExp, boolean]>([
-    ['handed over', () => new Story(), /nobody has reported/, 'wait j1', false],
+    ['without a pane', () => new Story(), /gives it to nobody/, 'wait j1', false],
     ['typed', () => Story.typed(), /being typed/, 'wait j1', false],
     ['held', () => Story.waiting().apply(setHeld, true), /person holds/, 'resume tmux:a', true],
     [
@@ -221,7 +221,7 @@ describe('other statuses', () => {
       'an empty pool',
       () => new Story({ role: 'qa' }).apply(setPoolEmpty, true),
       /no agent has the role qa/,
-      /^agent register NAME --role qa/,
+      'agent list',
       true,
     ],
     [

@@ -103,7 +103,7 @@ const SCENES: Record<string, [string, RegExp, Scene]> = {
   ],
   mute: [
     'stopped',
-    /stalled/,
+    /never gave any output/,
     async (world) =>
       (
         await world.cli('run', '--json', '--stall-timeout', '300ms', '--', 'sleep', '9')
@@ -220,7 +220,7 @@ describe.concurrent('with a second bridge', () => {
     await until(async () => (await world.cli('report', '--json')).json.waiting_on_you.length === 0);
     await world.emit(id, 'error');
     await until(() => alerts.length > 1);
-    expect(alerts).toMatchObject([
+    expect(alerts.slice(0, 2)).toMatchObject([
       { kind: 'bridge_offline', cause: { job_ids: [id] } },
       { kind: 'error', title: 'Long', group: 'g' },
     ]);

@@ -1,11 +1,15 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { quote } from 'shlex';
 import { Mesh } from '../../../client/mesh.ts';
+import { RETAINED_MS } from '../../../client/requests.ts';
 import { openSession, type Session } from '../../../client/session.ts';
 import { homeOf, operatorTokenPath } from '../../../client/settings.ts';
 import { collect } from '../../../client/team/team.ts';
-import { errnoOf, JobwireError, messageOf } from '../../../protocol/errors.ts';
+import { parseJson } from '../../../protocol/basics.ts';
+import type { BridgeStatus } from '../../../protocol/bridge.ts';
+import { errnoOf, hasCode, JobwireError, messageOf } from '../../../protocol/errors.ts';
 import type { BridgeInfo } from '../../../protocol/queries.ts';
 import { dependsOnBridge, isOpen } from '../../../protocol/statuses.ts';
 import { refuseUnfinishedImport } from '../../../store/import-mark.ts';
@@ -26,12 +30,26 @@ async function whyAway({ name, host }: BridgeInfo, mesh: Mesh): Promise<Finding>
   return finding(waiting > 0 ? 'broken' : 'warning', problem, 'Run "jobwire bridge" there.');
 }
 
+/** For a token that may not ask, such as that of a bridge. */
+async function retainedBridges({ connection }: Session): Promise<BridgeInfo[]> {
+  const bridges = new Map<string, BridgeInfo>();
+  await connection.subscribe(connection.topics.of('bridgeStatus', '+'), (topic, payload) => {
+    const [status, name = ''] = [parseJson<BridgeStatus>(payload), topic.split('/').at(-2)];
+    if (status) bridges.set(name, { name, host: status.host, online: status.online });
+  });
+  await sleep(RETAINED_MS);
+  return [...bridges.values()];
+}
+
 async function askMesh(session: Session): Promise<Finding[]> {
   const { url } = session.connection.address;
   const mesh = new Mesh(session);
   const signal = AbortSignal.timeout(ANSWER_MS);
   try {
-    const bridges = await mesh.bridges({ signal });
+    const bridges = await mesh.bridges({ signal }).catch((error: unknown) => {
+      if (!hasCode(error, 'FORBIDDEN')) throw error;
+      return retainedBridges(session);
+    });
     const agents = await mesh.agents({ signal }).catch(() => undefined);
     const found = finding(
       'ok',
