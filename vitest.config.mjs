@@ -13,6 +13,8 @@ const common = {
 };
 /** These replace modules, which only works in a worker that has not loaded them yet. */
 const MOCKING = ['test/fuzz/files.test.ts'];
+/** Each keeps the machine busy for minutes, so they run only under `npm run kills` and `npm run night`. */
+const LONG = process.env.LONG ? [] : ['test/*/kills.test.ts', 'test/plans/night.test.ts'];
 
 /** Vitest starts the largest files first. These are small and slow, and would run alone at the end. */
 const SLOW = /(simulation|tarball|docs|storm|partition|keyboard|interrupt|life-cycle)\.test\.ts$/;
@@ -31,7 +33,14 @@ export default defineConfig({
     maxWorkers,
     sequence: { sequencer: SlowFirst },
     projects: [
-      { test: { ...common, name: 'jobwire', include: ['test/**/*.test.ts'], exclude: MOCKING } },
+      {
+        test: {
+          ...common,
+          name: 'jobwire',
+          include: ['test/**/*.test.ts'],
+          exclude: [...MOCKING, ...LONG],
+        },
+      },
       { test: { ...common, name: 'isolated', include: MOCKING, isolate: true } },
       {
         test: {

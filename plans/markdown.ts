@@ -1,8 +1,9 @@
+import { stripVTControlCharacters } from 'node:util';
 import MarkdownIt, { type Token } from 'markdown-it';
 import { DURATION_RULE, millisecondsOf } from '../client/durations.ts';
 import { Fault, type Placed, slugOf, type Task } from './tasks.ts';
 
-const BOX = /^\[([ xX\u00a0])\](?:\s+|$)/;
+const BOX = /^\[([ xX])\](?:\s+|$)/;
 /** In lower case only, since "Check: that it builds" is prose. It may be a bullet of its own. */
 const SETTING = /^[\s>]*(?:[-*+]\s+)?(id|after|start|check|timeout):(.*)$/;
 
@@ -118,7 +119,9 @@ function taskOf(item: Item, lines: readonly string[], room: number): Task {
 }
 
 /** N1: each item of a checklist is a task, wherever in the lists it stands. `room` is how long an id may be. */
-export function tasksOfMarkdown(text: string, room: number): Task[] {
+export function tasksOfMarkdown(given: string, room: number): Task[] {
+  // Text that was copied from a terminal or a web page would otherwise lose tasks unnoticed.
+  const text = stripVTControlCharacters(given).replaceAll('\u00a0', ' ');
   const lines = text.split(/\r\n?|\n/);
   return itemsOf(parser.parse(text, {})).map((item) => taskOf(item, lines, room));
 }

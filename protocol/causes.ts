@@ -113,6 +113,7 @@ const WORDING = {
   too_many_reserved: (c: { limit: number }): string =>
     `The mesh holds its limit of ${c.limit} reservations.`,
   wanted_first: (c: { job_id: string }): string => `Job ${c.job_id} wants some of its paths first.`,
+  empty_pool: (c: { role: string }): string => `No agent has the role ${c.role}.`,
   given: (c: { agent: string }): string => `given to ${c.agent}`,
   typing: (c: { input: string; outcome: string; why?: string }): string =>
     `${c.input}: ${c.outcome}${c.why ? ` (${c.why})` : ''}`,

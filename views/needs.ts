@@ -13,7 +13,7 @@ export const OBSTACLES = {
   viewer: 'a viewer or menu is open in its pane',
   obstructed: 'its pane cannot take keys just now',
   shell: 'its pane shows a bare shell, which would run the prompt as a command',
-  gone: 'its pane is gone',
+  gone: 'its pane has closed',
 } as const;
 export type Obstacle = keyof typeof OBSTACLES;
 
@@ -74,6 +74,7 @@ export function needsPerson(state: JobState, fleet: Fleet): boolean {
   if (state.stalled || state.held || lacksBridge(state, fleet)) return true;
   if (reason === 'usage_limit')
     return !state.start && (reset_at === null || Date.parse(reset_at) < fleet.nowMs);
-  if (status === 'blocked' || reason === 'no_agent' || isObstacle(reason)) return true;
+  if (status === 'blocked' || reason === 'no_agent' || reason === 'halted' || isObstacle(reason))
+    return true;
   return queueObstacleOf(state, fleet) !== undefined || poolObstaclesOf(state, fleet).length > 0;
 }

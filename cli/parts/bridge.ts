@@ -84,7 +84,10 @@ export function runBridge(
     const mesh = { url: broker, prefix };
     const starts = flags.allowStart || isOwnMesh(mesh);
     const duties = (lent: DutyParts): Duty[] => dutiesOf(flags, parts, starts, lent);
-    life.supervise(await Bridge.start({ name, mesh, ...parts, argv: SELF, starts, duties, log }));
+    const starting = Bridge.start({ name, mesh, ...parts, argv: SELF, starts, duties, log });
+    // A mesh that dies just now would leave it waiting for ever, deaf to being told to stop.
+    if (!(await life.reaches(starting))) process.exit();
+    life.supervise(await starting);
     print(`jobwire bridge ${name} ready`);
   });
 }

@@ -78,5 +78,14 @@ export function canReturnToPool(job: Job): boolean {
 
 /** A job whose role no agent has is given up like one whose pane is never ready. */
 export function setPoolEmpty(job: Job, empty: boolean, now: Now): Step {
-  return decide(job, now, { type: 'pool_counted', empty });
+  return decide(
+    job,
+    now,
+    { type: 'pool_counted', empty },
+    empty && {
+      type: 'alerted',
+      kind: 'waiting',
+      why: { kind: 'empty_pool', role: job.options.role ?? '' },
+    },
+  );
 }

@@ -25,6 +25,8 @@ type Look = ObservationOf<'look'>;
 
 /** The state is published again this often for the same kind of life, and no more. */
 const EVIDENCE_REFRESH_MS = 30_000;
+/** Only a person can clear these, so that the prompt can be typed. */
+const IN_THE_WAY = ['dialog', 'draft', 'viewer', 'obstructed', 'shell'];
 const RESET_IDLE = { type: 'clock_reset', clock: 'idle' } as const;
 
 function showsNoAgent({ condition }: Look): boolean {
@@ -70,10 +72,11 @@ function takeCondition(job: Job, look: Look, before: PaneAssignment, now: Now): 
     !showsNoAgent(look) && { type: 'pane_changed', now: { agentAway: false } },
     trackUsageLimit(job, look, now),
     job.phase === 'waiting' && { type: 'described', detail: look.typeable ? null : why },
+    job.phase === 'waiting' &&
+      condition !== before.condition &&
+      IN_THE_WAY.includes(condition) && { type: 'alerted', kind: 'waiting', why },
     isNewBlocker && [
       { type: 'evidence_taken', kind: condition, why },
-      job.phase === 'waiting' &&
-        condition === 'dialog' && { type: 'alerted', kind: 'waiting', why },
       { type: 'noted', kind: 'observation' },
     ],
     // A suspended agent may carry on, so no other is given its job.

@@ -79,7 +79,7 @@ describe.concurrent('a guess stays a guess', () => {
         await world.up();
       }
       await world.reaches(running, { status: 'lost', reason: 'pane_gone' });
-      await world.reaches(waiting[0], { status: 'pending', reason: 'locating' });
+      await world.reaches(waiting[0], { status: 'pending', reason: 'gone' });
 
       const agent = await world.tmuxAgent('work', 'codex');
       for (const [at, id] of waiting.entries()) {
@@ -101,11 +101,11 @@ describe.concurrent('a guess stays a guess', () => {
     const old = await world.submit(...job);
     await world.reaches(old, { reason: 'busy' });
     await world.tmux('kill-server');
-    await world.reaches(old, { reason: 'locating' });
+    await world.reaches(old, { reason: 'gone' });
 
     const stranger = await world.tmuxAgent('private', 'codex');
     const fresh = await world.submit(...job);
     await until(() => stranger.messages[0]?.includes(fresh));
-    expect(await world.state(old)).toMatchObject({ status: 'pending', reason: 'locating' });
+    expect(await world.state(old)).toMatchObject({ status: 'pending', reason: 'gone' });
   });
 });

@@ -145,7 +145,9 @@ describe.concurrent('a started agent', () => {
     crew.inPane('mine', `started; ${WAIT}; completed`);
     await world.up();
     const id = await world.submit('--start', 'mine', '--idle-timeout', '1s');
-    await until(async () => (await world.history(id)).some(({ event }) => event === 'started'));
+    await until(async () =>
+      (await world.history(id)).some(({ report }) => report?.event === 'started'),
+    );
     await world.reaches(id, { status: 'timed_out', reason: 'idle' });
     const { command } = (await world.cli('attach', id, '--json')).json;
     await world.tmuxAt(

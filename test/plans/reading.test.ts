@@ -79,6 +79,7 @@ describe.concurrent('a plan', () => {
       (text: string) => text.replace(/^ {2}| (?==)/gm, '\t'),
       (text: string) => text.replace(/^- /gm, '* ').replace('[x]', '[X]'),
       (text: string) => text.replace(/^- /gm, '1. '),
+      (text: string) => text.replace(/^- (.*)/gm, '\x1b[1m-\u00a0$1\x1b[0m'),
       (text: string) => text.replace(/^- /gm, '\n+ ').replace(/^ {2}(?=\w+:)/gm, '  - '),
     ];
     for (const save of saved)

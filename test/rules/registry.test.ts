@@ -273,6 +273,6 @@ test.for([
     await mesh.bridge('b', false);
     await close(mesh);
     for (const id of ['b', 'c']) await mesh.reaches(id, 'undelivered/not_ready');
-    expect(mesh.state('b').detail).toMatch(/No bridge is online/);
+    expect(mesh.state('b').detail).toMatch(/No bridge called \w+ is online/);
   },
 );

@@ -13,6 +13,7 @@ const EDGES = {
   'node:os': 'system.ts',
   'node:net': 'system.ts',
   'node:child_process': 'system.ts',
+  'p-limit': 'p-limit.ts',
   'client/git/git.ts': 'git.ts',
   'client/git/fitness.ts': 'git.ts',
   'client/transport/dial.ts': 'sockets.ts',
@@ -21,8 +22,7 @@ const EDGES = {
   'client/transport/publish-once.ts': 'sockets.ts',
 };
 /** Anything else could reach the real machine, or its clock. */
-const PURE =
-  /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex|p-limit|brace-expansion)$/;
+const PURE = /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex|brace-expansion)$/;
 
 /** A few jobs never make a registry busy, so what counts as busy is scaled down with them. */
 const SCALED = [

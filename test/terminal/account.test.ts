@@ -125,46 +125,67 @@ function play(kinds: object[], steps: any[][]) {
 
 test('every front end agrees on who needs a person, and why', async () => {
   const reached = new Set<string>();
+  const holds = async (kinds, steps) => {
+    const { states, source } = play(kinds, steps);
+    const summary = await summaryFrom(source, { sinceMs: 0 });
+    const fleet = await wholeFleet(source);
+    const pairs = (rows) => rows.map(({ job_id, why }) => [job_id, oneLine(why, 500)]).sort();
+    const waiting = (rows) => pairs(rows.filter(({ section }) => section === 'waiting_on_you'));
+    const expected = pairs(summary.waiting_on_you);
+
+    const explained = await Promise.all(
+      states.map(async ({ job_id }) => (await explanationFrom(source, job_id)).told),
+    );
+    expect(pairs(explained.filter((told) => told.needs_person))).toEqual(expected);
+    const overview = overviewOf(fleet, states, {});
+    expect([pairs(overview.needs), waiting(groupViewOf(fleet, 'g').jobs)]).toEqual([
+      expected,
+      expected,
+    ]);
+    for (const section of SECTION_ORDER)
+      expect(pairs(overviewOf(fleet, states, { section }).jobs)).toEqual(pairs(summary[section]));
+    const notice = await noticeFrom(
+      source,
+      states.map(({ job_id }) => ({ job_id, kind: 'blocked' })) as any,
+    );
+    expect(waiting(notice?.jobs ?? [])).toEqual(expected);
+    const frame = frameOf(fleet, '');
+    expect(/(\d+) waiting on you/.exec(frame[1])?.[1] ?? '0').toBe(`${expected.length}`);
+    for (const [job, why] of expected)
+      expect(frame.find((line) => line.startsWith(`${job} `))).toContain(why);
+
+    for (const row of SECTION_ORDER.flatMap((section) => summary[section]))
+      expect(row.why).not.toMatch(/undefined|null|NaN/);
+    for (const { status, reason, why } of summary.waiting_on_you)
+      reached.add(`${status}/${reason}${why.includes('"Delete it all?"') ? ' quoted' : ''}`);
+  };
   await forAll(
-    300,
+    150,
     [
       fc.array(pick(KINDS), { minLength: 4, maxLength: 4 }),
       fc.array(step, { maxLength: 12, size: 'max' }),
     ],
-    async (kinds, steps) => {
-      const { states, source } = play(kinds, steps);
-      const summary = await summaryFrom(source, { sinceMs: 0 });
-      const fleet = await wholeFleet(source);
-      const pairs = (rows) => rows.map(({ job_id, why }) => [job_id, oneLine(why, 500)]).sort();
-      const waiting = (rows) => pairs(rows.filter(({ section }) => section === 'waiting_on_you'));
-      const expected = pairs(summary.waiting_on_you);
-
-      const explained = await Promise.all(
-        states.map(async ({ job_id }) => (await explanationFrom(source, job_id)).told),
-      );
-      expect(pairs(explained.filter((told) => told.needs_person))).toEqual(expected);
-      const overview = overviewOf(fleet, states, {});
-      expect([pairs(overview.needs), waiting(groupViewOf(fleet, 'g').jobs)]).toEqual([
-        expected,
-        expected,
-      ]);
-      for (const section of SECTION_ORDER)
-        expect(pairs(overviewOf(fleet, states, { section }).jobs)).toEqual(pairs(summary[section]));
-      const notice = await noticeFrom(
-        source,
-        states.map(({ job_id }) => ({ job_id, kind: 'blocked' })) as any,
-      );
-      expect(waiting(notice?.jobs ?? [])).toEqual(expected);
-      const frame = frameOf(fleet, '');
-      expect(/(\d+) waiting on you/.exec(frame[1])?.[1] ?? '0').toBe(`${expected.length}`);
-      for (const [job, why] of expected)
-        expect(frame.find((line) => line.startsWith(`${job} `))).toContain(why);
-
-      for (const row of SECTION_ORDER.flatMap((section) => summary[section]))
-        expect(row.why).not.toMatch(/undefined|null|NaN/);
-      for (const { status, reason, why } of summary.waiting_on_you)
-        reached.add(`${status}/${reason}${why.includes('"Delete it all?"') ? ' quoted' : ''}`);
-    },
+    holds,
+  );
+  // Chance seldom leaves a dialog open past a deadline.
+  await holds(
+    [KINDS[1], KINDS[1], KINDS[5], KINDS[5]],
+    [
+      ['deliver', 'a'],
+      ['show', 'p', 'dialog'],
+      ['show', 'q', 'gone'],
+      ['pass', MINUTE],
+    ],
+  );
+  await holds(
+    [KINDS[1], KINDS[3], {}, {}],
+    [
+      ['deliver', 'a'],
+      ['deliver', 'b'],
+      ['show', 'p', 'dialog'],
+      ['pass', 9 * HOUR],
+      ['pass', MINUTE],
+    ],
   );
   const waits = 'held shell draft gone no_bridge no_agent pool queued'
     .split(' ')

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { split } from 'shlex';
 import { describe, expect } from 'vitest';
+import { report as reportOf } from '../../index.ts';
 import { until } from '../support/processes.ts';
 import { recorded } from '../support/scripted-agent.ts';
 import type { World } from '../support/world.ts';
@@ -63,7 +64,7 @@ const SCENES: Record<string, [string, RegExp, Scene]> = {
   ],
   pool: [
     'waiting_on_you',
-    /No agent with the role.*its pane is gone/,
+    /No agent with the role.*its pane has closed/,
     async (world, name) => {
       await world.tmuxAgent(name);
       await (await world.client()).members.register(name, { role: name, session: `tmux:${name}` });
@@ -138,6 +139,7 @@ describe.concurrent('each next step works when it is suggested', () => {
     async (set, { world, project }) => {
       await world.session('keep', 'sleep', '600');
       await world.up();
+      const alerts = await world.watch('jobwire/alerts');
       for (const [scene, [section, why, make]] of Object.entries(SCENES).filter(
         (_, at) => at % 4 === set,
       )) {
@@ -145,12 +147,16 @@ describe.concurrent('each next step works when it is suggested', () => {
         for (let at = 0, count = 1, id = '', isSpoilt = true; at < count; at++) {
           if (isSpoilt) id = await make(world, `${scene}${at}`, project);
           const { next } = await until(async () => {
-            const report = (await world.cli('report', '--json')).json;
+            const report = await reportOf({ url: world.url, token: world.token });
             const row = report[section].find(({ job_id }) => job_id === id);
             expect(row?.why, `${scene}: ${JSON.stringify(await world.state(id))}`).toMatch(why);
             return row;
           });
           count = next.length;
+          if (['draft', 'dialog', 'shell', 'role'].includes(scene))
+            await until(() =>
+              alerts.some(({ job_id, kind }) => job_id === id && kind === 'waiting'),
+            );
           expect(JSON.stringify(next)).not.toContain('still working');
           const [, command, ...rest] = split(next[at].command);
           const { code, stderr } = await world.cli(
