@@ -13,11 +13,23 @@ const common = {
 };
 /** These replace modules, which only works in a worker that has not loaded them yet. */
 const MOCKING = ['test/fuzz/files.test.ts'];
-/** Each keeps the machine busy for minutes, so they run only under `npm run kills` and `npm run night`. */
-const LONG = process.env.LONG ? [] : ['test/*/kills.test.ts', 'test/plans/night.test.ts'];
+/** `npm test` leaves out what would take it near ten minutes on two cores. `npm run long` has it all. */
+const IS_LONG = !!process.env.LONG;
+const LONG = [
+  'test/*/kills.test.ts',
+  'test/plans/night.test.ts',
+  'test/simulation/plants.test.ts',
+  'test/crashes/storm.test.ts',
+  'test/install/tarball.test.ts',
+  'test/worktrees/repositories.test.ts',
+  'test/tmux/keyboard.test.ts',
+  'test/hooks/turns.test.ts',
+  'test/dashboard/reading.test.ts',
+];
 
 /** Vitest starts the largest files first. These are small and slow, and would run alone at the end. */
-const SLOW = /(simulation|tarball|docs|storm|partition|keyboard|interrupt|life-cycle)\.test\.ts$/;
+const SLOW =
+  /(simulation|plants|night|acting|tarball|docs|storm|partition|keyboard|interrupt|life-cycle)\.test\.ts$/;
 
 class SlowFirst extends BaseSequencer {
   async sort(files) {
@@ -38,7 +50,7 @@ export default defineConfig({
           ...common,
           name: 'jobwire',
           include: ['test/**/*.test.ts'],
-          exclude: [...MOCKING, ...LONG],
+          exclude: [...MOCKING, ...(IS_LONG ? [] : LONG)],
         },
       },
       { test: { ...common, name: 'isolated', include: MOCKING, isolate: true } },
@@ -48,7 +60,11 @@ export default defineConfig({
           // Projects run in the order of their names, and this one mostly waits.
           name: 'incidents-on-mosquitto',
           // The other incidents are between a bridge and its panes, whichever broker there is.
-          include: ['test/incidents/{crashes,liveness,verdicts}.test.ts'],
+          include: [
+            IS_LONG
+              ? 'test/incidents/{crashes,liveness,verdicts}.test.ts'
+              : 'test/incidents/crashes.test.ts',
+          ],
           env: { JOBWIRE_TEST_BROKER: 'mosquitto' },
         },
       },

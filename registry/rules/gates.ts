@@ -1,5 +1,5 @@
 import type { Liveness } from '../../protocol/bridge.ts';
-import type { Cause } from '../../protocol/causes.ts';
+import { type Cause, wordsOf } from '../../protocol/causes.ts';
 import { decide, type Events, type Step } from './decide.ts';
 import { assignmentOf, type Job, type Now, paneOf, startOf } from './job.ts';
 
@@ -53,6 +53,8 @@ export function followPredecessor(job: Job, before: Job, now: Now): Step {
 
 /** `obstacle` says whose paths the job waits for. Null: it has them now. */
 export function followPaths(job: Job, obstacle: Cause | null, now: Now): Step {
+  const { detail } = job.attempt;
+  if (obstacle && detail && wordsOf(obstacle) === wordsOf(detail)) return decide(job, now);
   if (obstacle) return decide(job, now, { type: 'paths_refused', why: obstacle });
   return decide(job, now, { type: 'described', detail: null }, leaveGates);
 }

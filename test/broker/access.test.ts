@@ -187,7 +187,6 @@ test('tokens that are wrong, or not for this client id, are refused', async () =
     { token: 'meant for another broker' },
     { token: `${watcher}x` },
     { token: `jw_${'0'.repeat(12)}_unknown` },
-    { token: bridge },
     ...[undefined, watcher, bridge].flatMap((token) => [
       { token, clientId: 'jobwire-bridge-two' },
       { token, clientId: 'jobwire-registry-1' },
@@ -196,6 +195,9 @@ test('tokens that are wrong, or not for this client id, are refused', async () =
     expect((await rig.connect(login)).code).toBe(0x87);
     expect((await rig.connect({ ...login, version: 4 })).code).toBe(5);
   }
+  // Under any other id a bridge's token is anonymous.
+  const other = await rig.connect({ token: bridge });
+  expect((await other.publish('jobwire/bridges/one/observations', '{}')).reasonCode).toBe(0x87);
 });
 
 test('only loopback gets in without a token', async () => {

@@ -160,6 +160,9 @@ describe.concurrent('a started agent', () => {
       (await world.tmuxAt(join(world.dir, 'outer'), 'capture-pane', '-p')).includes('Working.'),
     );
     expect(command.slice(0, 3)).toEqual(['tmux', '-S', world.tmuxSocket]);
+    // Attaching redraws the pane, which reopens the job until it has been silent again.
+    await world.witness(2000);
+    await world.reaches(id, { status: 'timed_out' });
     go(world);
     await world.reaches(id, { status: 'completed', late: true, attempt: 1 });
     await crew.allGone();

@@ -51,7 +51,7 @@ describe.concurrent('jobwire mcp', () => {
   }) => {
     const { client, call } = await mcpClient(world);
     expect((await client.listTools()).tools.map(({ name }) => name).join(' ')).toBe(
-      'list_agents delegate wait read_output cancel retry report ask reserve release',
+      'list_agents delegate wait read_output cancel retry list_jobs summary explain wait_group report ask reserve release',
     );
     expect((await call('list_agents')).error.message).toContain('jobwire up');
     await world.up('--no-bridge');

@@ -130,6 +130,6 @@ test.for([
     name: `on-${host}`,
     status: { host, online: true },
   }));
-  const chosen = chooseBridge(bridges, target, from);
+  const chosen = chooseBridge(bridges, [], target, from);
   expect('refusal' in chosen ? chosen.refusal.code : chosen.name).toBe(wanted);
 });
