@@ -19,7 +19,7 @@ async function visitsTo(rig: Rig, browser: Browser, count: number): Promise<() =
   await rig.up(site, '--no-bridge', '--idle-timeout', '1h');
   const mesh = await rig.client(site);
   const add = async (n: number): Promise<void> => {
-    const prompt = `Port module m${n}x to the new API. ${'Keep its tests green. '.repeat(20)}`;
+    const prompt = `Port module part_${n}_ to the new API. ${'Keep its tests green. '.repeat(20)}`;
     const { job_id } = await mesh.submit({
       prompt,
       title: `Task ${n}`,
@@ -45,7 +45,7 @@ async function visitsTo(rig: Rig, browser: Browser, count: number): Promise<() =
     await page.goto(link.trim());
     await until(`${rows} === 100`);
     const shownMs = performance.now();
-    await page.getByLabel('Search jobs').fill(`m${++visits}x`);
+    await page.getByLabel('Search jobs').fill(`part_${++visits}_`);
     await until(`${rows} === 1`);
     const times = { overview: shownMs - startMs, search: performance.now() - shownMs };
     await page.close();
