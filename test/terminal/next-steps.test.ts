@@ -10,9 +10,9 @@ import { type Project, test } from '../worktrees/project.ts';
 /** Exit statuses that say that a command was refused, wrong or broken. */
 const UNUSABLE = [3, 8, 64, 70];
 
-async function inPane(world: World, name: string, ...flags: string[]) {
+async function inPane(world: World, name: string) {
   const agent = await world.tmuxAgent(name, 'codex');
-  const id = await world.submit('--agent-session', `tmux:${name}`, '--agent', 'codex', ...flags);
+  const id = await world.submit('--agent-session', `tmux:${name}`, '--agent', 'codex');
   await world.reaches(id, { status: 'running' });
   return { agent, id };
 }
@@ -40,9 +40,15 @@ const SCENES: Record<string, [string, RegExp, Scene]> = {
     'waiting_on_you',
     /deadline.*still open.*It asks "Would you like/,
     async (world, name) => {
-      const { agent, id } = await inPane(world, name, '--timeout', '3s');
-      agent.set({ fixed: recorded('codex/80/approval') });
-      return id;
+      // On a busy machine the deadline may come before the prompt does.
+      for (let seconds = 4; ; seconds *= 2) {
+        const agent = await world.tmuxAgent(`${name}-${seconds}`, 'codex');
+        const pane = ['--agent-session', `tmux:${name}-${seconds}`, '--agent', 'codex'];
+        const id = await world.submit(...pane, '--timeout', `${seconds}s`);
+        await until(async () => (await world.state(id)).status !== 'pending', 60_000);
+        agent.set({ fixed: recorded('codex/80/approval') });
+        if ((await world.state(id)).status === 'running') return id;
+      }
     },
   ],
   shell: [
