@@ -18,6 +18,7 @@ const IS_LONG = !!process.env.LONG;
 const LONG = [
   'test/*/kills.test.ts',
   'test/plans/night.test.ts',
+  'test/store/sentinel.test.ts',
   'test/simulation/plants.test.ts',
   'test/crashes/storm.test.ts',
   'test/install/tarball.test.ts',

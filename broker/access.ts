@@ -1,11 +1,7 @@
 import type { PaneLimit, ProjectGrant, Role } from '../protocol/credentials.ts';
 import { checkMessage } from '../protocol/journal.ts';
-import {
-  FOREIGN_EVENTS,
-  type ParsedTopic,
-  type TopicKind,
-  type Topics,
-} from '../protocol/topics.ts';
+import { FOREIGN_EVENTS, type ParsedTopic, type Topics } from '../protocol/topics.ts';
+import { COUNTERS, isStored, type Place } from './places.ts';
 
 export interface Principal {
   readonly role: Role;
@@ -14,6 +10,7 @@ export interface Principal {
   readonly owner: string;
   readonly credentialId?: string;
   readonly bridge?: string;
+  readonly worker?: string;
   readonly job?: string;
   /** The one attempt that a job's credential reports for. */
   readonly attempt?: number;
@@ -22,7 +19,7 @@ export interface Principal {
 }
 
 /** A topic level that must be this word, or this field of the principal. */
-type Level = string | { readonly own: 'clientId' | 'bridge' | 'job' };
+type Level = string | { readonly own: 'clientId' | 'bridge' | 'worker' | 'job' };
 /** Alternatives for the `+` levels of a topic. Levels that are left out may be anything. */
 type Grant = readonly (readonly Level[])[];
 type Grants = Partial<Record<Role, Grant>>;
@@ -32,7 +29,15 @@ const ANY: Grant = [[]];
 const OWN_CLIENT: Grant = [[CLIENT]];
 const OWN_BRIDGE: Grant = [[{ own: 'bridge' }]];
 const OWN_JOB: Grant = [[{ own: 'job' }]];
-const REPORTERS: Grants = { anonymous: ANY, bridge: ANY, operator: ANY, orchestrator: ANY };
+const OWN_WORKER: Grant = [[{ own: 'worker' }]];
+// The registry takes a worker's reports only for the jobs that it was given.
+const REPORTERS: Grants = {
+  anonymous: ANY,
+  bridge: ANY,
+  operator: ANY,
+  orchestrator: ANY,
+  worker: ANY,
+};
 const PUBLIC: Grants = { ...REPORTERS, watcher: ANY };
 const PUBLIC_OF_JOB: Grants = { ...PUBLIC, job: OWN_JOB };
 
@@ -40,8 +45,8 @@ function requests(...names: string[]): Grant {
   return names.map((name) => [name, CLIENT]);
 }
 
-/** Who may do what (P4). The registry may do all of it; anything else is denied. */
-export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read: Grants }> = {
+/** Who may do what (P4). The registry may do all of it but set a counter; anything else is denied. */
+export const ACCESS: Record<Place['kind'], { readonly publish: Grants; readonly read: Grants }> = {
   events: { publish: { ...REPORTERS, job: OWN_JOB }, read: PUBLIC_OF_JOB },
   stream: { publish: { operator: ANY }, read: { operator: ANY } },
   state: { publish: {}, read: PUBLIC_OF_JOB },
@@ -89,26 +94,34 @@ export const ACCESS: Record<TopicKind, { readonly publish: Grants; readonly read
   observations: { publish: { bridge: OWN_BRIDGE }, read: { operator: ANY } },
   inspect: { publish: { operator: ANY }, read: { operator: ANY, bridge: OWN_BRIDGE } },
   pulse: { publish: {}, read: { operator: ANY } },
+  registryStatus: { publish: {}, read: PUBLIC },
+  workerStatus: { publish: { operator: ANY, worker: OWN_WORKER }, read: { operator: ANY } },
+  workerJob: { publish: {}, read: { operator: ANY, worker: OWN_WORKER } },
+  counter: { publish: {}, read: PUBLIC },
+  open: { publish: { ...REPORTERS, guest: ANY }, read: { ...PUBLIC, guest: ANY } },
 };
 
-function grantOf(who: Principal, action: 'publish' | 'read', kind: TopicKind): Grant {
-  return who.role === 'registry' ? ANY : (ACCESS[kind][action][who.role] ?? []);
+function grantOf(who: Principal, action: 'publish' | 'read', kind: Place['kind']): Grant {
+  const isForBroker = kind === 'counter' && action === 'publish';
+  return who.role === 'registry' && !isForBroker ? ANY : (ACCESS[kind][action][who.role] ?? []);
 }
 
 function nameOf(level: Level, who: Principal): string | undefined {
   return typeof level === 'string' ? level : who[level.own];
 }
 
-export function may(who: Principal, action: 'publish' | 'read', topic: ParsedTopic): boolean {
+export function may(who: Principal, action: 'publish' | 'read', topic: Place): boolean {
   return grantOf(who, action, topic.kind).some((levels) =>
     levels.every((level, at) => nameOf(level, who) === topic.names[at]),
   );
 }
 
-/** Filters that cover all that `who` may read. */
+/** Filters that cover all of ours that `who` may read. */
 export function readableFilters(who: Principal, topics: Topics): string[] {
-  return (Object.keys(ACCESS) as TopicKind[]).flatMap((kind) =>
+  return (Object.keys(ACCESS) as Place['kind'][]).flatMap((kind) =>
     grantOf(who, 'read', kind).flatMap((levels) => {
+      if (kind === 'open') return [];
+      if (kind === 'counter') return `${COUNTERS}/#`;
       const names = levels.map((level) => nameOf(level, who) ?? '');
       const foreign = kind === 'events' ? [FOREIGN_EVENTS.replace('+', () => names[0] ?? '+')] : [];
       return [topics.of(kind, ...names), ...foreign];
@@ -127,7 +140,7 @@ export function isSendersOwn(who: Principal, topic: ParsedTopic, payload: Uint8A
   return entry.liveness.bridge === who.bridge && entry.liveness.agent_id === entry.agentId;
 }
 
-export function mayRetain(who: Principal, topic: ParsedTopic): boolean {
-  if (topic.kind === 'events') return topic.foreign === true;
+export function mayRetain(who: Principal, topic: Place): boolean {
+  if (topic.kind === 'events' || topic.kind === 'open') return isStored(topic);
   return who.role === 'registry' || topic.kind === 'liveness' || topic.kind === 'bridgeStatus';
 }

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import type { AuthenticateError, ConnectPacket } from 'aedes';
-import mqttPacket from 'mqtt-packet';
 import { CREDENTIAL, PROOF_USER, proofOf } from '../protocol/credentials.ts';
 import type { Context } from './context.ts';
 import { identify, type LoginRules } from './login.ts';
@@ -32,12 +31,12 @@ export class Authenticator {
     if (packet.username !== PROOF_USER || packet.password?.length) return;
     peer.proof = proofOf(peer.loopback ? this.rules.operatorToken : '', packet.clientId);
     // Under its own id it could disconnect another client.
-    Object.assign(packet, { clientId: randomUUID(), clean: true, will: undefined });
+    Object.assign(packet, { clientId: randomUUID(), clean: true });
   }
 
   /** Gives the refusal, if any, as Aedes wants it. */
   async logIn(peer: Peer, password: Buffer | undefined): Promise<AuthenticateError | null> {
-    const cause = peer.proof ? undefined : await this.open(peer, password);
+    const cause = peer.cause ?? (peer.proof ? undefined : await this.open(peer, password));
     if (!cause) return null;
     peer.cause = cause;
     const client = peer.client.id.slice(0, MAX_CLIENT_ID_LENGTH);
@@ -47,16 +46,10 @@ export class Authenticator {
   }
 
   /** Right after the CONNACK, and so before the answer to anything else. */
-  onConnack({ proof, session, connection }: Peer): void {
-    if (proof) {
-      const flags = { qos: 0, dup: false, retain: false } as const;
-      connection.write(
-        mqttPacket.generate({ cmd: 'publish', topic: PROOF_USER, payload: proof, ...flags }),
-      );
-    }
-    for (const packet of session?.outbox?.replay(connection) ?? []) {
-      connection.write(mqttPacket.generate(packet));
-    }
+  onConnack(peer: Peer): void {
+    const flags = { qos: 0, dup: false, retain: false } as const;
+    if (peer.proof) peer.send({ cmd: 'publish', topic: PROOF_USER, payload: peer.proof, ...flags });
+    peer.session?.outbox.attach(peer);
   }
 
   close(): void {
@@ -68,7 +61,7 @@ export class Authenticator {
     peer: Peer,
     password: Buffer | undefined,
   ): Promise<DisconnectCause | undefined> {
-    const { sessions, limits, outage } = this.context;
+    const { sessions, outage } = this.context;
     const { client, loopback } = peer;
     if (client.id.length > MAX_CLIENT_ID_LENGTH) return 'bad_client_id';
     const who = await identify({ clientId: client.id, password, loopback }, this.rules).catch(
@@ -79,11 +72,7 @@ export class Authenticator {
     );
     if (who === undefined) return 'not_authorized';
     if (who === null || peer.connection.destroyed) return 'unavailable';
-    const sessionOptions = peer.mqtt5?.sessionOptions ?? {
-      fresh: client.clean,
-      expirySeconds: client.clean ? 0 : limits.sessionSeconds,
-    };
-    const cause = sessions.open(peer, who, sessionOptions);
+    const cause = sessions.open(peer, who);
     if (!cause) peer.markLoggedIn();
     return cause;
   }
@@ -106,8 +95,6 @@ export class Authenticator {
       const { credentialId: credential, clientId: client } = session.who;
       if (!revoked.has(credential)) continue;
       log.info({ client, credential }, 'dropped a client whose credential was revoked');
-      // Its will must not count either.
-      if (session.peer) session.peer.session = undefined;
       sessions.end(session, 'not_authorized');
     }
   }

@@ -1,32 +1,38 @@
 import type { Duplex } from 'node:stream';
-import type { Aedes, AedesOptions, Client, PublishPacket, Subscription } from 'aedes';
+import type { Aedes, AedesOptions, Client } from 'aedes';
 import type { Logger } from 'pino';
+import { encode } from '../protocol/basics.ts';
 import type { Link } from '../protocol/link.ts';
 import type { Topics } from '../protocol/topics.ts';
 import { Intake } from '../store/intake.ts';
 import type { Store } from '../store/store.ts';
+import { createAedes } from './aedes.ts';
 import { Authenticator, MAX_CLIENT_ID_LENGTH } from './authenticator.ts';
 import { Connection, type DropCause } from './connection.ts';
 import type { Context } from './context.ts';
+import { COUNTERS_MS, countersOf, Traffic } from './counters.ts';
 import { Delivery } from './delivery.ts';
-import { internalsOf, type SubscriptionIndex } from './internals.ts';
+import { Front } from './front.ts';
+import { internalsOf } from './internals.ts';
 import { BROKER_LIMITS, type BrokerLimits } from './limits.ts';
 import { type Endpoint, Listeners } from './listeners.ts';
 import type { LoginRules } from './login.ts';
-import { Mqtt5Adapter } from './mqtt5/adapter.ts';
-import { createOrderedAedes } from './ordered-aedes.ts';
 import { Outage } from './outage.ts';
 import { MAX_SKIPPED_BYTES } from './packet-limiter.ts';
 import { Peer } from './peer.ts';
-import { replacePersistence } from './persistence.ts';
-import { Publishing, rejectionPayload } from './publishing.ts';
+import { COUNTERS, Places } from './places.ts';
+import { Publishing } from './publishing.ts';
 import { Replies } from './replies.ts';
 import { Retained } from './retained.ts';
 import { Sessions } from './sessions.ts';
+import { restoreRetained } from './stored-messages.ts';
+import { makeStrict } from './strict-parser.ts';
 
 export interface BrokerOptions extends LoginRules {
-  readonly store: Pick<Store, 'append' | 'get'>;
+  readonly store: Pick<Store, 'append' | 'get' | 'read' | 'live'>;
   readonly topics: Topics;
+  /** Filters of other topics, which are open to ordinary use. */
+  readonly openFilters?: readonly string[];
   readonly log: Logger;
   readonly limits?: Partial<BrokerLimits>;
 }
@@ -38,34 +44,38 @@ export class Broker {
   private readonly authenticator: Authenticator;
   private readonly publishing: Publishing;
   private readonly delivery: Delivery;
+  private readonly fronts = new WeakMap<Client, Front>();
   private aedes!: Aedes;
-  private index!: SubscriptionIndex;
+  private counting: NodeJS.Timeout | undefined;
 
   private constructor(options: BrokerOptions) {
-    const { topics, log, store } = options;
+    const { topics, log, store, openFilters = [] } = options;
     const limits = { ...BROKER_LIMITS, ...options.limits };
     this.context = {
       topics,
+      places: new Places(topics, openFilters),
+      traffic: new Traffic(),
       limits,
       log,
-      sessions: new Sessions(limits, (id) => void this.index.cleanSubscriptions({ id })),
+      sessions: new Sessions(limits, (who, will) =>
+        this.publishing.take(who, will).catch(() => undefined),
+      ),
       retained: new Retained(limits),
       replies: new Replies(),
       outage: new Outage(store, log),
-      announce: (rejection) =>
-        void this.publish(topics.of('rejected'), rejectionPayload(rejection), false).catch(
-          () => undefined,
-        ),
+      announce: ({ topic, ...rejection }) =>
+        this.publish(topics.of('rejected'), encode({ ...rejection, topic: topic.slice(0, 256) })),
     };
     this.listeners = new Listeners(limits, (...arrival) => this.accept(...arrival));
     this.authenticator = new Authenticator(this.context, options);
-    this.publishing = new Publishing(this.context, new Intake(store, topics), store);
     this.delivery = new Delivery(this.context);
+    this.publishing = new Publishing(this.context, this.delivery, new Intake(store, topics), store);
   }
 
   /** The broker takes no connection before `listen`, so retained messages can be put back first. */
   static async create(options: BrokerOptions): Promise<Broker> {
     const broker = new Broker(options);
+    await restoreRetained(options.store, broker.context);
     await broker.start();
     return broker;
   }
@@ -78,15 +88,9 @@ export class Broker {
   /** For a registry in this process. */
   link(): Link {
     return {
-      publish: (topic, payload, retain) => this.publish(topic, payload, retain),
-      subscribe: (filter, handle) =>
-        new Promise((resolve) => {
-          const deliver = (packet: PublishPacket, done: () => void): void => {
-            handle(packet.topic, packet.payload as Buffer);
-            done();
-          };
-          this.aedes.subscribe(filter, deliver, resolve);
-        }),
+      publish: async (...message) => this.publish(...message),
+      subscribe: async (filter, handle) =>
+        this.delivery.listen(filter, ({ topic, payload }) => handle(topic, payload)),
       onReconnect: () => undefined,
       isHealthy: () => this.listeners.isListening && !this.context.outage.isOngoing(),
     };
@@ -96,37 +100,37 @@ export class Broker {
     const { sessions } = this.context;
     this.listeners.stopAccepting();
     this.authenticator.close();
+    clearInterval(this.counting);
     for (const session of sessions.all()) sessions.end(session, 'shutting_down');
     await new Promise<void>((resolve) => this.aedes.close(resolve));
     this.listeners.destroySockets();
   }
 
   private async start(): Promise<void> {
-    const { sessions } = this.context;
-    const aedes = await createOrderedAedes(this.hooks(), {
-      take: (packet, sender) =>
-        !packet.retain || this.publishing.retain(packet, sender ? Peer.of(sender) : undefined),
-      enqueue: (packet) =>
-        sessions.anyPersistent
-          ? this.index
-              .subscriptionsByTopic(packet.topic)
-              .then((matches) => this.delivery.enqueue(matches, packet))
-          : undefined,
+    this.aedes = await createAedes(this.hooks(), this.context.sessions);
+    this.aedes.on('connackSent', (_connack, client) => {
+      this.authenticator.onConnack(Peer.of(client));
+      // Aedes takes the client for connected only after this event.
+      process.nextTick(() => this.fronts.get(client)?.open());
     });
-    this.aedes = aedes;
-    this.index = replacePersistence(aedes, sessions);
-    aedes.on('connackSent', (_connack, client) => this.authenticator.onConnack(Peer.of(client)));
-    aedes.on('subscribe', (subscriptions, client) => {
-      for (const one of subscriptions) void this.delivery.sendRetained(Peer.of(client), one);
-    });
-    aedes.on('unsubscribe', (filters, client) => {
-      if (client.clean) sessions.unsubscribe(Peer.of(client).session, filters);
-    });
+    this.count();
+    this.counting = setInterval(() => this.count(), COUNTERS_MS).unref();
+  }
+
+  private count(): void {
+    const { retained } = this.context;
+    retained.clearExpired();
+    for (const [name, value] of Object.entries(countersOf(this.context))) {
+      const [topic, text] = [`${COUNTERS}/${name}`, String(value)];
+      if (retained.get(topic)?.payload.toString() !== text) this.publish(topic, text, true, 0);
+    }
   }
 
   private accept(stream: Duplex, loopback: boolean, markLoggedIn: () => void): void {
-    const connection = new Connection(stream, (cause) => this.dropped(peer, cause));
+    const onDrop = (cause: DropCause): void => this.dropped(peer, cause);
+    const connection = new Connection(stream, this.context.traffic, onDrop);
     const peer: Peer = new Peer(this.aedes.handle(connection), connection, loopback, markLoggedIn);
+    makeStrict(internalsOf(peer.client)._parser);
   }
 
   private dropped(peer: Peer, cause: DropCause): void {
@@ -142,46 +146,28 @@ export class Broker {
       maxClientsIdLength: MAX_CLIENT_ID_LENGTH,
       preConnect: (client, packet, done) => {
         const peer = Peer.of(client);
-        // Aedes pauses a tick later, and would act on a packet that came in between.
+        const front = new Front(peer, this.delivery);
+        this.fronts.set(client, front);
+        // Aedes pauses a tick later, and would read on in between.
         internalsOf(client).pause();
-        if (packet.protocolVersion === 5) Mqtt5Adapter.attach(peer, packet, this.context.limits);
+        front.takeConnect(packet, this.context.limits);
         this.authenticator.onConnect(peer, packet);
-        done(null, !peer.connection.destroyed);
+        done(null, true);
       },
       authenticate: (client, _username, password, done) => {
         void this.authenticator
           .logIn(Peer.of(client), password)
           .then((error) => done(error, !error));
       },
-      authorizePublish: (client, packet, done) => {
-        this.publishing.admit(Peer.of(client as Client), packet).then(() => {
-          // At QoS 1 Aedes spends a tick on the PUBACK, in which the others would overtake.
-          if (packet.qos === 1) done(null);
-          else setImmediate(done, null);
-        }, done);
-      },
-      authorizeSubscribe: (client, subscription, done) =>
-        done(null, this.subscribe(Peer.of(client), subscription) ? subscription : null),
-      authorizeForward: (client, packet) => this.delivery.forward(Peer.of(client), packet),
+      // A client that was dropped meanwhile gets no acknowledgement.
+      authorizePublish: (client, packet, done) =>
+        void this.publishing
+          .admit(Peer.of(client as Client), packet)
+          .then(() => client?.closed || done(null)),
     };
   }
 
-  private subscribe(peer: Peer, subscription: Subscription): boolean {
-    const { client } = peer;
-    const cause = this.delivery.subscribe(peer, subscription);
-    if (!cause && !client.clean) void this.index.addSubscriptions(client, [subscription]);
-    if (cause) peer.mqtt5?.refuseSubscription(subscription, cause);
-    if (cause === 'over_quota') {
-      this.context.log.warn({ client: client.id, cause }, 'refused a subscription');
-    }
-    return !cause;
-  }
-
-  private publish(topic: string, payload: string, retain: boolean): Promise<void> {
-    const flags = { cmd: 'publish', qos: 1, retain, dup: false } as const;
-    const packet: PublishPacket = { ...flags, topic, payload: Buffer.from(payload) };
-    return new Promise((resolve, reject) => {
-      this.aedes.publish(packet, (error) => (error ? reject(error) : resolve()));
-    });
+  private publish(topic: string, text: string, retain: boolean = false, qos: 0 | 1 = 1): void {
+    this.publishing.publish({ topic, payload: Buffer.from(text), qos, retain });
   }
 }

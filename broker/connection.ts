@@ -1,4 +1,5 @@
 import { Duplex } from 'node:stream';
+import type { Traffic } from './counters.ts';
 import type { Mqtt5Adapter } from './mqtt5/adapter.ts';
 import { PacketLimiter } from './packet-limiter.ts';
 
@@ -13,7 +14,7 @@ export type DropCause = 'oversized' | 'not_reading';
 
 /**
  * Stands between a socket and Aedes. Inward it bounds the size of packets. Outward it never
- * pushes back, because Aedes makes every publisher wait for its slowest subscriber.
+ * pushes back, so that no publisher waits for a slow subscriber.
  */
 export class Connection extends Duplex {
   /** Takes what Aedes writes, and passes its own version of that to `send`. */
@@ -26,7 +27,11 @@ export class Connection extends Duplex {
   private sending = false;
   private stuckTimer: NodeJS.Timeout | undefined;
 
-  constructor(socket: Duplex, onDrop: (cause: DropCause) => void) {
+  constructor(
+    socket: Duplex,
+    readonly traffic: Traffic,
+    onDrop: (cause: DropCause) => void,
+  ) {
     super();
     this.socket = socket;
     this.onDrop = onDrop;
@@ -46,11 +51,22 @@ export class Connection extends Duplex {
     if (this.destroyed) return true;
     const chunk = typeof piece === 'string' ? Buffer.from(piece) : piece;
     if (this.translator) this.translator.translate(chunk);
-    else this.send(chunk);
+    else this.queue(chunk);
     return true;
   }
 
-  send(chunk: Buffer): void {
+  /** The writer of packets calls this before the pieces of each. */
+  override cork(): void {
+    if (!this.translator) this.traffic.packetsSent++;
+  }
+
+  send(packet: Buffer): void {
+    this.traffic.packetsSent++;
+    this.queue(packet);
+  }
+
+  private queue(chunk: Buffer): void {
+    this.traffic.bytesSent += chunk.length;
     this.backlog.push(chunk);
     this.backlogBytes += chunk.length;
     if (this.backlogBytes > MAX_BACKLOG_BYTES) this.evict('not_reading');
@@ -76,6 +92,7 @@ export class Connection extends Duplex {
 
   private receive(chunk: Buffer): void {
     if (this.destroyed) return;
+    this.traffic.bytesReceived += chunk.length;
     const passed = this.limiter.filter(chunk);
     if (!passed) this.evict('oversized');
     else if (passed.length > 0 && !this.push(passed)) this.socket.pause();

@@ -11,11 +11,13 @@ import { commandEnvelopeSchema, commandSchemas } from '../protocol/commands.ts';
 import { CREDENTIAL_ROLES } from '../protocol/credentials.ts';
 import { standingSchema } from '../protocol/launches.ts';
 import { queryEnvelopeSchema, querySchemas } from '../protocol/queries.ts';
+import { registryStatusSchema } from '../protocol/registry-status.ts';
 import { reportSchema } from '../protocol/report.ts';
 import { beatSchema } from '../protocol/runs.ts';
 import { alertSchema, rejectionSchema, stateSchema } from '../protocol/state.ts';
 import { agentInfoSchema } from '../protocol/team.ts';
 import { FOREIGN_EVENTS, type TopicKind, Topics } from '../protocol/topics.ts';
+import { workerJobSchema, workerStatusSchema } from '../protocol/workers.ts';
 import { ACCESS } from './access.ts';
 
 type Schemas = Record<string, z.ZodObject>;
@@ -26,6 +28,7 @@ interface Channel {
   readonly levels: readonly string[];
   readonly messages: Schemas;
   readonly retained?: true;
+  readonly qos?: 0;
 }
 
 const request_id = z.string();
@@ -120,6 +123,24 @@ const CHANNELS: Record<TopicKind, Channel> = {
     levels: ['id'],
     messages: { pulse: z.object({ at_ms: z.number() }) },
   },
+  registryStatus: {
+    description: 'Whether a registry is alive, and how far behind. It is also its will.',
+    levels: [],
+    messages: { 'registry-status': registryStatusSchema },
+    retained: true,
+    qos: 0,
+  },
+  workerStatus: {
+    description: 'That a worker is there for jobs. It is also its will.',
+    levels: ['worker'],
+    messages: { 'worker-status': workerStatusSchema },
+  },
+  workerJob: {
+    description: 'A job for a worker, with its prompt. It is sent at most once per attempt.',
+    levels: ['worker'],
+    messages: { 'worker-job': workerJobSchema },
+    qos: 0,
+  },
 };
 
 const REQUESTS: Partial<Record<TopicKind, [z.ZodObject, Record<string, z.ZodType>]>> = {
@@ -212,17 +233,17 @@ export function contractFiles(): Record<string, object> {
       title: 'jobwire',
       version: String(SCHEMA_VERSION),
       description:
-        'The topics of a mesh with the default prefix. Operations are those of a client that publishes. x-publishers and x-readers name roles, some of which are held to their own job, bridge or client id: see docs/reference/access.md.',
+        'The topics of a mesh with the default prefix. Operations are those of a client that publishes. x-publishers and x-readers name roles, some of which are held to their own job, name or client id: see docs/reference/access.md.',
     },
     defaultContentType: 'application/json',
     servers: { local: { host: '127.0.0.1:1883', protocol: 'mqtt' } },
     channels: mapOf(channels, (channel) => [channel.id, channelOf(channel)]),
-    operations: mapOf(channels, ({ id, retained = false }) => [
+    operations: mapOf(channels, ({ id, retained = false, qos = 1 }) => [
       id,
       {
         action: 'send',
         channel: { $ref: `#/channels/${id}` },
-        bindings: { mqtt: { qos: 1, retain: retained } },
+        bindings: { mqtt: { qos, retain: retained } },
       },
     ]),
     components: {

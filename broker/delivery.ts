@@ -1,121 +1,133 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import type { AedesPublishPacket, Subscription } from 'aedes';
-import type { QoS } from 'mqtt-packet';
+import type { ISubscription, QoS } from 'mqtt-packet';
 import { may, type Principal, readableFilters } from './access.ts';
 import type { Context } from './context.ts';
-import { isValidFilter, overlaps } from './filters.ts';
-import { internalsOf, type StoredSubscription } from './internals.ts';
-import type { DisconnectCause, Peer } from './peer.ts';
-import type { RetainedMessage } from './retained.ts';
+import { isShared, isValidFilter, overlaps, patternOf } from './filters.ts';
+import { type Message, sizeOf, withOwnBytes } from './message.ts';
+import { REASON } from './mqtt5/codes.ts';
+import type { Peer } from './peer.ts';
+import type { Place } from './places.ts';
+import type { Session } from './sessions.ts';
+import type { Subscription } from './subscriptions.ts';
 
 const SCANNED_AT_ONCE = 256;
 
-function lower(one: QoS, other: QoS): QoS {
-  return Math.min(one, other) as QoS;
+/** The code for the SUBACK, and the subscription if retained messages are to follow that. */
+type Answer = { readonly code: number; readonly retainedFor?: Subscription };
+
+/** A client gets one copy, however many of its subscriptions match. */
+function termsOf(
+  { qos }: Message,
+  matches: readonly Subscription[],
+): { qos: QoS; subscriptionIds: number[] } {
+  const wanted = Math.max(...matches.map((one) => one.qos));
+  const subscriptionIds = matches.flatMap(({ id }) => id ?? []);
+  return { qos: Math.min(qos, wanted) as QoS, subscriptionIds };
 }
 
 /** Decides who may subscribe to what, and which messages they then get. */
 export class Delivery {
-  private readonly readable = new WeakMap<Principal, string[][]>();
-  private readonly wantRetained = new WeakSet<Subscription>();
+  private readonly readable = new WeakMap<Principal, string[]>();
+  private readonly listeners: { filter: string; hear(message: Message): void }[] = [];
 
   constructor(private readonly context: Context) {}
 
-  /** Takes a subscription, or says why not. */
-  subscribe({ session }: Peer, subscription: Subscription): DisconnectCause | undefined {
-    const { topic: filter, rh: retainHandling = 0 } = subscription;
-    if (!session || !this.canDeliver(session.who, filter)) return 'not_authorized';
-    const isNew = !session.filters.has(filter);
-    if (!this.context.sessions.subscribe(session, filter)) return 'over_quota';
-    if (retainHandling === 0 || (retainHandling === 1 && isNew)) {
-      this.wantRetained.add(subscription);
-    }
-    return undefined;
+  /** For a reader in this process, which may read everything. */
+  listen(filter: string, hear: (message: Message) => void): void {
+    this.listeners.push({ filter, hear });
   }
 
-  /** After the SUBACK. */
-  async sendRetained(peer: Peer, subscription: Subscription): Promise<void> {
-    if (!this.wantRetained.has(subscription)) return;
-    const { retained } = this.context;
-    const send = ({ topic, payload, qos }: RetainedMessage): void => {
-      const packet = { topic, payload, qos: lower(qos, subscription.qos), retain: true };
-      internalsOf(peer.client).deliverQoS(packet, () => undefined);
+  subscribe({ session }: Peer, wanted: ISubscription, id: number | undefined): Answer {
+    const { topic: filter, qos, nl: noLocal = false, rap = false, rh = 0 } = wanted;
+    if (!isValidFilter(filter)) return { code: REASON.badFilter };
+    if (!session || !this.canDeliver(session.who, patternOf(filter)))
+      return { code: REASON.notAuthorized };
+    const isNew = !session.subscriptions.has(filter);
+    const subscription = { session, filter, qos, noLocal, retainAsPublished: rap, id };
+    if (!this.context.sessions.subscribe(subscription)) {
+      const about = { client: session.who.clientId, cause: 'over_quota' };
+      this.context.log.warn(about, 'refused a subscription');
+      return { code: REASON.quotaExceeded };
+    }
+    const wantsRetained = !isShared(filter) && (rh === 0 || (rh === 1 && isNew));
+    return { code: qos, retainedFor: wantsRetained ? subscription : undefined };
+  }
+
+  /** Gives the code for the UNSUBACK. */
+  unsubscribe({ session }: Peer, filter: string): number {
+    if (!isValidFilter(filter)) return REASON.badFilter;
+    const had = session && this.context.sessions.unsubscribe(session, filter);
+    return had ? REASON.success : REASON.noSubscriptionExisted;
+  }
+
+  /** They are not kept for a persistent session, which one wildcard could otherwise fill. */
+  async sendRetained(subscription: Subscription): Promise<void> {
+    const { retained, places } = this.context;
+    const { session, filter } = subscription;
+    const { peer } = session;
+    let scanned = 0;
+    for (const message of retained.candidatesFor(filter)) {
+      if (overlaps(filter, message.topic) && this.mayRead(session.who, places.of(message.topic))) {
+        const terms = termsOf(message, [subscription]);
+        const bytes = sizeOf(message);
+        session.outbox.add({ message, bytes, ...terms, retain: true, isKept: false });
+      }
+      if (++scanned % SCANNED_AT_ONCE === 0) await yieldToOthers();
+      if (session.peer !== peer) return;
+    }
+  }
+
+  /** Each message is judged, so that a wildcard delivers what its subscriber may see and no more. */
+  route(message: Message): void {
+    const { sessions, places } = this.context;
+    let place: Place | undefined;
+    const takes = ({ session: { who }, noLocal }: Subscription): boolean => {
+      place ??= places.of(message.topic);
+      return !(noLocal && message.from === who.clientId) && this.mayRead(who, place);
     };
-    if (!/[+#]/.test(subscription.topic)) {
-      const message = retained.get(subscription.topic);
-      if (message) send(message);
+    const bySession = new Map<Session, Subscription[]>();
+    for (const one of sessions.subscriptions.choose(message.topic, takes)) {
+      // Each shared subscription gets its own copy, as its group counts on that.
+      if (isShared(one.filter)) this.send(one.session, message, [one]);
+      else bySession.set(one.session, [...(bySession.get(one.session) ?? []), one]);
+    }
+    for (const [session, matches] of bySession) this.send(session, message, matches);
+    for (const { filter, hear } of this.listeners)
+      if (overlaps(filter, message.topic)) hear(message);
+  }
+
+  private send(session: Session, given: Message, matches: readonly Subscription[]): void {
+    const { sessions, log } = this.context;
+    const { qos, subscriptionIds } = termsOf(given, matches);
+    const retain = given.retain && matches.some((one) => one.retainAsPublished);
+    const isKept = session.isPersistent && qos > 0;
+    const bytes = sizeOf(given);
+    if (!isKept || sessions.hasRoom(session, bytes)) {
+      const message = isKept ? withOwnBytes(given) : given;
+      session.outbox.add({ message, bytes, qos, retain, subscriptionIds, isKept });
       return;
     }
-    const filter = subscription.topic.split('/');
-    let scanned = 0;
-    for (const message of retained.all()) {
-      if (overlaps(filter, message.topic.split('/'))) send(message);
-      if (++scanned % SCANNED_AT_ONCE === 0) await yieldToOthers();
-      if (peer.client.closed) return;
-    }
+    // A session with a hole in it would pass for complete. A new one tells the client the truth.
+    sessions.end(session, 'over_quota');
+    log.warn({ client: session.who.clientId }, 'ended a persistent session whose queue was full');
+    const detail =
+      'A persistent session was ended, as its queue was full. Its client must subscribe again, and gets the retained state then.';
+    // Later, or the notice would overtake this message on its way to others.
+    queueMicrotask(() => this.context.announce({ code: 'QUOTA_EXCEEDED', topic: '', detail }));
   }
 
-  /** Applied to each message, so that a wildcard delivers what its subscriber may see and no more. */
-  forward(peer: Peer, packet: AedesPublishPacket): AedesPublishPacket | null {
-    const { session, client, connection } = peer;
-    // Before its CONNACK a resumed session is served from its outbox.
-    if (!session || !internalsOf(client).connackSent) return null;
-    if (!this.mayRead(session.who, packet.topic)) return null;
-    const { outbox } = session;
-    const queued = outbox?.find(packet.brokerCounter);
-    if (queued) {
-      if (queued.sentOn === connection) return null;
-      queued.sentOn = connection;
-      return { ...packet, qos: queued.packet.qos, messageId: queued.packet.messageId };
-    }
-    const qos = packet.qos === 2 && !this.asksForQos2(peer, packet.topic) ? 1 : packet.qos;
-    if (outbox) return { ...packet, qos, messageId: outbox.nextId() };
-    return qos === packet.qos ? packet : { ...packet, qos };
+  private mayRead(who: Principal, place: Place | undefined): boolean {
+    if (!place || !may(who, 'read', place)) return false;
+    return place.kind !== 'reply' || this.context.replies.isOpenTo(who, place.names[0] ?? '');
   }
 
-  /** Puts a message in the outbox of each persistent session that is subscribed to it. */
-  enqueue(matches: readonly StoredSubscription[], packet: AedesPublishPacket): void {
-    const { sessions, log } = this.context;
-    if (matches.length === 0) return;
-    const { topic, brokerCounter: serial } = packet;
-    // A copy, so that the bytes which are counted are all that is kept.
-    const payload = Buffer.from(packet.payload);
-    const sender = (packet as { clientId?: string }).clientId;
-    for (const { clientId, qos, nl, rap } of [...matches].sort((a, b) => b.qos - a.qos)) {
-      const session = sessions.get(clientId);
-      if (!session?.outbox || session.outbox.find(serial) || (nl && sender === clientId)) continue;
-      if (!this.mayRead(session.who, topic)) continue;
-      const flags = { qos: lower(qos, packet.qos), retain: packet.retain && !!rap, dup: false };
-      if (sessions.enqueue(session, serial, { cmd: 'publish', topic, payload, ...flags })) continue;
-      // A session with a hole in it would pass for complete. A new one tells the client the truth.
-      sessions.end(session, 'over_quota');
-      log.warn({ client: clientId }, 'ended a persistent session whose queue was full');
-      const detail =
-        'A persistent session was ended, as its queue was full. Its client must subscribe again, and gets the retained state then.';
-      this.context.announce({ code: 'QUOTA_EXCEEDED', topic: '', detail });
-    }
-  }
-
-  private mayRead(who: Principal, name: string): boolean {
-    const topic = this.context.topics.parse(name);
-    if (!topic || !may(who, 'read', topic)) return false;
-    return topic.kind !== 'reply' || this.context.replies.isOpenTo(who, topic.names[0] ?? '');
-  }
-
-  private canDeliver(who: Principal, filter: string): boolean {
-    const readable =
-      this.readable.get(who) ??
-      readableFilters(who, this.context.topics).map((one) => one.split('/'));
-    this.readable.set(who, readable);
-    const levels = filter.split('/');
-    return isValidFilter(filter) && readable.some((other) => overlaps(levels, other));
-  }
-
-  /** Aedes lowers the QoS to a subscription's only if that has no wildcard. */
-  private asksForQos2({ client }: Peer, topic: string): boolean {
-    const levels = topic.split('/');
-    return Object.entries(internalsOf(client).subscriptions).some(
-      ([filter, { qos }]) => qos === 2 && overlaps(filter.split('/'), levels),
+  private canDeliver(who: Principal, pattern: string): boolean {
+    const { topics, places } = this.context;
+    const ours = this.readable.get(who) ?? readableFilters(who, topics);
+    this.readable.set(who, ours);
+    const readsOpen = !places.isOurs(pattern) && may(who, 'read', { kind: 'open', names: [] });
+    return [...ours, ...(readsOpen ? places.openFilters : [])].some((one) =>
+      overlaps(pattern, one),
     );
   }
 }

@@ -1,47 +1,28 @@
-// What we use of Aedes beyond its type declarations. test/dependencies checks each of these.
-import type { Aedes, AedesPublishPacket, Client, PublishPacket, Subscription } from 'aedes';
-import type { Packet, Parser, QoS } from 'mqtt-packet';
+// What we use of Aedes and its parser beyond their type declarations. test/dependencies checks each of these.
+import type { Aedes, Client } from 'aedes';
+import type { Packet, Parser } from 'mqtt-packet';
 
-export interface StoredSubscription extends Subscription {
-  readonly clientId: string;
-}
-
-/** The index of the subscriptions of persistent sessions. */
-export interface SubscriptionIndex {
-  addSubscriptions(client: { id: string }, subscriptions: Subscription[]): Promise<void>;
-  removeSubscriptions(client: { id: string }, filters: string[]): Promise<void>;
-  cleanSubscriptions(client: { id: string }): Promise<void>;
-  subscriptionsByTopic(topic: string): Promise<StoredSubscription[]>;
-}
-
-export type Done = (error?: Error) => void;
-
-interface BrokerInternals {
-  persistence: SubscriptionIndex;
-  counter: number;
-  mq: {
-    emit(packet: AedesPublishPacket, done?: Done): void;
-    removeListener(filter: string, listener: unknown, done?: Done): void;
-    _matcher: { remove(filter: string, listener: unknown): void };
-  };
-  publish(packet: PublishPacket, client: Client | Done, done?: Done): void;
-}
+export type ParserInternals = Parser & {
+  settings: object;
+  /** The packet that is being read, and how far that has come. */
+  readonly _list: { slice(from: number, to: number): Buffer };
+  readonly _pos: number;
+  _parseString(): string | null;
+  _parseStringPair(): { name: string | null; value: string | null };
+  _parseProperties(): { userProperties?: unknown } | false;
+  listeners(event: 'packet'): ((packet: Packet) => void)[];
+};
 
 interface ClientInternals {
-  readonly connackSent: boolean;
-  readonly subscriptions: Record<string, { readonly qos: QoS }>;
-  readonly _parser: Parser & {
-    settings: object;
-    listeners(event: 'packet'): ((packet: Packet) => void)[];
-  };
+  readonly _parser: ParserInternals;
+  readonly _keepaliveTimer: NodeJS.Timeout | null;
   pause(): void;
-  deliverQoS(packet: object, done: () => void): void;
 }
 
 export function internalsOf(client: Client): ClientInternals {
   return client as unknown as ClientInternals;
 }
 
-export function brokerInternalsOf(aedes: Aedes): BrokerInternals {
-  return aedes as unknown as BrokerInternals;
+export function persistenceOf(aedes: Aedes): object {
+  return (aedes as unknown as { persistence: object }).persistence;
 }

@@ -10,6 +10,9 @@ export const BROKER_LIMITS = {
   connectionsPerJobToken: 64,
   subscriptionsPerClient: 20_000,
   subscriptionsPerAccount: 200_000,
+  /** QoS 2 messages that await their PUBREL. It is the broker's Receive Maximum. */
+  unreleasedPerClient: 1000,
+  aliasesPerClient: 100,
   retainedPerAccount: 10_000,
   retainedBytesPerAccount: 16 * MIB,
   sessionsPerAccount: 1000,
@@ -30,10 +33,6 @@ export class Quota {
   private readonly used = new Map<string, number>();
 
   constructor(private readonly limit: number) {}
-
-  get isInUse(): boolean {
-    return this.used.size > 0;
-  }
 
   fits(account: string, amount: number = 1): boolean {
     return (this.used.get(account) ?? 0) + amount <= this.limit;

@@ -17,7 +17,7 @@ export interface Endpoint {
   /** The flag that sets the port, for messages. */
   readonly flag: string;
   readonly tls?: { readonly cert: Buffer; readonly key: Buffer };
-  /** Speak WebSocket, to clients without an Origin and to pages of these. */
+  /** Speak WebSocket, to clients that are no pages and to pages of these. */
   readonly origins?: readonly string[];
 }
 
@@ -30,6 +30,16 @@ LOOPBACK.addAddress('::1', 'ipv6');
 export function isLoopback(address: string): boolean {
   const family = isIP(address);
   return family !== 0 && LOOPBACK.check(address, family === 6 ? 'ipv6' : 'ipv4');
+}
+
+/**
+ * Paho and other libraries name the broker itself as their origin. So does a page whose host name
+ * has been pointed at the broker, but a page cannot make its browser leave out its User-Agent. No page is served here.
+ */
+function isNoPage({ headers }: IncomingMessage): boolean {
+  const { origin = '', host, 'user-agent': agent } = headers;
+  const isOwn = origin.replace(/^https?:\/\//, '') === host;
+  return isOwn && agent === undefined;
 }
 
 /** The same for a TLS socket and the TCP socket under it. */
@@ -92,8 +102,12 @@ export class Listeners {
       maxPayload: 2 * MAX_PACKET_BYTES,
       handleProtocols: (offered) => ['mqtt', 'mqttv3.1'].find((name) => offered.has(name)) ?? false,
       // Any page that the user opens can reach loopback, but cannot hide or choose its Origin.
-      verifyClient: ({ origin }, answer) =>
-        answer(origin === undefined || origins.includes(origin), 403, 'Not listed by --ws-origin'),
+      verifyClient: ({ origin, req }, answer) =>
+        answer(
+          origin === undefined || origins.includes(origin) || isNoPage(req),
+          403,
+          'Not listed by --ws-origin',
+        ),
     });
     const server = tls ? createHttpsServer(tls) : createHttpServer();
     server.on('request', (_request, response) =>

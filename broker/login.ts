@@ -1,6 +1,10 @@
 import { timingSafeEqual } from 'node:crypto';
 import { CREDENTIAL, type Credential, digestOfToken, idOfToken } from '../protocol/credentials.ts';
-import { BRIDGE_CLIENT_PREFIX, REGISTRY_CLIENT_ID } from '../protocol/topics.ts';
+import {
+  BRIDGE_CLIENT_PREFIX,
+  REGISTRY_CLIENT_ID,
+  WORKER_CLIENT_PREFIX,
+} from '../protocol/topics.ts';
 import type { Store } from '../store/store.ts';
 import type { Principal } from './access.ts';
 
@@ -21,10 +25,12 @@ function hasDigest(password: Buffer, digest: string): boolean {
   return given.length === wanted.length && timingSafeEqual(given, wanted);
 }
 
-/** The registry and bridges are known by their client ids, whichever token they show. */
+/** The registry, bridges and workers are known by their client ids, whichever token they show. */
 function reservedFor(clientId: string): Principal | undefined {
   const owner = `client ${clientId}`;
   if (clientId.startsWith(REGISTRY_CLIENT_ID)) return { role: 'registry', clientId, owner };
+  if (clientId.startsWith(WORKER_CLIENT_PREFIX))
+    return { role: 'worker', clientId, owner, worker: clientId.slice(WORKER_CLIENT_PREFIX.length) };
   if (!clientId.startsWith(BRIDGE_CLIENT_PREFIX)) return undefined;
   return { role: 'bridge', clientId, owner, bridge: clientId.slice(BRIDGE_CLIENT_PREFIX.length) };
 }
@@ -33,9 +39,12 @@ function principalOf(credential: Credential, clientId: string): Principal | unde
   const { id: credentialId, role } = credential;
   const reserved = reservedFor(clientId);
   if (reserved) {
-    const fits = role === 'operator' || (role === 'bridge' && reserved.bridge === credential.name);
+    const isNamed = (reserved.bridge ?? reserved.worker) === credential.name;
+    const fits = role === 'operator' || (role === reserved.role && isNamed);
     return fits ? { ...reserved, credentialId } : undefined;
   }
+  // Its one client id keeps a second copy of a worker from being given the same job.
+  if (role === 'worker') return undefined;
   const who = { role, clientId, credentialId, owner: `credential ${credentialId}` };
   // Another program on a bridge's host, such as `doctor`, may do only what is public.
   if (role === 'bridge') return { ...who, role: 'anonymous' };

@@ -1,17 +1,15 @@
-import type { PublishPacket } from 'aedes';
 import { type BrokerLimits, Quota } from './limits.ts';
+import { hasExpired, type Message, sizeOf, withOwnBytes } from './message.ts';
 
-export interface RetainedMessage {
-  readonly topic: string;
-  readonly payload: Buffer;
-  readonly qos: PublishPacket['qos'];
-  /** Undefined for the registry, whose retention bounds its own messages. */
+interface Held {
+  readonly message: Message;
+  /** Undefined for the registry and the broker, which bound their own messages. */
   readonly account: string | undefined;
 }
 
 /** The retained messages, by topic. */
 export class Retained {
-  private readonly messages = new Map<string, RetainedMessage>();
+  private readonly held = new Map<string, Held>();
   private readonly count: Quota;
   private readonly bytes: Quota;
 
@@ -20,37 +18,55 @@ export class Retained {
     this.bytes = new Quota(limits.retainedBytesPerAccount);
   }
 
-  get(topic: string): RetainedMessage | undefined {
-    return this.messages.get(topic);
+  get size(): number {
+    return this.held.size;
   }
 
-  /** Follows changes that are made while it is being read. */
-  all(): Iterable<RetainedMessage> {
-    return this.messages.values();
+  get(topic: string): Message | undefined {
+    return this.held.get(topic)?.message;
   }
 
-  /** False if there is no room. The topic then holds nothing, which is better than old news. */
-  keep(message: RetainedMessage): boolean {
-    const { topic, payload, account } = message;
-    const old = this.messages.get(topic);
-    if (old) this.charge(old, -1);
-    const fits =
-      account === undefined ||
-      (this.count.fits(account) && this.bytes.fits(account, topic.length + payload.length));
-    if (payload.length === 0 || !fits) {
-      this.messages.delete(topic);
-      return payload.length === 0;
+  /** Those that the filter may match. It follows changes that are made while it is being read. */
+  *candidatesFor(filter: string): Iterable<Message> {
+    const all = /[+#]/.test(filter) ? this.held.values() : [this.held.get(filter)];
+    for (const one of all) if (one) yield one.message;
+  }
+
+  hasRoom(message: Message, account: string | undefined): boolean {
+    if (account === undefined || message.payload.length === 0) return true;
+    const old = this.held.get(message.topic);
+    const freed = old?.account === account ? sizeOf(old.message) : 0;
+    return (
+      this.count.fits(account, freed ? 0 : 1) && this.bytes.fits(account, sizeOf(message) - freed)
+    );
+  }
+
+  /** An empty one clears its topic. */
+  keep(message: Message, account?: string): void {
+    const { topic, payload } = message;
+    if (payload.length === 0) {
+      this.clear(topic);
+      return;
     }
-    // A copy of its own, because a slice would keep alive all that it was cut from.
-    this.messages.set(topic, { ...message, payload: Buffer.alloc(payload.length, payload) });
-    this.charge(message, 1);
-    return true;
+    const held = { message: withOwnBytes(message), account };
+    this.charge(this.held.get(topic), -1);
+    this.held.set(topic, held);
+    this.charge(held, 1);
   }
 
-  private charge(message: RetainedMessage, sign: 1 | -1): void {
-    const { account, topic } = message;
-    if (account === undefined) return;
-    this.count.add(account, sign);
-    this.bytes.add(account, sign * (topic.length + message.payload.length));
+  clear(topic: string): void {
+    this.charge(this.held.get(topic), -1);
+    this.held.delete(topic);
+  }
+
+  /** Gives back their room. None is delivered after its expiry in any case. */
+  clearExpired(): void {
+    for (const [topic, { message }] of this.held) if (hasExpired(message)) this.clear(topic);
+  }
+
+  private charge(held: Held | undefined, sign: 1 | -1): void {
+    if (held?.account === undefined) return;
+    this.count.add(held.account, sign);
+    this.bytes.add(held.account, sign * sizeOf(held.message));
   }
 }

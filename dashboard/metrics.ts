@@ -36,6 +36,11 @@ export function createMetrics(source: Source, cache: JobCache): () => Promise<Re
   const register = new Registry();
   const registers = [register];
   collectDefaultMetrics({ register });
+  // Prometheus keeps "_total" for counters. Without a type these gauges pass, under the same names.
+  for (const what of ['handles', 'requests', 'resources'])
+    Object.assign(register.getSingleMetric(`nodejs_active_${what}_total`) ?? {}, {
+      type: 'untyped',
+    });
   countNews(registers, source, cache);
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name: `jobwire_${name}`, help, labelNames, registers });

@@ -7,6 +7,7 @@ export type WaitReason =
   | 'reserving'
   | 'pool'
   | 'no_agent'
+  | 'sent'
   | 'locating'
   | 'no_bridge'
   | 'queued'
@@ -30,6 +31,7 @@ export type VerdictReason =
   | 'stalled'
   | 'first_output'
   | 'runner_gone'
+  | 'worker_gone'
   | 'pane_gone'
   | 'agent_exited'
   | 'cannot_run'
@@ -51,7 +53,7 @@ export type EvidenceKind =
       | 'check'
       | 'landed'
     )
-  | ('report' | 'spooled_report' | 'hook' | 'runner')
+  | ('report' | 'spooled_report' | 'hook' | 'runner' | 'sent')
   | ('typed' | 'working' | 'busy_marker' | 'output' | 'screen_moved' | 'dialog' | 'usage_limit');
 
 export type AlertKind =
@@ -84,12 +86,15 @@ const setAside = ({ event }: Result, when: string): string =>
 const WORDING = {
   // Verdicts
   no_agent: (c: Limit & { role: string }): string =>
-    untyped(c, `No agent has the role ${c.role}. Add one with "jobwire agent register".`),
+    untyped(
+      c,
+      `No agent has the role ${c.role} in a pane or as a connected worker. Add one with "jobwire agent register --session".`,
+    ),
   no_bridge: (c: Limit & { bridge?: string }): string => untyped(c, bridgeAway(c.bridge)),
   not_ready: (c: Limit & { seen: string }): string =>
     untyped(c, c.seen || 'The bridge could not read the multiplexer.'),
   unconfirmed: (c: Limit): string =>
-    `The prompt may have been typed, but nothing confirmed it within ${within(c)}.`,
+    `The prompt may have arrived, but nothing confirmed it within ${within(c)}.`,
   deadline: (c: Limit): string => `The job had no result within ${within(c)}.`,
   idle: (c: Limit & { last?: string }): string =>
     `No sign of life for ${within(c)}.${c.last ? ` The last evidence was "${c.last}".` : ''}`,
@@ -113,7 +118,8 @@ const WORDING = {
   too_many_reserved: (c: { limit: number }): string =>
     `The mesh holds its limit of ${c.limit} reservations.`,
   wanted_first: (c: { job_id: string }): string => `Job ${c.job_id} wants some of its paths first.`,
-  empty_pool: (c: { role: string }): string => `No agent has the role ${c.role}.`,
+  empty_pool: (c: { role: string }): string =>
+    `No agent has the role ${c.role} in a pane or as a connected worker.`,
   given: (c: { agent: string }): string => `given to ${c.agent}`,
   typing: (c: { input: string; outcome: string; why?: string }): string =>
     `${c.input}: ${c.outcome}${c.why ? ` (${c.why})` : ''}`,
@@ -191,6 +197,8 @@ const WORDING = {
     setAside(c, 'before the job had begun, so there was no work to check'),
   not_delivered: (): string => 'No agent has the prompt yet, so only a result counts.',
   report_on_loop: (): string => 'A loop takes no reports. Report on the job of its present round.',
+  not_given: (): string =>
+    'A worker reports only on what it was sent. Copy "job_id" and "attempt" from that message.',
   sealed: (): string =>
     'This job passes an answer on, so it takes reports only by "jobwire emit" in its workdir.',
 

@@ -136,6 +136,10 @@ export const commandSchemas = {
     .refine(
       ({ role, name }) => role !== 'bridge' || name !== undefined,
       "A bridge's token needs --name: the name that the bridge goes by.",
+    )
+    .refine(
+      ({ role, name }) => role !== 'worker' || name !== undefined,
+      "A worker's token needs --name: the name that the worker goes by.",
     ),
   revoke: z.object({ id: nameSchema }),
   register: z.object({

@@ -1,6 +1,14 @@
 import { createHash, createHmac, randomBytes } from 'node:crypto';
 
-export const CREDENTIAL_ROLES = ['operator', 'bridge', 'watcher', 'job', 'orchestrator'] as const;
+export const CREDENTIAL_ROLES = [
+  'operator',
+  'bridge',
+  'watcher',
+  'job',
+  'orchestrator',
+  'worker',
+  'guest',
+] as const;
 export type CredentialRole = (typeof CREDENTIAL_ROLES)[number];
 
 /** Whoever sent a message, as far as the broker vouches for it. */
@@ -25,7 +33,7 @@ export interface ProjectGrant {
 export interface Credential {
   readonly id: string;
   readonly role: CredentialRole;
-  /** For a bridge, the one name that it may go by. Otherwise a label. */
+  /** For a bridge or a worker, the one name that it may go by. Otherwise a label. */
   readonly name: string;
   /** Of the whole token, which itself is stored nowhere in the mesh. */
   readonly digest: string;

@@ -19,8 +19,10 @@ import type { Role } from './credentials.ts';
 import type { StandingNews } from './launches.ts';
 import { type Checked, decode, problem, validate } from './messages.ts';
 import { type Report, reportSchema } from './report.ts';
+import type { StoredMessage } from './retained.ts';
 import { type Beat, beatSchema } from './runs.ts';
 import type { ParsedTopic, TopicKind } from './topics.ts';
+import { type WorkerStatus, workerStatusSchema } from './workers.ts';
 
 /** One checked input of the registry. */
 export type JournalEntry =
@@ -29,11 +31,17 @@ export type JournalEntry =
       readonly jobId: string;
       readonly report: Report;
       readonly sender?: Role;
+      /** The sender's name, if it is a worker. */
+      readonly worker?: string;
     }
   | { readonly type: 'beat'; readonly jobId: string; readonly beat: Beat }
   | { readonly type: 'command'; readonly command: Command }
   | { readonly type: 'bridge'; readonly bridge: string; readonly status: BridgeStatus }
   | { readonly type: 'liveness'; readonly agentId: string; readonly liveness: Liveness | null }
+  | { readonly type: 'worker'; readonly name: string; readonly status: WorkerStatus }
+  /** Written by the broker: that it has started, and so has no clients, and what it is to retain. */
+  | { readonly type: 'broker_started' }
+  | { readonly type: 'retained'; readonly topic: string; readonly message: StoredMessage | null }
   /** Written by `import`, never by a client: the mesh may have gone on after this moment. */
   | { readonly type: 'restored'; readonly exportedAtMs: number }
   | {
@@ -89,6 +97,8 @@ const CHECKS: Partial<Record<TopicKind, Check>> = {
   command: checkCommand,
   bridgeStatus: (payload, bridge) =>
     as(decode(bridgeStatusSchema, payload), (status) => ({ type: 'bridge', bridge, status })),
+  workerStatus: (payload, name) =>
+    as(decode(workerStatusSchema, payload), (status) => ({ type: 'worker', name, status })),
   liveness: (payload, agentId) => {
     const checked = payload.length === 0 ? { value: null } : decode(livenessSchema, payload);
     return as<Liveness | null>(checked, (liveness) => ({ type: 'liveness', agentId, liveness }));

@@ -23,6 +23,9 @@ const LAYOUT = {
   /** bridge, client */
   inspect: 'bridges/+/inspect/+',
   pulse: 'registry/pulse/+',
+  registryStatus: 'registry/status',
+  workerStatus: 'workers/+/status',
+  workerJob: 'workers/+/job',
 } as const;
 
 export type TopicKind = keyof typeof LAYOUT;
@@ -73,3 +76,4 @@ export class Topics {
 
 export const REGISTRY_CLIENT_ID = 'jobwire-registry';
 export const BRIDGE_CLIENT_PREFIX = 'jobwire-bridge-';
+export const WORKER_CLIENT_PREFIX = 'jobwire-worker-';

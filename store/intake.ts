@@ -1,8 +1,9 @@
-import type { Role } from '../protocol/credentials.ts';
 import { checkMessage, type JournalEntry } from '../protocol/journal.ts';
 import type { Rejection } from '../protocol/state.ts';
 import type { Topics } from '../protocol/topics.ts';
 import type { Store } from './store.ts';
+
+type Sender = Pick<JournalEntry & { type: 'report' }, 'sender' | 'worker'>;
 
 const MAX_BATCH_BYTES = 1024 * 1024;
 
@@ -22,17 +23,25 @@ export class Intake {
   /**
    * Checks a message and journals it, if its topic is one that is journalled. Calls settle in
    * their order. Resolves with the rejection of a bad message. Rejects if a good one could not be
-   * stored: then it must not be acknowledged (P1). A report is stamped with `sender`, if given.
+   * stored: then it must not be acknowledged (P1). A report is stamped with its sender, if that is known.
+   * `beside` is stored with it, even with a bad one.
    */
-  async admit(topic: string, payload: Uint8Array, sender?: Role): Promise<Rejection | undefined> {
+  async admit(
+    topic: string,
+    payload: Uint8Array,
+    from: Sender = {},
+    beside?: JournalEntry,
+  ): Promise<Rejection | undefined> {
     const parsed = this.topics.parse(topic);
     const checked = parsed && checkMessage(parsed, payload);
     if (checked && 'value' in checked) {
       const entry = checked.value;
-      if (sender && entry.type === 'report') Object.assign(entry, { sender });
+      if (entry.type === 'report') Object.assign(entry, from);
       this.gather(entry, payload.length);
     }
+    if (beside) this.gather(beside, payload.length);
     const failure = await this.lastWrite;
+    if (beside && failure) throw failure.cause;
     if (checked && 'problem' in checked) return { ...checked.problem, topic };
     if (checked && failure) throw failure.cause;
     return undefined;

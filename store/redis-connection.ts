@@ -1,74 +1,56 @@
 import { Redis } from 'ioredis';
 import { JobwireError, messageOf } from '../protocol/errors.ts';
+import { adviceOn } from './advice.ts';
+import type { RedisTarget } from './redis-address.ts';
 import { PAGE_RECORDS } from './store.ts';
 
 const TIMEOUT_MS = 5000;
+/** A frozen Sentinel must leave time to ask the next. */
+const SENTINEL_TIMEOUT_MS = 1000;
+const RETRY_MS = 200;
 const START_REDIS = 'Start it, correct --redis, or leave --redis out to use the embedded store.';
 
-export function describeRedis(url: string): string {
-  const { host, pathname } = new URL(url);
-  return `Redis at ${host}${pathname.length > 1 ? pathname : ''}`;
-}
-
 /** A command fails rather than wait or be sent twice: the caller knows what is safe to repeat. */
-export async function connectRedis(url: string): Promise<Redis> {
-  const redis = new Redis(url, {
+export async function connectRedis({ options, description }: RedisTarget): Promise<Redis> {
+  let hasConnected = false;
+  const redis = new Redis({
+    ...options,
     lazyConnect: true,
     enableOfflineQueue: false,
     autoResendUnfulfilledCommands: false,
     maxRetriesPerRequest: 0,
     connectTimeout: TIMEOUT_MS,
     commandTimeout: TIMEOUT_MS,
-    retryStrategy: () => 200,
+    // After a failover the old socket may lead to a replica, or to nowhere, and never close.
+    socketTimeout: TIMEOUT_MS,
+    reconnectOnError: ({ message }) => /\bREADONLY\b/.test(message),
+    retryStrategy: () => RETRY_MS,
+    failoverDetector: true,
+    sentinelCommandTimeout: SENTINEL_TIMEOUT_MS,
+    sentinelRetryStrategy: () => (hasConnected ? RETRY_MS : null),
   });
-  let lastError: unknown;
+  let firstError: unknown;
   redis.on('error', (error) => {
-    lastError = error;
+    firstError ??= error;
+    // The library would carry on in database 0.
+    if ((error as { command?: { name: string } }).command?.name === 'select')
+      redis.disconnect(true);
   });
   try {
     await redis.connect();
     await redis.ping();
+    hasConnected = true;
     return redis;
   } catch (cause) {
     redis.disconnect();
-    const why = messageOf(lastError ?? cause);
-    const [problem, nextStep] = why.startsWith('MISCONF')
-      ? [`${describeRedis(url)} cannot write to its disk (${why}).`, 'Free some room there.']
-      : [`Cannot reach ${describeRedis(url)} (${why}).`, START_REDIS];
-    throw new JobwireError('STORE_UNREACHABLE', problem, { cause, nextStep });
+    const why = messageOf(firstError ?? cause);
+    const advice = adviceOn(why);
+    const problem = `Cannot ${advice ? 'use' : 'reach'} ${description} (${why}).`;
+    throw new JobwireError('STORE_UNREACHABLE', problem, {
+      cause,
+      nextStep: advice ?? START_REDIS,
+    });
   }
-}
-
-/** Refuses a Redis that may drop jobs by itself, and warns of one that is full or may lose some. */
-export async function checkDurability(redis: Redis, description: string): Promise<JobwireError[]> {
-  const unsafe = (problem: string, nextStep: string): JobwireError =>
-    new JobwireError('STORE_UNSAFE', `${description} ${problem}`, { nextStep });
-  // INFO, because hosted Redis often turns CONFIG off.
-  const info = await redis.info();
-  const field = (name: string): string | undefined => info.match(`\n${name}:(\\S+)`)?.[1];
-  const policy = field('maxmemory_policy') ?? 'noeviction';
-  if (policy !== 'noeviction') {
-    const nextStep = `Run "redis-cli CONFIG SET maxmemory-policy noeviction" and put the same in redis.conf.`;
-    throw unsafe(`has maxmemory-policy ${policy}, so it may evict jobs and results.`, nextStep);
-  }
-  const warnings: JobwireError[] = [];
-  const [, sync = 'always'] = (await redis
-    .config('GET', 'appendfsync')
-    .catch(() => [])) as string[];
-  if (field('aof_enabled') !== '1') {
-    const loss =
-      'if Redis restarts, every job and acknowledged report since its last snapshot is lost';
-    warnings.push(unsafe(`has no AOF: ${loss}.`, 'Set "appendonly yes".'));
-  } else if (sync !== 'always') {
-    // P1: Redis then answers a write that it has put off, or that its disk goes on to refuse.
-    const loss = 'if Redis or its host crashes, the last acknowledged reports may be lost';
-    warnings.push(unsafe(`has appendfsync ${sync}: ${loss}.`, 'Set "appendfsync always".'));
-  }
-  if (Number(field('used_memory')) >= (Number(field('maxmemory')) || Infinity)) {
-    const nextStep = 'Raise its maxmemory, or run the registry with a shorter --keep.';
-    warnings.push(unsafe('is full, so it takes no reports.', nextStep));
-  }
-  return warnings;
 }
 
 /** A key may come more than once. A prefix holds nothing that is special in a pattern. */

@@ -5,15 +5,16 @@ import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
 import { readEntries } from './history-chunks.ts';
+import { type RedisAddress, type RedisTarget, targetOf } from './redis-address.ts';
+import { checkRedis } from './redis-checks.ts';
 import {
   commandsOf,
   EVEN_IF_FULL,
   getOrSetMeta,
-  type RedisCommand,
   type RedisKeys,
   runUnderEpoch,
 } from './redis-commit.ts';
-import { checkDurability, connectRedis, describeRedis } from './redis-connection.ts';
+import { connectRedis } from './redis-connection.ts';
 import { type Commit, type Cursor, type JournalBatch, type Store, staleEpoch } from './store.ts';
 import { upgradeRedis } from './upgrades/redis.ts';
 import { STEPS } from './upgrades/steps.ts';
@@ -21,29 +22,43 @@ import type { Step } from './upgrades/upgrade.ts';
 
 /** How long a frozen writer keeps its place. */
 const LEASE_MS = 3000;
+const REPLICATION_MS = 1000;
 const READ_CHUNK = 1000;
 
-// The lease names a channel that its holder listens on. A killed holder's connection closes,
-// so its successor need not sit out the lease.
-const ACQUIRE_SCRIPT = `
-  local holder = redis.call('GET', KEYS[2])
-  if holder and holder ~= ARGV[1] and redis.call('PUBSUB', 'NUMSUB', holder)[2] > 0 then
-    return false
+/** Lua. The lease's end is a field and no expiry, because a `volatile` policy may evict what has one. */
+const WITH_LEASE = `
+  local time = redis.call('TIME')
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  local holder, ends = unpack(redis.call('HMGET', KEYS[1], 'holder', 'lease'))
+  local function renew()
+    ${EVEN_IF_FULL}
+    redis.call('HSET', KEYS[1], 'holder', ARGV[1], 'lease', string.format('%d', now + ${LEASE_MS}))
+  end`;
+
+// A holder listens on the channel of its name. A killed holder's connection closes, so its
+// successor need not sit out the lease.
+const ACQUIRE_SCRIPT = `${WITH_LEASE}
+  if (redis.call('HGET', KEYS[1], 'format') or ARGV[2]) ~= ARGV[2] then
+    return redis.error_reply('WRONGTYPE the store has another format')
   end
-  ${EVEN_IF_FULL}
-  redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
-  redis.call('HSET', KEYS[1], 'holder', ARGV[1])
-  redis.call('HSETNX', KEYS[1], 'format', ARGV[3])
+  local isTaken = holder and holder ~= ARGV[1] and tonumber(ends or 0) > now
+  if isTaken and redis.call('PUBSUB', 'NUMSUB', holder)[2] > 0 then return false end
+  renew()
+  redis.call('HSETNX', KEYS[1], 'format', ARGV[2])
   return {redis.call('HINCRBY', KEYS[1], 'epoch', 1), redis.call('HGET', KEYS[1], 'cursor') or ''}`;
 
-/** Runs one command on the second key, unless another process has become the writer since. */
-const HOLDER_SCRIPT = `
-  if redis.call('HGET', KEYS[1], 'holder') ~= ARGV[1] then return 0 end
-  if ARGV[2] ~= 'XADD' then ${EVEN_IF_FULL} end
-  redis.call(ARGV[2], KEYS[2], unpack(ARGV, 3))
+/** With a second argument, also the epoch must be that. */
+const HOLD_SCRIPT = `${WITH_LEASE}
+  if holder ~= ARGV[1] or (ARGV[2] and redis.call('HGET', KEYS[1], 'epoch') ~= ARGV[2]) then return 0 end
+  renew()
   return 1`;
 
-type About = Pick<Store, 'description' | 'warnings'>;
+const APPEND_SCRIPT = `
+  if redis.call('HGET', KEYS[1], 'holder') ~= ARGV[1] then return 0 end
+  redis.call('XADD', KEYS[2], '*', 'json', ARGV[2])
+  return 1`;
+
+type About = Pick<Store, 'warnings'> & Pick<RedisTarget, 'description' | 'replicas'>;
 type StreamItem = [id: string, fields: string[]];
 
 function jsonOf<Value>([, fields]: StreamItem): Value {
@@ -54,6 +69,9 @@ class RedisStore implements Store {
   readonly description: string;
   readonly warnings: readonly JobwireError[];
   private readonly holder: string;
+  private readonly replicas: number;
+  /** The connection has been up since `acquire`. Another may lead to a replica that lacks the last writes. */
+  private isUnbroken = false;
   private readonly listeners: (() => void)[] = [];
 
   constructor(
@@ -65,12 +83,21 @@ class RedisStore implements Store {
     this.description = about.description;
     this.warnings = about.warnings;
     this.holder = `${keys.of('writers')}:${randomUUID()}`;
+    this.replicas = about.replicas;
     this.listener.on('message', () => this.notify());
+    this.redis.on('close', () => {
+      this.isUnbroken = false;
+    });
+    // The listener sends nothing, so it would never notice a failover or a dead socket by itself.
+    this.redis.on(
+      'ready',
+      () => this.listener.status === 'ready' && this.listener.disconnect(true),
+    );
   }
 
   async append(entries: readonly JournalEntry[]): Promise<void> {
     const journal = this.keys.of('journal');
-    const added = this.redis.xadd(journal, '*', 'json', JSON.stringify(entries));
+    const added = this.replicated(this.redis.xadd(journal, '*', 'json', JSON.stringify(entries)));
     // Redis takes one connection's commands in order, so the read need not wait for the answer.
     if (this.listeners.length > 0) this.notify();
     else this.redis.publish(journal, '').catch(() => undefined);
@@ -88,24 +115,26 @@ class RedisStore implements Store {
 
   async acquire(): Promise<{ epoch: number; cursor: Cursor } | undefined> {
     await this.listener.subscribe(this.holder, this.keys.of('journal'));
-    const keys = [this.keys.of('meta'), this.keys.of('lease')];
-    const args = [this.holder, LEASE_MS, this.keys.format];
-    const answer = await this.redis.eval(ACQUIRE_SCRIPT, 2, ...keys, ...args);
+    const args = [this.keys.of('meta'), this.holder, this.keys.format];
+    const answer = await this.replicated(this.redis.eval(ACQUIRE_SCRIPT, 1, ...args));
     const taken = answer as [number, Cursor] | null;
+    this.isUnbroken = true;
     return taken ? { epoch: taken[0], cursor: taken[1] } : undefined;
   }
 
-  renew(epoch: number): Promise<void> {
-    return this.asWriter(epoch, [['SET', this.keys.of('lease'), this.holder, 'PX', LEASE_MS]]);
+  async renew(epoch: number): Promise<void> {
+    if (!(await this.hold(epoch))) throw staleEpoch(this.description);
+    this.checkUnbroken();
   }
 
   holdLease(): Promise<boolean> {
-    return this.asHolder('SET', 'lease', this.holder, 'PX', LEASE_MS);
+    return this.hold();
   }
 
   async appendAsWriter(entries: readonly JournalEntry[]): Promise<void> {
-    const done = await this.asHolder('XADD', 'journal', '*', 'json', JSON.stringify(entries));
-    if (!done) throw staleEpoch(this.description);
+    const keys = [this.keys.of('meta'), this.keys.of('journal')];
+    const adding = this.redis.eval(APPEND_SCRIPT, 2, ...keys, this.holder, JSON.stringify(entries));
+    if (!(await this.replicated(adding))) throw staleEpoch(this.description);
     this.notify();
   }
 
@@ -117,7 +146,10 @@ class RedisStore implements Store {
     const keys = commit.purgedJobs.map((id) => this.keys.ofJob('revisions', id));
     const purgedSeqs = await Promise.all(keys.map((key) => this.redis.zrange(key, '0', '-1')));
     const commands = commandsOf(commit, this.keys, purgedSeqs.flat());
-    await this.asWriter(commit.epoch, commands, commit.admits);
+    this.checkUnbroken();
+    const options = { unlessFull: commit.admits };
+    const running = runUnderEpoch(this.redis, this.keys, commit.epoch, commands, options);
+    if (!(await this.replicated(running))) throw staleEpoch(this.description);
   }
 
   async live<Value>(kind: string): Promise<Value[]> {
@@ -179,23 +211,25 @@ class RedisStore implements Store {
     for (const listener of this.listeners) listener();
   }
 
-  private async asHolder(
-    command: string,
-    key: 'lease' | 'journal',
-    ...rest: RedisCommand
-  ): Promise<boolean> {
-    const keys = [this.keys.of('meta'), this.keys.of(key)];
-    const args = [this.holder, command, ...rest];
-    return (await this.redis.eval(HOLDER_SCRIPT, 2, ...keys, ...args)) === 1;
+  private async hold(...epoch: number[]): Promise<boolean> {
+    return (
+      (await this.redis.eval(HOLD_SCRIPT, 1, this.keys.of('meta'), this.holder, ...epoch)) === 1
+    );
   }
 
-  private async asWriter(
-    epoch: number,
-    commands: RedisCommand[],
-    unlessFull?: boolean,
-  ): Promise<void> {
-    const done = await runUnderEpoch(this.redis, this.keys, epoch, commands, { unlessFull });
-    if (!done) throw staleEpoch(this.description);
+  private checkUnbroken(): void {
+    if (!this.isUnbroken) throw new Error('Connection is closed: the records must be read again.');
+  }
+
+  /** P1 under replication. It must be called right after the write is sent, which WAIT then follows. */
+  private async replicated<Result>(write: Promise<Result>): Promise<Result> {
+    if (this.replicas === 0) return write;
+    const [result, count] = await Promise.all([
+      write,
+      this.redis.wait(this.replicas, REPLICATION_MS),
+    ]);
+    if (count >= this.replicas) return result;
+    throw new Error(`NOREPLICAS ${count} of ${this.replicas} replicas have the write`);
   }
 
   private range(
@@ -217,16 +251,16 @@ class RedisStore implements Store {
 
 /** Needs Redis 6.2 or later. Every key starts with `namespace`. Upgrades an older format. */
 export async function openRedisStore(
-  url: string,
+  address: RedisAddress,
   namespace: string,
   steps: readonly Step[] = STEPS,
 ): Promise<Store> {
-  const description = describeRedis(url);
-  const redis = await connectRedis(url);
+  const target = targetOf(address);
+  const redis = await connectRedis(target);
   try {
-    const warnings = await checkDurability(redis, description);
-    const keys = await upgradeRedis(redis, namespace, { description, steps });
-    return new RedisStore(redis, await connectRedis(url), keys, { description, warnings });
+    const warnings = await checkRedis(redis, target);
+    const keys = await upgradeRedis(redis, namespace, { description: target.description, steps });
+    return new RedisStore(redis, await connectRedis(target), keys, { ...target, warnings });
   } catch (error) {
     redis.disconnect();
     throw withAdvice(error);

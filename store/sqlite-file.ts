@@ -17,7 +17,8 @@ export class SqliteFile {
 
   constructor(path: string) {
     this.db = new DatabaseSync(path);
-    this.db.exec('PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL');
+    // Without `fullfsync`, a sync on macOS leaves the data in the drive's cache.
+    this.db.exec('PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON');
   }
 
   /** 0 for a file that holds no store yet. */

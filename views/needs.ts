@@ -1,6 +1,7 @@
 import type { JobState } from '../protocol/state.ts';
 import { dependsOnBridge, isOpen } from '../protocol/statuses.ts';
 import type { AgentInfo } from '../protocol/team.ts';
+import { WORKER } from '../protocol/workers.ts';
 import { agentAt, agentOf, type Fleet, openRequestsOf } from './fleet.ts';
 
 // Whether a job needs a person, and what stands in its way.
@@ -21,8 +22,13 @@ export function isObstacle(name: string | null): name is Obstacle {
   return Object.hasOwn(OBSTACLES, name ?? '');
 }
 
+function isConnected({ kind, evidence }: AgentInfo): boolean {
+  return kind === WORKER && evidence === 'connected';
+}
+
 /** An agent that is at work on a job is in nobody's way, and a standing one comes back by itself. */
 function obstacleOf(agent: AgentInfo): Obstacle | undefined {
+  if (isConnected(agent)) return undefined;
   if (agent.held) return 'held';
   if (agent.pane === null) return agent.standing && !agent.problem ? undefined : 'gone';
   if (agent.evidence === 'dialog') return 'dialog';
@@ -45,7 +51,11 @@ export function poolObstaclesOf(
   { agents }: Fleet,
 ): [AgentInfo, Obstacle][] {
   const pool =
-    reason === 'pool' ? agents.filter((agent) => agent.role === role && agent.target !== null) : [];
+    reason === 'pool'
+      ? agents.filter(
+          (agent) => agent.role === role && (agent.target !== null || isConnected(agent)),
+        )
+      : [];
   const stuck = pool.flatMap((agent): [AgentInfo, Obstacle][] => {
     const obstacle = obstacleOf(agent);
     return obstacle ? [[agent, obstacle]] : [];

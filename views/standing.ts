@@ -61,12 +61,25 @@ function inPool(state: JobState, fleet: Fleet): string {
     : `It waits for one of the agents with the role ${state.role} to be free.`;
 }
 
+function withoutAgent({ role, check }: JobState, { agents }: Fleet): string {
+  const paneless = agents.filter((agent) => agent.role === role && agent.target === null);
+  const names = paneless
+    .slice(0, 3)
+    .map(({ name }) => name)
+    .join(', ');
+  if (!names)
+    return `It waits because no agent has the role ${role}. "jobwire agent register" and "jobwire agent start" add one.`;
+  return check
+    ? `It waits for an agent with the role ${role} in a pane. A job with a check cannot go to a worker, such as ${names}.`
+    : `It waits for an agent with the role ${role} to be there. With neither a pane nor a connection as a worker: ${names}.`;
+}
+
 function named(job: JobState): string {
   return `job ${job.job_id}, which is ${statusText(job)}`;
 }
 
 function pending(state: JobState, fleet: Fleet): string {
-  const { reason, detail, role, target } = state;
+  const { reason, detail, target } = state;
   switch (reason) {
     case null:
       return state.headless
@@ -99,7 +112,9 @@ function pending(state: JobState, fleet: Fleet): string {
     case 'pool':
       return inPool(state, fleet);
     case 'no_agent':
-      return `It waits because no agent has the role ${role}. "jobwire agent register" and "jobwire agent start" add one.`;
+      return withoutAgent(state, fleet);
+    case 'sent':
+      return `It has been sent to the worker ${state.agent}, which has not reported yet.`;
     case 'queued': {
       const owner = ownerOf(state, fleet);
       const obstacle = queueObstacleOf(state, fleet);
@@ -219,6 +234,7 @@ const GUESSES: ReadonlyMap<string, string> = new Map(
     not_ready: 'No agent was ready for it in time.',
     agent_exited: 'Its agent exited without reporting a result.',
     pane_gone: 'Its pane closed before any result was reported.',
+    worker_gone: 'Its worker went away before it reported a result.',
     runner_gone: 'The "jobwire run" that carried it out was killed or cut off, with no result.',
   }),
 );

@@ -1,34 +1,23 @@
 import { randomUUID } from 'node:crypto';
-import type { Subscription } from 'aedes';
 import mqttPacket, {
   type IConnackPacket,
   type IConnectPacket,
-  type IDisconnectPacket,
   type IPublishPacket,
-  type ISubscribePacket,
   type Packet,
 } from 'mqtt-packet';
 import type { Rejection } from '../../protocol/state.ts';
 import { internalsOf } from '../internals.ts';
 import type { BrokerLimits } from '../limits.ts';
+import type { Outgoing } from '../outbox.ts';
 import { MAX_PACKET_BYTES } from '../packet-limiter.ts';
-import type { DisconnectCause, Peer, SessionOptions } from '../peer.ts';
+import type { DisconnectCause, Peer } from '../peer.ts';
+import { Aliases } from './aliases.ts';
 import { disconnectReason, OF_CAUSE, publishReason, REASON } from './codes.ts';
-import { FilterAcks } from './filter-acks.ts';
-import { SendWindow } from './send-window.ts';
 
 const VERSION_5 = { protocolVersion: 5 };
 
-const CAPABILITIES: IConnackPacket['properties'] = {
-  // Aedes' own bound on QoS 2 messages that await their PUBREL.
-  receiveMaximum: 1000,
-  maximumPacketSize: MAX_PACKET_BYTES,
-  topicAliasMaximum: 0,
-  subscriptionIdentifiersAvailable: false,
-  sharedSubscriptionAvailable: false,
-  // The protocol has no flags for these.
-  userProperties: { ignored: 'publish properties, message expiry, will delay' },
-};
+/** The protocol has no flags for these, so CONNACK names them in a user property. */
+const NOT_OFFERED = { not_offered: 'enhanced authentication, response information' };
 
 /** A property that is sent twice is parsed as a list. */
 function isNumberFrom(least: number, value: unknown): boolean {
@@ -40,64 +29,87 @@ function isNumberFrom(least: number, value: unknown): boolean {
  * packets on their way in are only looked at. What Aedes writes is parsed and written anew.
  */
 export class Mqtt5Adapter {
-  readonly sessionOptions: SessionOptions;
   private readonly requested: NonNullable<IConnectPacket['properties']>;
   private readonly assignedId: string | undefined;
-  private readonly toAedes: (packet: Packet) => void;
   private readonly fromAedes = mqttPacket.parser({ protocolVersion: 4 });
-  private readonly window: SendWindow;
-  private readonly filterAcks = new FilterAcks();
+  private readonly aliases: Aliases;
   private readonly refusals = new Map<number | undefined, Omit<Rejection, 'topic'>>();
-  /** QoS 2 messages that were released on the client's behalf. */
-  private readonly released = new Set<number | undefined>();
   private phase: 'connecting' | 'connected' | 'over' = 'connecting';
 
-  private constructor(
+  /** Turns `connect` into one that Aedes accepts, and tells the peer its terms. */
+  constructor(
     private readonly peer: Peer,
     connect: IConnectPacket,
     private readonly limits: BrokerLimits,
   ) {
     this.requested = connect.properties ?? {};
-    this.assignedId = connect.clientId ? undefined : `auto-${randomUUID()}`;
-    this.window = new SendWindow(peer.connection, this.requested.receiveMaximum ?? 65_535);
-    const expirySeconds = Math.min(
-      this.requested.sessionExpiryInterval ?? 0,
-      limits.sessionSeconds,
+    const { receiveMaximum, maximumPacketSize, sessionExpiryInterval, topicAliasMaximum } =
+      this.requested;
+    const isValid =
+      [receiveMaximum, maximumPacketSize].every((value) => isNumberFrom(1, value)) &&
+      [sessionExpiryInterval, topicAliasMaximum].every((value) => isNumberFrom(0, value));
+    if (!isValid) peer.cause = 'protocol_error';
+    else if ('authenticationMethod' in this.requested) peer.cause = 'bad_login_method';
+    const { aliasesPerClient } = limits;
+    this.aliases = new Aliases(
+      aliasesPerClient,
+      Math.min(aliasesPerClient, topicAliasMaximum ?? 0),
     );
-    this.sessionOptions = { fresh: connect.clean === true, expirySeconds };
-    const parser = internalsOf(peer.client)._parser;
-    const [handle] = parser.listeners('packet');
-    this.toAedes = (packet): void => handle?.call(parser, packet);
+    this.assignedId = connect.clientId ? undefined : `auto-${randomUUID()}`;
+    peer.window = receiveMaximum ?? peer.window;
+    peer.expirySeconds = Math.min(sessionExpiryInterval ?? 0, limits.sessionSeconds);
+    peer.connection.translator = this;
     // The parser took the CONNECT itself for its settings, and that is about to say version 4.
-    parser.settings = VERSION_5;
-    parser.removeAllListeners('packet').on('packet', (packet: Packet) => this.receive(packet));
+    internalsOf(peer.client)._parser.settings = VERSION_5;
     this.fromAedes.on('packet', (packet) => this.relay(packet));
+    connect.protocolVersion = 4;
+    connect.clientId = this.assignedId ?? connect.clientId;
   }
 
-  /** Turns `connect` into one that Aedes accepts, or refuses it and ends the connection. */
-  static attach(peer: Peer, connect: IConnectPacket, limits: BrokerLimits): void {
-    const adapter = new Mqtt5Adapter(peer, connect, limits);
-    peer.mqtt5 = adapter;
-    peer.connection.translator = adapter;
-    const { receiveMaximum, maximumPacketSize, sessionExpiryInterval } = adapter.requested;
-    const isValid =
-      isNumberFrom(1, receiveMaximum) &&
-      isNumberFrom(1, maximumPacketSize) &&
-      isNumberFrom(0, sessionExpiryInterval);
-    if (!isValid) adapter.end(REASON.protocolError);
-    else if ('authenticationMethod' in adapter.requested)
-      adapter.end(REASON.badAuthenticationMethod);
-    connect.protocolVersion = 4;
-    connect.clientId = adapter.assignedId ?? connect.clientId;
-    connect.clean = adapter.sessionOptions.fresh && adapter.sessionOptions.expirySeconds === 0;
+  /** Acts on the properties of a client's packet, or says what is wrong with them. */
+  receive(packet: Packet): DisconnectCause | undefined {
+    if (packet.cmd === 'publish') return this.aliases.resolve(packet) ? undefined : 'bad_alias';
+    if (packet.cmd === 'subscribe')
+      return isNumberFrom(1, packet.properties?.subscriptionIdentifier)
+        ? undefined
+        : 'protocol_error';
+    if (packet.cmd !== 'disconnect') return undefined;
+    const { peer } = this;
+    const seconds = packet.properties?.sessionExpiryInterval ?? peer.expirySeconds;
+    if (!isNumberFrom(0, seconds) || (seconds > 0 && peer.expirySeconds === 0))
+      return 'protocol_error';
+    peer.expirySeconds = Math.min(seconds, this.limits.sessionSeconds);
+    this.phase = 'over';
+    return undefined;
   }
 
   refusePublish(messageId: number, rejection: Omit<Rejection, 'topic'>): void {
     this.refusals.set(messageId, rejection);
   }
 
-  refuseSubscription(subscription: Subscription, cause: DisconnectCause): void {
-    this.filterAcks.refuse(subscription, OF_CAUSE[cause]);
+  /** False if it is too large for the client. */
+  deliver(packet: IPublishPacket, { message, subscriptionIds }: Outgoing): boolean {
+    const { topic, topicAlias } = this.aliases.nameFor(packet.topic);
+    const { expiresAtMs } = message;
+    const properties = {
+      ...message.properties,
+      messageExpiryInterval:
+        expiresAtMs && Math.max(0, Math.ceil((expiresAtMs - Date.now()) / 1000)),
+      subscriptionIdentifier: subscriptionIds.length > 0 ? subscriptionIds : undefined,
+      topicAlias,
+    } as IPublishPacket['properties'];
+    const bytes = this.encode({ ...packet, topic, properties });
+    if (!bytes) return false;
+    if (topicAlias) this.aliases.told(packet.topic, topicAlias);
+    this.peer.connection.send(bytes);
+    return true;
+  }
+
+  /** `shorter` goes in its place if it is too large for the client. */
+  send(packet: Packet, shorter?: Packet): void {
+    const bytes = this.encode(packet) ?? (shorter && this.encode(shorter));
+    if (bytes) this.peer.connection.send(bytes);
+    else if (this.phase !== 'over') this.peer.drop('oversized');
   }
 
   translate(chunk: Buffer): void {
@@ -106,101 +118,37 @@ export class Mqtt5Adapter {
 
   /** The last chance to tell the client why its connection ends. */
   beforeClose(error: Error | null): void {
-    if (this.phase === 'connected') this.refuse(disconnectReason(this.peer.cause, error));
-  }
-
-  private receive(packet: Packet): void {
-    const fault = this.faultOf(packet);
-    if (fault) this.end(fault);
-    else if (packet.cmd === 'disconnect') this.leave(packet);
-    else if (packet.cmd === 'subscribe') this.subscribe(packet);
-    else if (packet.cmd === 'pubrec' && (packet.reasonCode ?? 0) >= REASON.unspecified) {
-      this.receive({ cmd: 'pubcomp', messageId: packet.messageId });
-    } else {
-      if (packet.cmd === 'unsubscribe') {
-        this.filterAcks.unsubscribe(packet, internalsOf(this.peer.client).subscriptions);
-      } else if (packet.cmd === 'puback' || packet.cmd === 'pubcomp') {
-        this.window.acknowledge(packet.messageId ?? 0);
-      }
-      this.toAedes(packet);
-    }
-  }
-
-  private subscribe(packet: ISubscribePacket): void {
-    this.filterAcks.subscribe(packet);
-    // Aedes cannot answer an empty list. It refuses this filter, and the answer is replaced anyway.
-    if (packet.subscriptions.length === 0) packet.subscriptions = [{ topic: '$none', qos: 0 }];
-    this.toAedes(packet);
-  }
-
-  private faultOf(packet: Packet): number | undefined {
-    switch (packet.cmd) {
-      case 'publish':
-        return packet.properties?.topicAlias === undefined ? undefined : REASON.badTopicAlias;
-      case 'subscribe':
-        if (packet.subscriptions.length === 0) return REASON.protocolError;
-        return packet.properties?.subscriptionIdentifier ? REASON.noSubscriptionIds : undefined;
-      case 'unsubscribe':
-        return packet.unsubscriptions.length === 0 ? REASON.protocolError : undefined;
-      case 'disconnect': {
-        const seconds = packet.properties?.sessionExpiryInterval;
-        const tooLate = seconds && this.sessionOptions.expirySeconds === 0;
-        return tooLate || !isNumberFrom(0, seconds) ? REASON.protocolError : undefined;
-      }
-      case 'auth':
-      case 'connect':
-        return REASON.protocolError;
-      default:
-        return undefined;
-    }
-  }
-
-  private leave(packet: IDisconnectPacket): void {
-    const seconds = packet.properties?.sessionExpiryInterval ?? this.sessionOptions.expirySeconds;
-    this.sessionOptions.expirySeconds = Math.min(seconds, this.limits.sessionSeconds);
+    if (this.phase !== 'connected') return;
     this.phase = 'over';
-    // Only a normal disconnection withdraws the will.
-    if (packet.reasonCode) this.peer.client.close();
-    else this.toAedes(packet);
+    this.send({ cmd: 'disconnect', reasonCode: disconnectReason(this.peer.cause, error) });
   }
 
   private relay(packet: Packet): void {
     const { cmd, messageId } = packet;
-    if (packet.cmd === 'publish') this.publish(packet);
-    else if (packet.cmd === 'connack') this.connack(packet);
+    if (packet.cmd === 'connack') this.connack(packet);
     else if (cmd === 'puback' || cmd === 'pubrec') this.acknowledge(cmd, messageId);
-    else if (cmd === 'suback' || cmd === 'unsuback') {
-      this.send(this.filterAcks.answer(cmd, messageId));
-    } else if (cmd !== 'pubcomp' || !this.released.delete(messageId)) {
-      this.send({ ...packet, reasonCode: REASON.success } as Packet);
-    }
+    else this.send({ ...packet, reasonCode: REASON.success } as Packet);
   }
 
   private connack({ returnCode }: IConnackPacket): void {
-    const { cause, resumed } = this.peer;
+    const { cause, resumed, expirySeconds } = this.peer;
     if (returnCode) {
-      this.refuse(cause ? OF_CAUSE[cause] : REASON.unspecified);
+      this.phase = 'over';
+      const reasonCode = cause ? OF_CAUSE[cause] : REASON.unspecified;
+      this.send({ cmd: 'connack', reasonCode, sessionPresent: false });
       return;
     }
-    const { expirySeconds } = this.sessionOptions;
     const capped = expirySeconds < (this.requested.sessionExpiryInterval ?? 0);
     const properties = {
-      ...CAPABILITIES,
-      ...(capped ? { sessionExpiryInterval: expirySeconds } : {}),
-      ...(this.assignedId ? { assignedClientIdentifier: this.assignedId } : {}),
+      receiveMaximum: this.limits.unreleasedPerClient,
+      maximumPacketSize: MAX_PACKET_BYTES,
+      topicAliasMaximum: this.limits.aliasesPerClient,
+      sessionExpiryInterval: capped ? expirySeconds : undefined,
+      assignedClientIdentifier: this.assignedId,
     };
-    const connack = { cmd: 'connack', reasonCode: 0, sessionPresent: resumed } as const;
+    const connack = { cmd: 'connack', reasonCode: 0, sessionPresent: resumed, properties } as const;
+    this.send({ ...connack, properties: { ...properties, userProperties: NOT_OFFERED } }, connack);
     this.phase = 'connected';
-    const { userProperties: _, ...essential } = properties;
-    this.send({ ...connack, properties }, { ...connack, properties: essential });
-  }
-
-  private publish(packet: IPublishPacket): void {
-    const messageId = packet.qos > 0 ? packet.messageId : undefined;
-    const bytes = this.encode(packet);
-    if (bytes) this.window.send(bytes, messageId);
-    // MQTT-3.1.2-25: what is too large for the client counts as delivered.
-    else if (messageId) this.toAedes({ cmd: 'puback', messageId });
   }
 
   private acknowledge(cmd: 'puback' | 'pubrec', messageId: number | undefined): void {
@@ -214,34 +162,10 @@ export class Mqtt5Adapter {
     const reasonString = `${refusal.code}: ${refusal.detail}`.slice(0, 1000);
     const wantsNoText = this.requested.requestProblemInformation === false;
     this.send(wantsNoText ? bare : { ...bare, properties: { reasonString } }, bare);
-    if (cmd === 'puback') return;
-    // No PUBREL follows a refusal, and Aedes would take the id's next message for a repeat.
-    this.released.add(messageId);
-    this.toAedes({ cmd: 'pubrel', messageId });
   }
 
   private encode(packet: Packet): Buffer | undefined {
     const bytes = mqttPacket.generate(packet, VERSION_5);
     return bytes.length > (this.requested.maximumPacketSize || Infinity) ? undefined : bytes;
-  }
-
-  private send(packet: Packet, shorter?: Packet): void {
-    const bytes = this.encode(packet) ?? (shorter && this.encode(shorter));
-    if (bytes) this.peer.connection.send(bytes);
-    else if (this.phase !== 'over') this.end(REASON.packetTooLarge);
-  }
-
-  private refuse(reasonCode: number): void {
-    const phase = this.phase;
-    this.phase = 'over';
-    if (phase === 'connecting') this.send({ cmd: 'connack', reasonCode, sessionPresent: false });
-    if (phase === 'connected') this.send({ cmd: 'disconnect', reasonCode });
-  }
-
-  private end(reasonCode: number): void {
-    // A packet that was sent before the CONNACK may have a fault for which that has no code.
-    const early = this.phase === 'connecting' && reasonCode !== REASON.badAuthenticationMethod;
-    this.refuse(early ? REASON.protocolError : reasonCode);
-    this.peer.client.close();
   }
 }

@@ -23,13 +23,16 @@ export const REASON = {
   packetTooLarge: 0x95,
   quotaExceeded: 0x97,
   badPayload: 0x99,
-  noSharedSubscriptions: 0x9e,
-  noSubscriptionIds: 0xa1,
 } as const;
 
 export const OF_CAUSE: Record<DisconnectCause, number> = {
   not_authorized: REASON.notAuthorized,
   bad_client_id: REASON.badClientId,
+  bad_login_method: REASON.badAuthenticationMethod,
+  bad_topic: REASON.badTopic,
+  bad_alias: REASON.badTopicAlias,
+  protocol_error: REASON.protocolError,
+  too_many_unreleased: REASON.receiveMaximumExceeded,
   unavailable: REASON.serverUnavailable,
   over_quota: REASON.quotaExceeded,
   taken_over: REASON.takenOver,
@@ -49,16 +52,10 @@ export function publishReason(code: Rejection['code']): number {
   return OF_REJECTION[code] ?? REASON.badPayload;
 }
 
-/** Aedes tells its errors apart only by their words. */
-const OF_ERROR: readonly (readonly [RegExp, number])[] = [
-  [/keep alive/, REASON.keepAliveTimeout],
-  [/maxInflightInbound/, REASON.receiveMaximumExceeded],
-  [/in PUBLISH|too many levels/, REASON.badTopic],
-];
-
 export function disconnectReason(cause: DisconnectCause | undefined, error: Error | null): number {
   // "Server unavailable" is for CONNACK only.
   if (cause) return cause === 'unavailable' ? REASON.serverBusy : OF_CAUSE[cause];
   if (!error) return REASON.unspecified;
-  return OF_ERROR.find(([words]) => words.test(error.message))?.[1] ?? REASON.malformed;
+  // Aedes tells its errors apart only by their words.
+  return /keep alive/.test(error.message) ? REASON.keepAliveTimeout : REASON.malformed;
 }

@@ -2,13 +2,15 @@ import type { Command } from 'commander';
 import { quote } from 'shlex';
 import { withMesh } from '../../client/one-off.ts';
 import type { AgentInfo } from '../../protocol/team.ts';
+import { WORKER } from '../../protocol/workers.ts';
 import { aboveZero, type ClientFlags, clientCommand } from '../flags/common.ts';
 import { printRows } from '../terminal/printing.ts';
 import type { StartFlags } from './agent/standing.ts';
 
-function whetherReady({ ready, held, job_id, evidence, pane, problem }: AgentInfo): string {
+function whetherReady({ ready, held, job_id, evidence, pane, kind, problem }: AgentInfo): string {
   if (problem) return `no (${problem.why})`;
   if (ready) return 'yes';
+  if (kind === WORKER && !job_id) return 'no (not connected)';
   return `no (${held ? 'held' : job_id ? 'has a job' : pane ? evidence : 'no pane'})`;
 }
 

@@ -40,7 +40,7 @@ export function addToken(program: Command): void {
     .description('credentials for other hosts, people and jobs');
   clientCommand(token, 'create', 'make a token and print it, once')
     .addOption(choice('--role <role>', 'what it may do', CREDENTIAL_ROLES).makeOptionMandatory())
-    .option('--name <name>', 'a label; for a bridge, the name that it must go by')
+    .option('--name <name>', 'a label; for a bridge or a worker, the name that it must go by')
     .option('--job <id>', 'with --role job: the job, whose present attempt it reports for')
     .option('--pane <target>', 'with --role orchestrator: only this pane (repeatable)', repeated)
     .action(create);

@@ -12,6 +12,7 @@ export interface BrokerFlags extends StoreFlags {
   readonly tlsPort?: number;
   readonly allowPlaintext?: boolean;
   readonly requireAuth?: boolean;
+  readonly allowTopic?: string[];
 }
 
 export function port(text: string): number {
@@ -29,6 +30,10 @@ function origins(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...listed];
 }
 
+function filters(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((one) => one.trim())];
+}
+
 export function addBrokerFlags(command: Command): Command {
   return command
     .option('--port <number>', 'the MQTT port; 0 picks a free one', port, 1883)
@@ -39,5 +44,10 @@ export function addBrokerFlags(command: Command): Command {
     .option('--tls-key <file>', 'its private key, in PEM')
     .option('--tls-port <number>', `the TLS port (default: ${DEFAULT_TLS_PORT})`, port)
     .option('--allow-plaintext', 'let tokens and prompts leave this machine without TLS')
+    .option(
+      '--allow-topic <filter>',
+      "open topics outside jobwire's to ordinary use (repeatable)",
+      filters,
+    )
     .option('--require-auth', 'ask for a token on loopback too');
 }

@@ -95,9 +95,12 @@ export async function createBroker(
     topics: topicsOf(flags),
     operatorToken: operatorToken(),
     requireAuth: flags.requireAuth,
+    openFilters: flags.allowTopic,
     log: life.log,
   });
   life.onClose(() => broker.close());
+  // The last one took its clients with it, and published no wills. A full store is no reason not to start.
+  await store.append([{ type: 'broker_started' }]).catch(() => undefined);
   return broker;
 }
 

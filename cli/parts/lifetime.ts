@@ -1,4 +1,5 @@
 import { type Logger, pino } from 'pino';
+import { withAdvice } from '../../store/advice.ts';
 import type { PartFlags } from '../flags/parts.ts';
 import { goOnWithoutOutput, STOP_SIGNALS } from '../terminal/streams.ts';
 
@@ -40,6 +41,8 @@ export class Lifetime {
     try {
       await start(life);
       await life.ended;
+    } catch (error) {
+      throw withAdvice(error);
     } finally {
       for (const close of life.closers.reverse()) await close();
       if (process.connected) process.disconnect();

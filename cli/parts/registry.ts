@@ -62,6 +62,7 @@ async function connectAsWriter(
     clientId: `${REGISTRY_CLIENT_ID}-${await store.identity()}`,
     mayConnect: () => store.holdLease().catch(() => false),
     noResend: true,
+    will: () => ({ topic: topics.of('registryStatus'), payload: encode({ online: false }) }),
     session: new Subscriber({
       store,
       topics,

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { homeOf, readNamedFile, topicsOf } from '../../client/settings.ts';
 import { badUsage, errnoOf } from '../../protocol/errors.ts';
 import { refuseUnfinishedImport } from '../../store/import-mark.ts';
+import type { RedisAddress } from '../../store/redis-address.ts';
 import type { Store } from '../../store/store.ts';
 import type { StoreFlags } from '../flags/parts.ts';
 import type { Lifetime } from './lifetime.ts';
@@ -19,24 +20,22 @@ export function makeHome(): string {
   return home;
 }
 
-export function redisUrlOf(text: string): URL {
-  if (/^rediss?:\/\/./.test(text) && URL.canParse(text)) return new URL(text);
-  throw badUsage('--redis takes a URL such as redis://127.0.0.1:6379.');
+function fileIn(variable: string): string | undefined {
+  const path = process.env[variable];
+  return path ? readNamedFile(variable, path) : undefined;
 }
 
-function withPassword(redis: string): string {
-  const url = redisUrlOf(redis);
-  const path = process.env.JOBWIRE_REDIS_PASSWORD_FILE;
-  if (!path) return redis;
-  url.password = encodeURIComponent(readNamedFile('JOBWIRE_REDIS_PASSWORD_FILE', path));
-  return url.href;
-}
-
-export type StoreAddress = { path: string } | { url: string; namespace: string };
+export type StoreAddress = { path: string } | (RedisAddress & { namespace: string });
 
 export function addressOf(flags: Pick<StoreFlags, 'redis' | 'prefix'>): StoreAddress {
   if (flags.redis === undefined) return { path: join(homeOf({}), 'jobwire.db') };
-  return { url: withPassword(flags.redis), namespace: topicsOf(flags).prefix };
+  return {
+    url: flags.redis,
+    password: fileIn('JOBWIRE_REDIS_PASSWORD_FILE'),
+    sentinelPassword: fileIn('JOBWIRE_REDIS_SENTINEL_PASSWORD_FILE'),
+    ca: fileIn('JOBWIRE_REDIS_CA_FILE'),
+    namespace: topicsOf(flags).prefix,
+  };
 }
 
 export async function openStore(address: StoreAddress): Promise<Store> {
@@ -46,7 +45,7 @@ export async function openStore(address: StoreAddress): Promise<Store> {
     return openSqliteStore(address.path);
   }
   const { openRedisStore } = await import('../../store/redis.ts');
-  return openRedisStore(address.url, address.namespace);
+  return openRedisStore(address, address.namespace);
 }
 
 export async function startStore(flags: StoreFlags, life: Lifetime): Promise<Store> {

@@ -55,7 +55,12 @@ export function runUp(flags: UpFlags): Promise<void> {
     const shortcut = new Shortcut(store);
     const broker = await createBroker(
       flags,
-      { append: (entries) => shortcut.append(entries), get: (kind, ids) => store.get(kind, ids) },
+      {
+        append: (entries) => shortcut.append(entries),
+        get: (kind, ids) => store.get(kind, ids),
+        read: (after, count) => store.read(after, count),
+        live: (kind) => store.live(kind),
+      },
       life,
     );
     // First, so that the first subscriber finds every retained message.

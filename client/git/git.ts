@@ -10,6 +10,8 @@ const SETTINGS = [
   'maintenance.auto=false',
   'submodule.recurse=false',
   'core.fsync=committed',
+  // On macOS git would otherwise leave its writes in the drive's cache.
+  'core.fsyncMethod=fsync',
 ];
 
 export interface GitOptions {

@@ -49,8 +49,12 @@ const PS_LINE = /^ *(\d+) +(\d+) +(\d+) +(\S+) +(\w{3} \w{3} +\d+ [\d:]{8} \d{4}
 /** For systems without `/proc`. `ps` prints the environment after the command. */
 export function readPsTable(): ProcessTable {
   const withEnvironment = process.platform === 'darwin' ? '-E' : 'e';
-  const columns = 'pid=,ppid=,pgid=,stat=,lstart=,command=';
-  const listing = execFileSync('/bin/ps', ['-Aww', withEnvironment, '-o', columns], {
+  // One flag for each, since POSIX takes all that follows a "=" for the column's heading.
+  const columns = ['pid', 'ppid', 'pgid', 'stat', 'lstart', 'command'].flatMap((name) => [
+    '-o',
+    `${name}=`,
+  ]);
+  const listing = execFileSync('/bin/ps', ['-Aww', withEnvironment, ...columns], {
     encoding: 'latin1',
     env: { LC_ALL: 'C', TZ: 'UTC' },
     maxBuffer: 256 * 1024 * 1024,

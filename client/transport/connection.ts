@@ -151,18 +151,23 @@ export class Connection {
   }
 
   /**
-   * QoS 1. What is on its way when the connection drops is sent again on the next. On someone
+   * At QoS 1, what is on its way when the connection drops is sent again on the next. On someone
    * else's broker a job's result resolves only with the registry's receipt.
    */
-  async publish(topic: string, payload: string | Buffer, retain: boolean = false): Promise<void> {
+  async publish(
+    topic: string,
+    payload: string | Buffer,
+    retain: boolean = false,
+    qos: 0 | 1 = 1,
+  ): Promise<void> {
     const receipt = this.isForeign && receiptTopicOf(this.topics, topic, payload);
-    if (!receipt) return this.#send(topic, payload, retain);
+    if (!receipt) return this.#send(topic, payload, retain, qos);
     return withCleanUp((resolve, reject, later) => {
       const hear = (): void => resolve();
       later(afterMs(RECEIPT_MS, () => reject(noReceipt(this.address.url))));
       later(() => this.unsubscribe(receipt, hear));
       this.subscribe(receipt, hear)
-        .then(() => this.#send(topic, payload, retain))
+        .then(() => this.#send(topic, payload, retain, qos))
         .catch(reject);
     });
   }
@@ -213,12 +218,12 @@ export class Connection {
     return told ? error : unreachable(this.address, error);
   }
 
-  async #send(topic: string, payload: string | Buffer, retain: boolean): Promise<void> {
+  async #send(topic: string, payload: string | Buffer, retain: boolean, qos: 0 | 1): Promise<void> {
     const client = this.#dialled?.client;
     if (!this.isReady || !client) throw this.#whyDown();
     return withCleanUp((resolve, fail, later) => {
       const send = (over: MqttClient): void => {
-        over.publish(topic, payload, { qos: 1, retain }, (error) => {
+        over.publish(topic, payload, { qos, retain }, (error) => {
           const code = (error as { code?: unknown } | undefined)?.code;
           if (code === NOT_AUTHORIZED) fail(this.forbidden(topic));
           // Any other code of our broker's is for a bad message, which it has rejected aloud.

@@ -1,5 +1,6 @@
 import { wordsOf } from '../../protocol/causes.ts';
 import type { JournalEntry } from '../../protocol/journal.ts';
+import { retainedIdOf } from '../../protocol/retained.ts';
 import type { Rejection } from '../../protocol/state.ts';
 import { adopt } from '../rules/create.ts';
 import { type Job, timestampOf } from '../rules/job.ts';
@@ -16,6 +17,13 @@ import { forEachJob, guard } from './guard.ts';
 import { seeReporter } from './members.ts';
 import { applyStandingNews, isForStanding } from './standing.ts';
 import { take } from './take.ts';
+import {
+  applyWorkerStatus,
+  doubtWorkers,
+  forgetWorkersJobs,
+  hearWorker,
+  wasGiven,
+} from './workers.ts';
 
 type Entry<Type> = Extract<JournalEntry, { type: Type }>;
 
@@ -41,16 +49,22 @@ function adoptWithinQuota(context: Context, jobId: string): Job | undefined {
   return undefined;
 }
 
-function takeReport(context: Context, { jobId, report, sender }: Entry<'report'>): void {
+function takeReport(context: Context, { jobId, report, sender, worker }: Entry<'report'>): void {
+  const isForeign = worker !== undefined && !wasGiven(context, worker, jobId, report);
+  if (isForeign && !context.jobs.get(jobId)) {
+    reject(context, jobId, 'FORBIDDEN', wordsOf({ kind: 'not_given' }));
+    return;
+  }
   const job = context.jobs.get(jobId) ?? adoptWithinQuota(context, jobId);
   if (!job) return;
-  const why = distrust(job, sender);
+  const why = isForeign ? ({ kind: 'not_given' } as const) : distrust(job, sender);
   if (why) {
     take(context, refuseReport(job, report, why, context.now));
     reject(context, jobId, 'FORBIDDEN', wordsOf(why));
     return;
   }
   seeReporter(context, job);
+  hearWorker(context, job, report);
   const fingerprint = fingerprintOf(report);
   const seen = fingerprint !== undefined && context.fingerprints.has(jobId, fingerprint);
   take(context, applyReport(job, report, seen, context.now));
@@ -93,6 +107,7 @@ function takeRestore(context: Context, { exportedAtMs }: Entry<'restored'>): voi
   forEachJob(context, 'restore', jobs, context.now, (job) =>
     take(context, restore(job, exportedAtMs, context.now)),
   );
+  forgetWorkersJobs(context);
   const backup_at = timestampOf({ wallMs: exportedAtMs });
   context.batch.alert('restored', { kind: 'mesh_restored', backup_at }, context.now);
 }
@@ -110,6 +125,10 @@ const HANDLERS: {
   observations: takeObservations,
   bridge: (context, { bridge, status }) => applyBridgeStatus(context, bridge, status),
   liveness: (context, { agentId, liveness }) => applyLiveness(context, agentId, liveness),
+  worker: (context, { name, status }) => applyWorkerStatus(context, name, status),
+  broker_started: doubtWorkers,
+  retained: ({ retained }, { topic, message }) =>
+    message ? retained.put(message) : retained.delete(retainedIdOf(topic)),
   restored: takeRestore,
 };
 

@@ -10,6 +10,7 @@ const GATHER_MS = 70;
 
 /** It ends nothing and asks for nothing, so nobody is waiting for its commit. */
 function isNews(entry: JournalEntry): boolean {
+  if (entry.type === 'retained') return true;
   if (entry.type !== 'report' || entry.report.hook) return false;
   return entry.report.event === 'started' || entry.report.event === 'progress';
 }

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import { CREDENTIAL, type Credential } from '../../protocol/credentials.ts';
 import type { Group } from '../../protocol/groups.ts';
 import type { Limits } from '../../protocol/limits.ts';
+import { RETAINED, retainedIdOf, type StoredMessage } from '../../protocol/retained.ts';
 import type { Approval } from '../../protocol/state.ts';
 import type { Signal } from '../../protocol/team.ts';
 import type { Topics } from '../../protocol/topics.ts';
@@ -50,6 +51,8 @@ export class Context {
   readonly counters = new Counters();
   /** The time of the pass under way. Rules get it as an argument. */
   now: Now = { meshMs: 0, wallMs: 0 };
+  /** The journal has been read, and what is published now reaches the broker. */
+  isInTouch = false;
   readonly undo = new Undo();
   readonly batch: Batch;
   readonly jobs = new JobTable(this.undo);
@@ -70,6 +73,8 @@ export class Context {
   /** A copy of the jobs' open requests, so that listing them need not read every job. */
   readonly approvals = this.table<Approval>(KINDS.approval, (request) => request.request_id);
 
+  /** What the broker is to retain after a restart. */
+  readonly retained = this.table<StoredMessage>(RETAINED, ({ topic }) => retainedIdOf(topic));
   // None of the rest is stored.
   readonly fingerprints = new Fingerprints(this.undo);
   /** The last screenful of each watched job. */

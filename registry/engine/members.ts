@@ -3,10 +3,13 @@ import type { CommandBody } from '../../protocol/commands.ts';
 import type { Refusal } from '../../protocol/errors.ts';
 import { splitTarget } from '../../protocol/targets.ts';
 import type { AgentInfo, Presence } from '../../protocol/team.ts';
+import { WORKER } from '../../protocol/workers.ts';
 import { conflict } from '../rules/decide.ts';
 import { assignmentOf, type Job, type Now, timestampOf } from '../rules/job.ts';
 import { isPaneOf, type Member, presenceOf, type StandingAgent } from '../rules/presence.ts';
+import { setLink, type Worker } from '../rules/workers.ts';
 import type { Context, Done } from './context.ts';
+import { take } from './take.ts';
 
 const MAX_MEMBERS = 1000;
 const REFRESH_MS = 20_000;
@@ -35,9 +38,16 @@ export function livePaneOf(context: Context, member: Member): Liveness | undefin
 export function presenceNow(context: Context, name: string): Presence {
   const member = context.members.get(name);
   if (!member) return 'evicted';
-  return livePaneOf(context, member)
+  return livePaneOf(context, member) || member.worker?.link === 'online'
     ? 'active'
     : presenceOf(member, context.settings.policy, context.now.meshMs);
+}
+
+function infoOfWorker({ link, job }: Worker): Partial<AgentInfo> {
+  const status = { online: job ? 'working' : 'idle', offline: 'gone', unknown: 'unknown' } as const;
+  const evidence = { online: 'connected', offline: 'will', unknown: 'unconfirmed' }[link];
+  const ready = link === 'online' && !job;
+  return { kind: WORKER, status: status[link], evidence, ready, job_id: job?.id ?? null };
 }
 
 function infoOf(context: Context, member: Member, pane: Liveness | undefined): AgentInfo {
@@ -47,6 +57,7 @@ function infoOf(context: Context, member: Member, pane: Liveness | undefined): A
   const nothing = { pane: null, kind: null, bridge: null, folder: null, job_id: null };
   return {
     ...(pane ?? { ...nothing, target: member.target, ready: false, evidence: 'heartbeat', status }),
+    ...(member.worker && infoOfWorker(member.worker)),
     ...{ agent_id: name, name, role, presence, last_seen_at },
     standing: member.standing && name,
     held: pane !== undefined && context.holds.get(pane.pane) !== undefined,
@@ -56,9 +67,9 @@ function infoOf(context: Context, member: Member, pane: Liveness | undefined): A
 }
 
 /** Stores and publishes a member if that has changed or is due, and gives it as it is listed. */
-function show(context: Context, known: StoredMember, force: boolean): AgentInfo {
+export function show(context: Context, known: StoredMember, force: boolean): AgentInfo {
   const pane = livePaneOf(context, known);
-  const member = pane ? seenNow(known, context.now) : known;
+  const member = pane || known.worker?.link === 'online' ? seenNow(known, context.now) : known;
   const info = infoOf(context, member, pane);
   const same = (['presence', 'status', 'ready', 'job_id', 'held', 'pane'] as const).every(
     (field) => info[field] === known.shown?.[field],
@@ -73,11 +84,11 @@ function show(context: Context, known: StoredMember, force: boolean): AgentInfo 
   return info;
 }
 
-function seenNow(member: StoredMember, now: Now): StoredMember {
+export function seenNow(member: StoredMember, now: Now): StoredMember {
   return { ...member, seenAtMs: now.meshMs, last_seen_at: timestampOf(now) };
 }
 
-function newcomer(context: Context, name: string): StoredMember | { refusal: Refusal } {
+export function newcomer(context: Context, name: string): StoredMember | { refusal: Refusal } {
   if (context.members.all().length >= MAX_MEMBERS) {
     const message = `${MAX_MEMBERS} agents are registered. Remove some with "jobwire agent unregister".`;
     return { refusal: { code: 'CONFLICT', message } };
@@ -98,6 +109,10 @@ function isStanding(name: string): { refusal: Refusal } {
   return conflict(`jobwire keeps ${name} up. Run "jobwire agent stop ${name}" first.`);
 }
 
+function isWorker(name: string): { refusal: Refusal } {
+  return conflict(`${name} is a worker, and has no pane. Choose another name, or unregister it.`);
+}
+
 export function register(
   context: Context,
   body: CommandBody<'register'>,
@@ -106,6 +121,7 @@ export function register(
   const known = context.members.get(body.name) ?? newcomer(context, body.name);
   if ('refusal' in known) return known;
   if (known.standing && !standing) return isStanding(body.name);
+  if (known.worker && body.target) return isWorker(body.name);
   const { bridge = null, local = null } = body.target ? splitTarget(body.target) : {};
   const { role = null, pane = null } = body;
   const member = { ...known, role, target: local, bridge, pane, standing };
@@ -127,6 +143,9 @@ export function unregister(
   const member = context.members.get(name);
   if (!member) return unknownMember(name);
   if (member.standing && !standing) return isStanding(name);
+  const job = context.jobs.get(member.worker?.job?.id ?? '');
+  // Nobody will hear its will any more.
+  if (job) take(context, setLink(job, 'unknown', context.now));
   context.members.delete(name);
   context.batch.retain('liveness', name, null);
   return { result: { name } };

@@ -51,9 +51,9 @@ export async function linkWithPulse(wire: Wire, topics: Topics): Promise<Link & 
   });
   const timer = setInterval(() => void (sending || beat()), PULSE_MS);
   return {
-    publish: async (topic, payload, retain) => {
+    publish: async (topic, payload, retain, qos) => {
       if (caughtUp || topics.parse(topic)?.kind === 'reply')
-        return wire.publish(topic, payload, retain);
+        return wire.publish(topic, payload, retain, qos);
       throw new JobwireError('MESH_UNREACHABLE', 'The connection has not caught up yet.');
     },
     subscribe: (filter, handle) => wire.subscribe(filter, handle),

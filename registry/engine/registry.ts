@@ -7,6 +7,7 @@ import { staleEpoch } from '../../store/store.ts';
 import { WaitingQueries } from '../queries/waiting.ts';
 import { TICK_MS } from './commit-timing.ts';
 import type { Shortcut } from './shortcut.ts';
+import { StatusReporter } from './status.ts';
 import { Writer, type WriterParts } from './writer.ts';
 
 /** Apart from the passes, so that a long load or a large batch does not cost the lease. */
@@ -22,6 +23,7 @@ export interface RegistryParts extends WriterParts {
 /** Keeps a writer going, replaces it when the store has failed it, and stands by while another writes. */
 export class Registry {
   private readonly queries: WaitingQueries;
+  private readonly status: StatusReporter;
   private readonly wakeup = new Wakeup();
   /** Resolves after `stop`. */
   finished: Promise<void> = Promise.resolve();
@@ -36,9 +38,11 @@ export class Registry {
     const subscribe: Link['subscribe'] = (filter, handle) =>
       link.subscribe(filter, (topic, payload) => this.isStandby || handle(topic, payload));
     this.queries = new WaitingQueries(store, { ...link, subscribe }, topics);
+    this.status = new StatusReporter(parts);
     store.onAppend(() => this.writer && this.wakeup.ring());
     link.onReconnect(() => {
       this.writer?.republish();
+      this.status.renew();
       this.wakeup.ring();
     });
   }
@@ -49,6 +53,7 @@ export class Registry {
     registry.lease = setInterval(() => {
       // A writer that the store keeps failing must not keep a standby from trying.
       if (registry.state !== 'failing') parts.store.holdLease().catch(() => undefined);
+      if (!registry.isStandby) registry.status.look();
     }, LEASE_MS).unref();
     try {
       await registry.queries.open(() => registry.wakeup.ring());
@@ -61,6 +66,7 @@ export class Registry {
       registry.writer = undefined;
       registry.state = 'standby';
     }
+    if (!registry.isStandby) registry.status.look();
     registry.finished = registry.run();
     return registry;
   }
@@ -74,6 +80,7 @@ export class Registry {
     clearInterval(this.lease);
     this.wakeup.ring();
     await this.finished;
+    if (!this.isStandby) await this.status.publish({ online: false });
   }
 
   private async run(): Promise<void> {
@@ -135,7 +142,9 @@ export class Registry {
     // A new epoch also fences off a commit of the old writer that is still on its way.
     this.writer ??= await Writer.begin(this.parts);
     const asked = this.queries.waitingCount;
+    const beganAtMs = this.parts.time.monotonicMs();
     if (!(await this.writer.pass(asked > 0))) return false;
+    this.status.caughtUp(beganAtMs);
     // To a deposed writer the journal only looks empty: its successor may be in the midst of it.
     if (asked > 0 && !(await store.holdLease())) throw staleEpoch(store.description);
     this.queries.answerFirst(asked);

@@ -1,3 +1,4 @@
+import { retainedIdOf } from '../../protocol/retained.ts';
 import { JOB, type Store } from '../../store/store.ts';
 import { assignmentOf, type Job } from '../rules/job.ts';
 import { leaveQueue } from '../rules/queue.ts';
@@ -102,4 +103,9 @@ export async function purgeOldRecords(context: Context, store: Store): Promise<b
     more ||= old.length === PURGE_BATCH;
   }
   return more;
+}
+
+export function sweepRetained({ retained, now }: Context): void {
+  for (const { topic, expiresAtMs = Infinity } of retained.all())
+    if (expiresAtMs < now.wallMs) retained.delete(retainedIdOf(topic));
 }

@@ -16,7 +16,9 @@ import { prefetch } from './prefetch.ts';
 import { type Effects, KINDS } from './records.ts';
 import { allRetained, type Publication } from './retained.ts';
 import type { RetainedAudit } from './retained-audit.ts';
-import { archiveOldJobs, openGates, purgeOldRecords, sweepClocks } from './sweep.ts';
+import { archiveOldJobs, openGates, purgeOldRecords, sweepClocks, sweepRetained } from './sweep.ts';
+import { sendToWorker } from './worker-jobs.ts';
+import { sweepWorkers } from './workers.ts';
 
 const READ_BATCHES = 64;
 const CHORES_MS = 1000;
@@ -115,8 +117,9 @@ export class Writer {
   }
 
   private tick(): void {
-    const isHeard = this.parts.link.isHealthy() || this.context.jobs.unfinishedCount === 0;
-    this.context.now = this.clock.tick(isHeard);
+    const isHealthy = this.parts.link.isHealthy();
+    this.context.now = this.clock.tick(isHealthy || this.context.jobs.unfinishedCount === 0);
+    this.context.isInTouch = isHealthy && !this.mustRepublish;
   }
 
   private async apply(entries: readonly JournalEntry[]): Promise<void> {
@@ -132,6 +135,7 @@ export class Writer {
     await this.commit(output, admits);
     this.timing.committed(output.changes.length);
     this.publish(output, everything);
+    for (const change of output.changes) void sendToWorker(change, this.parts);
     // Later, so that no message waits for the log.
     setTimeout(() => this.log(output.changes));
   }
@@ -162,6 +166,8 @@ export class Writer {
     if (time.monotonicMs() - this.choresAtMs < CHORES_MS) return;
     await store.renew(this.epoch);
     if (caughtUp) sweepBridges(this.context);
+    if (caughtUp) sweepWorkers(this.context);
+    sweepRetained(this.context);
     if (!(await purgeOldRecords(this.context, store))) this.choresAtMs = time.monotonicMs();
   }
 

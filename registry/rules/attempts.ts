@@ -47,6 +47,7 @@ export function asEarlier(job: Job): EarlierAttempt {
     provisional: job.phase === 'provisional',
     skipped: wasSkipped(job),
     hadPrompt: hasPrompt(job) || paneOf(job)?.claim?.kind === 'prompt',
+    ...(job.work.kind === 'worker' && { worker: job.work.name }),
     detail: attempt.detail && wordsOf(attempt.detail),
     place:
       bridge && workdir !== null ? { bridge: bridge.name, workdir, target: targetOf(job) } : null,
@@ -71,7 +72,13 @@ function nextAttempt(
 /** J12: the runner's own retry. The job stays open, and its deadline runs on. */
 function runAgain(job: Job, from: { attempt: number; why: string }, now: Now): Decision {
   const isOver = job.attempt.number !== from.attempt || job.outcome?.reason === 'deadline';
-  if (isOver || job.work.kind === 'pane' || startOf(job) || !canMove(job, 'run_again'))
+  if (
+    isOver ||
+    job.work.kind === 'pane' ||
+    job.work.kind === 'worker' ||
+    startOf(job) ||
+    !canMove(job, 'run_again')
+  )
     return conflict(`Job ${job.id} has ended or been retried meanwhile.`);
   const next = nextAttempt(job, 'run_again', job.attempt.queuePlace, from.why);
   return decide(job, now, next, { type: 'progressed' });

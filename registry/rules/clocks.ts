@@ -1,9 +1,17 @@
 import type { Limits } from '../../protocol/limits.ts';
+import type { WorkerLink } from './job.ts';
 import { blockerOf, changed, isHeld, type Job, type Now, paneOf, startOf } from './job.ts';
 import { type ClockName, isOpen, PHASES } from './phases.ts';
 
 /** After a transport error only a report confirms, and it gets this long (D5). */
 const DOUBTFUL_GRACE_MS = 2000;
+
+/** A worker's will may only mean that it is connecting anew, and it gets this long for that. */
+const RECONNECT_MS = 3000;
+
+function linkOf({ work }: Job): WorkerLink | undefined {
+  return work.kind === 'worker' ? work.link : undefined;
+}
 
 /** J10: a person who holds the pane, or a usage limit, stops the job's clocks. */
 function isPaused(job: Job): boolean {
@@ -42,9 +50,13 @@ const CLOCKS: Record<
     limit: 'timeout_ms',
     runs: (job) => (job.work.kind === 'loop' ? job.work.waitsOnGuess : !isPaused(job)),
   },
-  heartbeat: { limit: 'heartbeat_timeout_ms', runs: hasOwnRunner },
+  heartbeat: {
+    limit: 'heartbeat_timeout_ms',
+    runs: (job) => hasOwnRunner(job) || linkOf(job) === 'offline',
+  },
   grace: { limit: 'delivery_grace_ms', runs: countsSilence },
-  idle: { limit: 'idle_timeout_ms', runs: countsSilence },
+  // A worker's connection is its sign of life.
+  idle: { limit: 'idle_timeout_ms', runs: (job) => countsSilence(job) && linkOf(job) !== 'online' },
   // A runner keeps its own stall clock, as it sees the tools run.
   stall: {
     limit: 'stall_timeout_ms',
@@ -55,6 +67,7 @@ const CLOCKS: Record<
 export function limitOf(job: Job, clock: ClockName): number {
   const isDoubtful = clock === 'grace' && paneOf(job)?.typed?.doubtful;
   const limitMs = job.options.limits[CLOCKS[clock].limit];
+  if (clock === 'heartbeat' && linkOf(job)) return Math.min(limitMs, RECONNECT_MS);
   return isDoubtful ? Math.min(limitMs, DOUBTFUL_GRACE_MS) : limitMs;
 }
 

@@ -22,6 +22,7 @@ import {
   type PaneWork,
   paneOf,
   targetOf,
+  type WorkerLink,
 } from './job.ts';
 import { type ClockName, canMove, MOVES, type Move } from './phases.ts';
 
@@ -118,16 +119,16 @@ function close(job: Job, { status, reason, late = false, revisedFrom }: Closing,
 
 type NextAttempt = Pick<Attempt, 'queuePlace' | 'again'> & { before: EarlierAttempt };
 
+function nextWork({ work, options }: Job): Job['work'] {
+  if (work.kind === 'worker') return newPaneWork(options, work.claims);
+  if (work.kind === 'headless') return { ...work, lastBeat: 0 };
+  return work.kind === 'pane' ? { ...work, typed: null } : work;
+}
+
 function beginAttempt(job: Job, e: NextAttempt): Job {
-  const { work } = job;
   return {
     ...job,
-    work:
-      work.kind === 'headless'
-        ? { ...work, lastBeat: 0 }
-        : work.kind === 'pane'
-          ? { ...work, typed: null }
-          : work,
+    work: nextWork(job),
     attempt: newAttempt(job.attempt.number + 1, e.queuePlace, e.again),
     earlier: [...job.earlier, e.before],
     usage: [...job.usage, null],
@@ -160,6 +161,10 @@ const ON_MOVE = {
     const work = newPaneWork(job.options, paneOf(job)?.claims ?? 0);
     const unplaced = attempt(job, { detail: null, hasCredential: false });
     return { ...unplaced, work, bridge: null, workdir: job.options.workdir ?? null };
+  },
+  sent: (job: Job, { name }: { name: string }): Job => {
+    const claims = paneOf(job)?.claims ?? 0;
+    return changed(job, { work: { kind: 'worker', name, link: 'online', claims } });
   },
   turn_wanted: same,
   worktree_wanted: (job: Job): Job =>
@@ -289,6 +294,12 @@ const ON_FACT = {
   launch_ended: (job: Job, { conversation }: Pick<Launches, 'conversation'>): Job =>
     launches(job, { live: null, conversation }),
   standing_found: (job: Job, { standing }: { standing: boolean }): Job => pane(job, { standing }),
+
+  // Its worker
+  worker_linked: (job: Job, { link }: { link: WorkerLink }): Job =>
+    job.work.kind === 'worker'
+      ? changed(reset(job, 'idle', 'heartbeat'), { work: { ...job.work, link } })
+      : job,
 
   // Its code
   code_changed: (job: Job, e: { now: Partial<Code> }): Job => code(job, e.now),

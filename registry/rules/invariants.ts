@@ -10,6 +10,7 @@ const INVARIANTS: readonly [string, (job: Job) => boolean][] = [
     'a job at a gate or in a queue has not had its prompt (J15)',
     (job) => !isUndelivered(job) || !hasPrompt(job),
   ],
+  ['a job that is sent has a worker', (job) => job.phase !== 'sent' || job.work.kind === 'worker'],
   ['a working job has started', (job) => job.phase !== 'working' || !!job.attempt.startedAt],
   [
     'only a job for a pane waits for one',

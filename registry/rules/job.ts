@@ -179,6 +179,8 @@ export type EarlierAttempt = Readonly<{
   /** It was cancelled before it began, because a job that it follows had failed (J17). */
   skipped: boolean;
   hadPrompt: boolean;
+  /** The worker that it was sent to. */
+  worker?: string;
   detail: string | null;
   /** Its agent may still report from there. */
   place: Readonly<{ bridge: string; workdir: string; target: string | null }> | null;
@@ -195,7 +197,7 @@ export type OpenRequest = Readonly<{
 export type Input = Readonly<{ label: string; jobId: string; attempt: number | null }>;
 
 /** `handed`: someone else gives the agent the prompt, and jobwire only hears its reports. */
-export type Work = PaneWork | HeadlessWork | LoopWork | Readonly<{ kind: 'handed' }>;
+export type Work = PaneWork | WorkerWork | HeadlessWork | LoopWork | Readonly<{ kind: 'handed' }>;
 
 export type PaneWork = Readonly<{
   kind: 'pane';
@@ -232,6 +234,17 @@ export type PaneAssignment = Readonly<{
   agentAway: boolean;
   /** The start of the bridge that last looked. */
   seenBy: string | null;
+}>;
+
+/** `offline`: its will has come. `unknown`: it has not spoken since it may have lost its connection. */
+export type WorkerLink = 'online' | 'offline' | 'unknown';
+
+/** An attempt that a pool has sent to a worker. The next one may go to a pane, hence `claims`. */
+export type WorkerWork = Readonly<{
+  kind: 'worker';
+  name: string;
+  link: WorkerLink;
+  claims: number;
 }>;
 
 export type Checkpoints = Readonly<{ count: number; bytes: number }>;
@@ -291,9 +304,9 @@ export function checkpointsOf({ work }: Job, attempt: number): Checkpoints {
   return (work.kind === 'headless' && work.checkpoints[attempt]) || { count: 0, bytes: 0 };
 }
 
-/** This attempt's prompt has been typed, or its agent has been heard from. */
+/** This attempt's prompt has been typed or sent, or its agent has been heard from. */
 export function hasPrompt(job: Job): boolean {
-  return job.attempt.startedAt !== null || !!paneOf(job)?.typed;
+  return job.attempt.startedAt !== null || !!paneOf(job)?.typed || job.work.kind === 'worker';
 }
 
 /** Nobody can resume a pane that is gone, and a hold there would stop the job's clocks for ever. */

@@ -16,6 +16,7 @@ export const PHASES = {
   queued: { clocks: [], waitsFor: 'the job ahead of it' },
   waiting: { clocks: ['ready', 'deadline'], waitsFor: 'its agent to be ready' },
   typed: { clocks: ['deadline', 'grace'], waitsFor: 'a sign that the agent took the prompt' },
+  sent: { clocks: ['deadline', 'heartbeat', 'grace'], waitsFor: "its worker's first report" },
   handed: { clocks: ['deadline', 'heartbeat', 'idle', 'stall'], waitsFor: 'a first report' },
   working: { clocks: ['deadline', 'heartbeat', 'idle', 'stall'], waitsFor: 'a result' },
   saving: { clocks: [], waitsFor: 'its agent to go, and a bridge to commit its work' },
@@ -30,7 +31,7 @@ export type Phase = keyof typeof PHASES;
 
 const GATES = ['after', 'reserving', 'paced', 'preparing', 'pool', 'capacity'] as const;
 const UNDELIVERED = [...GATES, 'starting', 'locating', 'queued', 'waiting'] as const;
-const WITHOUT_RESULT = [...UNDELIVERED, 'typed', 'handed', 'working'] as const;
+const WITHOUT_RESULT = [...UNDELIVERED, 'typed', 'sent', 'handed', 'working'] as const;
 /** In these a job has a workdir, so there may be work to check. */
 const WITH_WORKDIR = [
   'capacity',
@@ -58,7 +59,8 @@ export const MOVES = {
   queued: { from: ['pool', 'starting', 'locating', 'waiting'], to: 'queued' },
   reached_head: { from: ['reserving', 'queued'], to: 'waiting' },
   prompt_typed: { from: ['waiting'], to: 'typed' },
-  started: { from: ['starting', 'waiting', 'typed', 'handed'], to: 'working' },
+  sent: { from: ['pool'], to: 'sent' },
+  started: { from: ['starting', 'waiting', 'typed', 'sent', 'handed'], to: 'working' },
   found_untyped: { from: ['working'], to: 'waiting' },
   claimed: { from: WITH_WORKDIR, to: 'saving' },
   check_wanted: { from: ['saving'], to: 'checking' },
@@ -75,6 +77,7 @@ export const MOVES = {
       'queued',
       'waiting',
       'typed',
+      'sent',
       'working',
       'saving',
       'checking',

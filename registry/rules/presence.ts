@@ -1,5 +1,6 @@
 import type { AgentSpec, StandingNews } from '../../protocol/launches.ts';
 import type { Presence } from '../../protocol/team.ts';
+import type { Worker } from './workers.ts';
 
 /** An agent that has registered under a name. */
 export interface Member {
@@ -14,6 +15,7 @@ export interface Member {
   /** When its pool last gave it a job, so that the work goes round. */
   readonly assignedAtMs: number;
   readonly standing?: StandingAgent;
+  readonly worker?: Worker;
 }
 
 /** S6: what a bridge keeps up under a member's name. */

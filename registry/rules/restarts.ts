@@ -42,7 +42,11 @@ export function goAgain(job: Job, cause: AttemptCause, why: Why, noted: Why = wh
 }
 
 /** S3: the agent has been seen to be gone, and gave no result. */
-export function agentGone(job: Job, reason: 'pane_gone' | 'agent_exited', seen: string): Events {
+export function agentGone(
+  job: Job,
+  reason: 'pane_gone' | 'agent_exited' | 'worker_gone',
+  seen: string,
+): Events {
   if (!hasRestartsLeft(job)) return isOpen(job) && verdict('lost', reason, seen);
   const why = { kind: 'crashed', attempt: job.attempt.number, seen } as const;
   return [

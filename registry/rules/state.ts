@@ -40,6 +40,7 @@ function pendingReason(job: Job): WaitReason | string | null {
   if (phase === 'capacity' && job.launches.live) return 'stopping';
   if (phase === 'capacity' || phase === 'starting')
     return job.launches.live?.stage === 'over_limit' ? 'max_agents' : 'starting';
+  if (phase === 'sent') return phase;
   if (!pane) return null;
   if (phase === 'pool') return pane.poolEmpty ? 'no_agent' : 'pool';
   if (phase === 'waiting' && isHeld(job)) return 'held';
@@ -98,7 +99,11 @@ export function stateOf(job: Job): JobState {
     title: options.title ?? null,
     group: options.group ?? null,
     target: targetOf(job),
-    agent: job.launches.agent ?? options.agent ?? paneOf(job)?.agent ?? null,
+    agent:
+      (work.kind === 'worker' ? work.name : job.launches.agent) ??
+      options.agent ??
+      paneOf(job)?.agent ??
+      null,
     headless: work.kind === 'headless',
     role: options.role ?? null,
     parent: job.origin.parent,

@@ -6,6 +6,7 @@ import { dueClocks, limitOf, needsProbe } from './clocks.ts';
 import { decide, type Events, type Step } from './decide.ts';
 import { assignmentOf, type Job, type Now, startOf } from './job.ts';
 import type { ClockName } from './phases.ts';
+import { agentGone } from './restarts.ts';
 
 /** Closes a job on a guess, or finally where jobwire has seen it fail, or nothing was typed. */
 export function verdict(status: ClosedStatus, reason: VerdictReason, why: Why): Events {
@@ -67,7 +68,10 @@ const WHEN_RUN_OUT: Record<ClockName, (job: Job, limit_ms: number) => Events> = 
     verdict('timed_out', 'idle', { kind: 'idle', limit_ms, last: evidence.kind }),
   stall: ({ options }, limit_ms) =>
     stall('stalled', { kind: 'stalled', limit_ms }, options.limits.on_stall === 'fail'),
-  heartbeat: (_, limit_ms) => verdict('lost', 'runner_gone', { kind: 'runner_gone', limit_ms }),
+  heartbeat: (job, limit_ms) =>
+    job.work.kind === 'worker'
+      ? agentGone(job, 'worker_gone', `The will of the worker ${job.work.name} has come.`)
+      : verdict('lost', 'runner_gone', { kind: 'runner_gone', limit_ms }),
   reconcile: (_, limit_ms) => [
     { type: 'guess_kept' },
     { type: 'noted', kind: 'verdict', why: { kind: 'no_late_result', limit_ms } },

@@ -1,6 +1,8 @@
+import { withAdvice } from '../advice.ts';
 import { IMPORT_MARK } from '../import-mark.ts';
+import { type RedisAddress, targetOf } from '../redis-address.ts';
 import { RedisKeys } from '../redis-commit.ts';
-import { connectRedis, describeRedis, scanKeys } from '../redis-connection.ts';
+import { connectRedis, scanKeys } from '../redis-connection.ts';
 import type { Bulk } from './bulk.ts';
 import { hasWriter, type RedisSource, takeRedisSnapshot } from './redis-snapshot.ts';
 
@@ -19,17 +21,21 @@ async function clear({ redis, keys }: RedisSource): Promise<void> {
   }
 }
 
-export async function redisStoreExists(url: string, namespace: string): Promise<boolean> {
-  const redis = await connectRedis(url);
+export async function redisStoreExists(address: RedisAddress, namespace: string): Promise<boolean> {
+  const redis = await connectRedis(targetOf(address));
   const found = redis.exists(new RedisKeys(namespace, 1).of('meta'));
-  return (await found.finally(() => redis.disconnect())) === 1;
+  const count = await found
+    .catch((error) => Promise.reject(withAdvice(error)))
+    .finally(() => redis.disconnect());
+  return count === 1;
 }
 
-export async function openRedisBulk(url: string, namespace: string): Promise<Bulk> {
-  const redis = await connectRedis(url);
+export async function openRedisBulk(address: RedisAddress, namespace: string): Promise<Bulk> {
+  const target = targetOf(address);
+  const redis = await connectRedis(target);
   const format = await redis.hget(new RedisKeys(namespace, 1).of('meta'), 'format');
   const keys = new RedisKeys(namespace, Number(format));
-  const source = { redis, keys, description: describeRedis(url) };
+  const source = { redis, keys, description: target.description };
   return {
     adviceIfNotEmpty: `Choose another database or --prefix, or delete the keys ${namespace}:*.`,
     isInUse: () => hasWriter(source),

@@ -5,20 +5,27 @@ import { identify } from '../../broker/login.ts';
 import { commandSchemas } from '../../protocol/commands.ts';
 import { CREDENTIAL_ROLES, PROOF_USER, proofOf } from '../../protocol/credentials.ts';
 import { querySchemas } from '../../protocol/queries.ts';
+import { until } from '../support/processes.ts';
 import { DONE, liveness, OPERATOR, PERSISTENT, startBroker, topics, VERSIONS } from './rig.ts';
 
 const ROLES = [...CREDENTIAL_ROLES, 'anonymous', 'registry'];
-const PUBLIC = 'anonymous watcher bridge operator orchestrator';
+const PUBLIC = 'anonymous watcher bridge operator orchestrator worker';
 
 /**
  * Topic: who may publish, who may read. The registry may do everything. The job is `mine`, `other`
  * does not exist, the bridge is `one`, and ME is the client's own id.
  */
 const TABLE = {
-  'jobwire/jobs/mine/events': ['anonymous bridge operator job orchestrator', `${PUBLIC} job`],
-  'jobwire/jobs/other/events': ['anonymous bridge operator', PUBLIC],
-  'python/mqtt/jobs/mine/events': ['anonymous bridge operator job orchestrator', `${PUBLIC} job`],
-  'python/mqtt/jobs/other/events': ['anonymous bridge operator', PUBLIC],
+  'jobwire/jobs/mine/events': [
+    'anonymous bridge operator worker job orchestrator',
+    `${PUBLIC} job`,
+  ],
+  'jobwire/jobs/other/events': ['anonymous bridge operator worker', PUBLIC],
+  'python/mqtt/jobs/mine/events': [
+    'anonymous bridge operator worker job orchestrator',
+    `${PUBLIC} job`,
+  ],
+  'python/mqtt/jobs/other/events': ['anonymous bridge operator worker', PUBLIC],
   'jobwire/jobs/mine/stream': ['operator', 'operator'],
   'jobwire/jobs/mine/state': ['', `${PUBLIC} job`],
   'jobwire/jobs/other/state': ['', PUBLIC],
@@ -86,11 +93,25 @@ const TABLE = {
   'jobwire/bridges/one/inspect/ME': ['operator', 'operator bridge'],
   'jobwire/bridges/two/inspect/ME': ['operator', 'operator'],
   'jobwire/registry/pulse/p': ['', 'operator'],
+  'jobwire/registry/status': ['', PUBLIC],
+  'jobwire/workers/one/status': ['operator worker', 'operator'],
+  'jobwire/workers/two/status': ['operator', 'operator'],
+  'jobwire/workers/one/job': ['', 'operator worker'],
+  'jobwire/workers/two/job': ['', 'operator'],
 };
-const NOWHERE = ['jobwire/nothing', 'python/mqtt/sample', 'elsewhere', '$SYS/x/heartbeat'];
+const NOWHERE = ['jobwire/nothing', '$SYS/x/heartbeat'];
+/** These are open only with `--allow-topic`. */
+const OPEN = ['python/mqtt/sample', 'elsewhere'];
+const OPEN_ROW = ['anonymous bridge operator orchestrator worker guest', `${PUBLIC} guest`];
+
+const CLIENT_IDS = {
+  bridge: 'jobwire-bridge-one',
+  registry: 'jobwire-registry-1',
+  worker: 'jobwire-worker-one',
+};
 
 async function logIn(rig, role, more = {}) {
-  const clientId = { bridge: 'jobwire-bridge-one', registry: 'jobwire-registry-1' }[role] ?? role;
+  const clientId = CLIENT_IDS[role] ?? role;
   const token = CREDENTIAL_ROLES.includes(role)
     ? await rig.token(role, role === 'job' ? { job_id: 'mine', attempt: 1 } : {})
     : { registry: OPERATOR }[role];
@@ -101,47 +122,141 @@ test('every kind of topic, command and query has a row', () => {
   const rows = Object.keys(TABLE).map((topic) => topics.parse(topic));
   const named = (kind) => new Set(rows.filter((row) => row.kind === kind).map((r) => r.names[0]));
   // The type of ACCESS gives it a key for each kind in the protocol.
-  expect(new Set(rows.map((row) => row.kind))).toEqual(new Set(Object.keys(ACCESS)));
+  expect(new Set([...rows.map((row) => row.kind), 'open', 'counter'])).toEqual(
+    new Set(Object.keys(ACCESS)),
+  );
   expect(named('command')).toEqual(new Set(Object.keys(commandSchemas)));
   expect(named('query')).toEqual(new Set(Object.keys(querySchemas)));
 });
 
-describe.each(VERSIONS)('protocol level %i', (version) => {
-  test.each(ROLES)('%s against every topic', async (role) => {
-    const rig = await startBroker();
-    await rig.job('mine');
-    const wire = await logIn(rig, role, { version });
-    const own = (topic) => topic.replace('ME', wire.clientId);
-    const all = [...Object.keys(TABLE).map(own), ...NOWHERE];
-    const allowed = (column) =>
-      Object.entries(TABLE)
-        .filter(([, row]) => role === 'registry' || row[column].split(' ').includes(role))
-        .map(([topic]) => own(topic));
+/** The table must hold whichever way a client comes at a topic, and however much else is open. */
+const WAYS = [
+  { version: 4, way: 'plainly' },
+  { version: 5, way: 'plainly' },
+  { version: 4, way: 'with every topic allowed', openFilters: ['#', '+/jobs/#'] },
+  { version: 5, way: 'shared and by alias', openFilters: ['#'], share: '$share/g/', byAlias: true },
+];
 
-    const codes = await wire.subscribe(...all);
-    expect(all.filter((_topic, at) => codes[at] === 1)).toEqual(allowed(1));
-    expect(new Set(codes)).toEqual(new Set([1, version === 5 ? 0x87 : 0x80]));
-    expect(await wire.subscribe('#')).toEqual([1]);
-    for (const topic of all) await rig.link.publish(topic, 'x', false);
-    await wire.settle();
-    expect(wire.messages.map(({ topic }) => topic)).toEqual(allowed(1));
+describe.each(WAYS)(
+  'protocol level $version, $way',
+  ({ version, openFilters, share = '', byAlias }) => {
+    test.each(ROLES)('%s against every topic', async (role) => {
+      const rig = await startBroker({ openFilters });
+      const table = {
+        ...TABLE,
+        ...Object.fromEntries(openFilters ? OPEN.map((one) => [one, OPEN_ROW]) : []),
+      };
+      await rig.job('mine');
+      const wire = await logIn(rig, role, { version });
+      const own = (topic) => topic.replace('ME', wire.clientId);
+      const all = [...Object.keys(TABLE).map(own), ...OPEN, ...NOWHERE];
+      const allowed = (column) =>
+        Object.entries(table)
+          .filter(([, row]) => role === 'registry' || row[column].split(' ').includes(role))
+          .map(([topic]) => own(topic));
 
-    const forbidden = new Set();
-    await rig.link.subscribe(topics.of('rejected'), (_topic, payload) => {
-      const { code, topic } = JSON.parse(payload.toString());
-      if (code === 'FORBIDDEN') forbidden.add(topic);
+      const codes = await wire.subscribe(...all.map((topic) => share + topic));
+      expect(all.filter((_topic, at) => codes[at] === 1)).toEqual(allowed(1));
+      expect(new Set([1, ...codes])).toEqual(new Set([1, version === 5 ? 0x87 : 0x80]));
+      wire.send({
+        cmd: 'unsubscribe',
+        messageId: 900,
+        unsubscriptions: all.map((one) => share + one),
+      });
+      expect((await wire.subscribe(`${share}#`))[0] === 1).toBe(allowed(1).length > 0);
+      for (const topic of all) await rig.link.publish(topic, 'x', false);
+      await wire.settle();
+      expect(wire.messages.map(({ topic }) => topic)).toEqual(allowed(1));
+
+      const forbidden = new Set();
+      await rig.link.subscribe(topics.of('rejected'), (_topic, payload) => {
+        const { code, topic } = JSON.parse(payload.toString());
+        if (code === 'FORBIDDEN') forbidden.add(topic);
+      });
+      const refused = new Set();
+      for (const topic of all) {
+        const more = byAlias ? { properties: { topicAlias: 1 } } : {};
+        let answer = await wire.publish(topic, DONE, more);
+        if (byAlias) answer = await wire.publish('', DONE, more);
+        if (answer.reasonCode === 0x87) refused.add(topic);
+      }
+      await wire.settle();
+      expect(all.filter((topic) => !forbidden.has(topic))).toEqual(allowed(0));
+      if (version === 5) expect(refused).toEqual(forbidden);
+      const reports = allowed(0)
+        .filter((topic) => role !== 'registry' && topic.endsWith('/events'))
+        .flatMap((topic) => (byAlias ? [topic, topic] : topic));
+      const stamp = role === 'orchestrator' ? 'anonymous' : role;
+      expect((await rig.journal()).map(({ sender }) => sender)).toEqual(reports.map(() => stamp));
     });
-    const refused = new Set();
-    for (const topic of all) {
-      if ((await wire.publish(topic, DONE)).reasonCode === 0x87) refused.add(topic);
-    }
-    await wire.settle();
-    expect(all.filter((topic) => !forbidden.has(topic))).toEqual(allowed(0));
-    if (version === 5) expect(refused).toEqual(forbidden);
-    const reports = allowed(0).filter((topic) => role !== 'registry' && topic.endsWith('/events'));
-    const stamp = role === 'orchestrator' ? 'anonymous' : role;
-    expect((await rig.journal()).map(({ sender }) => sender)).toEqual(reports.map(() => stamp));
-  });
+  },
+);
+
+test.each(ROLES)('a will of %s is held to the table, delayed or not', async (role) => {
+  const rig = await startBroker({ openFilters: ['#'] });
+  await rig.job('mine');
+  const heard = [];
+  await rig.link.subscribe('#', (topic, payload) => heard.push([topic, payload.toString()]));
+  const { token } = await logIn(rig, role);
+  const rows = Object.entries({ ...TABLE, elsewhere: OPEN_ROW });
+  for (const [at, [name, [publishers]]] of rows.entries()) {
+    const topic = name.replace('ME', CLIENT_IDS[role] ?? role);
+    const will = { topic, payload: DONE, properties: { willDelayInterval: at % 2 } };
+    await (await logIn(rig, role, { will, token })).leave({ reasonCode: 4 });
+    const [, text] = await until(() => heard.shift());
+    const isAllowed = role === 'registry' || publishers.split(' ').includes(role);
+    expect([topic, JSON.parse(text).code !== 'FORBIDDEN']).toEqual([topic, isAllowed]);
+  }
+});
+
+test('a response topic cannot have a reader publish where the sender may not', async () => {
+  const rig = await startBroker({ openFilters: ['#'] });
+  const [reader, asker] = [
+    await rig.connect({ token: OPERATOR }),
+    await rig.connect({ clientId: 'me' }),
+  ];
+  await reader.subscribe('ask', 'jobwire/rejected');
+  const kept = ['answers/1', 'jobwire/replies/me'];
+  const removed = [
+    'jobwire/commands/submit/me',
+    'jobwire/replies/other',
+    'python/mqtt/jobs/a/events',
+    '$SYS/broker/uptime',
+  ];
+  for (const responseTopic of [...kept, ...removed])
+    await asker.publish('ask', '', { properties: { responseTopic } });
+  await reader.settle();
+  const asks = reader.messages.filter(({ topic }) => topic === 'ask');
+  expect(asks.map(({ properties }) => properties?.responseTopic)).toEqual([
+    ...kept,
+    ...removed.map(() => undefined),
+  ]);
+  expect(reader.texts.filter((text) => text.includes('response topic was removed'))).toHaveLength(
+    4,
+  );
+});
+
+test("joining another role's shared subscription takes nothing from it", async () => {
+  const rig = await startBroker();
+  const [operator, stranger] = [await logIn(rig, 'operator'), await logIn(rig, 'anonymous')];
+  for (const wire of [operator, stranger]) await wire.subscribe('$share/g/jobwire/#');
+  for (const text of ['1', '2']) await rig.link.publish('jobwire/alerts', text, false);
+  await Promise.all([operator.settle(), stranger.settle()]);
+  expect([operator.texts, stranger.texts]).toEqual([
+    ['1', '2'],
+    ['1', '2'],
+  ]);
+});
+
+test('the counters can be read by those who read public topics, and set by nobody', async () => {
+  const rig = await startBroker({ openFilters: ['#', '$other/#'] });
+  const readers = [];
+  for (const role of ROLES) {
+    const wire = await logIn(rig, role);
+    if ((await wire.subscribe('$SYS/#'))[0] === 1) readers.push(role);
+    expect((await wire.publish('$SYS/broker/uptime', '0', { retain: true })).reasonCode).toBe(0x87);
+  }
+  expect(readers.sort()).toEqual([...PUBLIC.split(' '), 'registry'].sort());
 });
 
 test("a job's token reports for its attempt only", async () => {
@@ -183,6 +298,7 @@ test('a bridge answers only those who asked it', async () => {
 test('tokens that are wrong, or not for this client id, are refused', async () => {
   const rig = await startBroker();
   const [watcher, bridge] = [await rig.token('watcher'), await rig.token('bridge')];
+  const worker = await rig.token('worker');
   for (const login of [
     { token: 'meant for another broker' },
     { token: `${watcher}x` },
@@ -190,7 +306,12 @@ test('tokens that are wrong, or not for this client id, are refused', async () =
     ...[undefined, watcher, bridge].flatMap((token) => [
       { token, clientId: 'jobwire-bridge-two' },
       { token, clientId: 'jobwire-registry-1' },
+      { token, clientId: 'jobwire-worker-one' },
     ]),
+    ...['one', 'jobwire-worker-two', 'jobwire-bridge-one'].map((clientId) => ({
+      token: worker,
+      clientId,
+    })),
   ]) {
     expect((await rig.connect(login)).code).toBe(0x87);
     expect((await rig.connect({ ...login, version: 4 })).code).toBe(5);

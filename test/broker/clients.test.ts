@@ -59,7 +59,14 @@ test('mosquitto and paho watch and complete a job in both versions', async ({ wo
     expect((await watcher.done).jsonLines[1].status).toBe('completed');
 
     const script = join(ROOT, 'test/broker/paho-client.py');
-    const argv = ['/usr/bin/python3', script, `${world.port}`, version, await runningJob(world)];
+    const argv = [
+      '/usr/bin/python3',
+      script,
+      `${world.port}`,
+      version,
+      await runningJob(world),
+      'tcp',
+    ];
     const paho = await world.spawn(argv).done;
     expect([paho.code, paho.lines], paho.stderr).toEqual([0, ['running', 'completed']]);
   }
@@ -76,9 +83,25 @@ test('mqtt.js does so over TCP and WebSocket, where pages need a listed origin',
   }
   await completeWithMqttJs(world, ws, { wsOptions: { origin: 'https://ops.example' } });
   for (const origin of ['https://other.example', `http://127.0.0.1:${wsPort}`, 'null']) {
-    const page = connectAsync(ws, { reconnectPeriod: 0, wsOptions: { origin } }, false);
+    const page = connectAsync(
+      ws,
+      { reconnectPeriod: 0, wsOptions: { origin, headers: { 'user-agent': 'Mozilla/5.0' } } },
+      false,
+    );
     await expect(page).rejects.toThrow();
   }
+  const foreign = { reconnectPeriod: 0, wsOptions: { origin: 'https://other.example' } };
+  await expect(connectAsync(ws, foreign, false)).rejects.toThrow();
+  const script = join(ROOT, 'test/broker/paho-client.py');
+  const argv = [
+    '/usr/bin/python3',
+    script,
+    `${wsPort}`,
+    '5',
+    await runningJob(world),
+    'websockets',
+  ];
+  expect((await world.spawn(argv).done).lines).toEqual(['running', 'completed']);
 });
 
 test('mqtt.js does so over TLS and wss, with a token', async ({ world }) => {

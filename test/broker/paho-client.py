@@ -4,10 +4,10 @@ import sys
 
 import paho.mqtt.client as mqtt
 
-port, version, job = sys.argv[1:]
+port, version, job, transport = sys.argv[1:]
 # paho 2 wants to be told which callbacks these are.
 api = [mqtt.CallbackAPIVersion.VERSION1] if hasattr(mqtt, "CallbackAPIVersion") else []
-client = mqtt.Client(*api, protocol={"5": mqtt.MQTTv5, "311": mqtt.MQTTv311}[version])
+client = mqtt.Client(*api, protocol={"5": mqtt.MQTTv5, "311": mqtt.MQTTv311}[version], transport=transport)
 
 
 def on_message(_client, _data, message):

@@ -94,6 +94,39 @@ describe.each(VERSIONS)('protocol level %i', (version) => {
     expect(wire.texts).toEqual(['news']);
   });
 
+  test('what the specification forbids ends the connection, and is not stored', async () => {
+    const rig = await startBroker();
+    const publish = { cmd: 'publish', topic: EVENTS, payload: DONE, qos: 1, messageId: 1 };
+    const named = (...bytes) =>
+      Buffer.concat([Buffer.from('jobwire/jobs/'), Buffer.of(...bytes), Buffer.from('/events')]);
+    for (const packet of [
+      { ...publish, messageId: 0 },
+      { cmd: 'subscribe', messageId: 0, subscriptions: [{ topic: '#', qos: 0 }] },
+      ...[[0xff], [0xed, 0xa0, 0x80], [0xc0, 0xaf], [0]].map((bytes) => ({
+        ...publish,
+        topic: named(...bytes),
+      })),
+    ]) {
+      const wire = await rig.connect({ version });
+      wire.send(packet, { cmd: 'pingreq' });
+      await expect(wire.next('pingresp')).rejects.toThrow('closed');
+    }
+    // U+FFFD is good UTF-8 in itself.
+    await (await rig.connect({ version })).publish(named(0xef, 0xbf, 0xbd), DONE);
+    expect(await rig.journal()).toEqual([]);
+    const will = { topic: 'jobwire/#', payload: DONE };
+    expect((await rig.connect({ version, will })).code).toBe(version === 5 ? 0x90 : 5);
+  });
+
+  test('a session is present even if it has no subscription', async () => {
+    const rig = await startBroker();
+    const visit = () => rig.connect({ version, clientId: 'ops', ...PERSISTENT });
+    expect([
+      (await visit()).connack.sessionPresent,
+      (await visit()).connack.sessionPresent,
+    ]).toEqual([false, true]);
+  });
+
   test('reports of multi-agent-mux are journalled and pass unchanged', async () => {
     const rig = await startBroker();
     const [early, sender] = [await rig.connect({ version }), await rig.connect({ version })];
@@ -124,6 +157,12 @@ describe.each(VERSIONS)('protocol level %i', (version) => {
   });
 });
 
+test('MQTT 3.1.1 has no persistent session without a client id', async () => {
+  const wire = new Wire((await startBroker()).port, 4);
+  wire.socket.write(Buffer.from('100c00044d5154540400003c0000', 'hex'));
+  expect((await wire.next('connack')).returnCode).toBe(2);
+});
+
 test('clearing a topic that holds nothing tells nobody, unless it is an order', async () => {
   const rig = await startBroker();
   const wire = await rig.connect({ token: OPERATOR });
@@ -143,11 +182,10 @@ describe('MQTT 5', () => {
       assignedClientIdentifier: expect.stringMatching(/./),
       sessionExpiryInterval: 86_400,
       maximumPacketSize: MAX_PACKET_BYTES,
-      topicAliasMaximum: 0,
-      subscriptionIdentifiersAvailable: false,
-      sharedSubscriptionAvailable: false,
+      topicAliasMaximum: 100,
+      userProperties: { not_offered: expect.stringContaining('enhanced authentication') },
     });
-    expect(await wire.subscribe('$share/g/#')).toEqual([0x9e]);
+    expect(await wire.subscribe('$share/g', '$share//#', '$share/+/#')).toEqual([0x8f, 0x8f, 0x8f]);
     expect(await wire.subscribe('a/#/b', STATE, 'x', STATE)).toEqual([0x8f, 1, 0x87, 1]);
     wire.send({ cmd: 'unsubscribe', messageId: 9, unsubscriptions: [STATE, EVENTS, 'a#'] });
     expect((await wire.next('unsuback')).granted).toEqual([0, 0x11, 0x8f]);
@@ -156,9 +194,15 @@ describe('MQTT 5', () => {
 
     const subscribe = { cmd: 'subscribe', messageId: 1, subscriptions: [{ topic: '#', qos: 0 }] };
     for (const [packet, code] of [
-      [{ cmd: 'publish', topic: EVENTS, payload: DONE, properties: { topicAlias: 1 } }, 0x94],
+      [{ cmd: 'publish', topic: EVENTS, payload: DONE, properties: { topicAlias: 0 } }, 0x94],
+      [{ cmd: 'publish', topic: EVENTS, payload: DONE, properties: { topicAlias: 101 } }, 0x94],
+      [{ cmd: 'publish', topic: '', payload: DONE, properties: { topicAlias: 1 } }, 0x94],
+      [{ cmd: 'publish', topic: EVENTS, properties: { subscriptionIdentifier: 1 } }, 0x82],
+      [{ cmd: 'publish', topic: EVENTS, properties: { contentType: ['a', 'b'] } }, 0x82],
+      [{ cmd: 'publish', topic: EVENTS, properties: { responseTopic: 'a/#' } }, 0x82],
+      [{ ...subscribe, subscriptions: [{ topic: '$share/g/#', qos: 0, nl: true }] }, 0x82],
       [{ cmd: 'publish', topic: 'jobwire/#', payload: DONE }, 0x90],
-      [{ ...subscribe, properties: { subscriptionIdentifier: 1 } }, 0xa1],
+      [{ ...subscribe, properties: { subscriptionIdentifier: 0 } }, 0x82],
       [{ cmd: 'auth', reasonCode: 0x19, properties: { authenticationMethod: 'x' } }, 0x82],
       [{ cmd: 'disconnect', reasonCode: 0, properties }, 0x82],
     ]) {

@@ -127,7 +127,12 @@ export async function startBroker(options = {}) {
       return store[method](...args);
     };
   const broker = await Broker.create({
-    store: { append: guarded('append'), get: guarded('get') },
+    store: {
+      append: guarded('append'),
+      get: guarded('get'),
+      read: guarded('read'),
+      live: guarded('live'),
+    },
     topics,
     operatorToken: OPERATOR,
     log: pino({ level: 'silent' }),
@@ -147,7 +152,11 @@ export async function startBroker(options = {}) {
     port,
     outage,
     link: broker.link(),
-    journal: async () => (await store.read('', 100_000)).flatMap((batch): any => batch.entries),
+    store,
+    journal: async () =>
+      (await store.read('', 100_000))
+        .flatMap((batch): any => batch.entries)
+        .filter(({ type }) => type !== 'retained'),
     async token(role, more = {}) {
       const { token, id, digest } = newToken();
       const value = { id, role, name: 'one', digest, job_id: null, attempt: null, ...more };

@@ -72,7 +72,7 @@ describe.concurrent('incident 34', () => {
   ] as const)('on Redis: %s', async ([, request, succeeds, mark], { world }) => {
     const redis = await startRedisServer(world.dir, DURABLE);
     world.defer(redis.stop);
-    const store = await openRedisStore(redis.url, 'jobwire');
+    const store = await openRedisStore(redis, 'jobwire');
     world.defer(() => store.close());
     const wire = await tripwire(world, redis.port, request);
     const up = await world.up('--no-bridge', `--redis=redis://127.0.0.1:${wire.port}`);

@@ -110,6 +110,10 @@ test.concurrent('metrics and logs follow a job, and hold none of its text', asyn
       'jobwire_alerts_total{kind="timed_out"} 1',
     ]),
   );
+  // What `promtool check metrics` asks of names and types.
+  for (const [, name, type] of text.matchAll(/^# TYPE (\w+) (counter|gauge)$/gm))
+    expect([name, name.endsWith('_total')]).toEqual([name, type === 'counter']);
+  expect(text).toMatch(/^nodejs_active_handles_total \d+$/m);
   await up.kill('SIGTERM');
   await up.done;
   const logged = up.stderr.split('\n').filter((line) => line.includes('job status'));

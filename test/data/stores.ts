@@ -26,7 +26,7 @@ export async function redisOf(world: World) {
 export async function storeOf(world: World) {
   mkdirSync(world.home, { recursive: true });
   const url = world.env.JOBWIRE_REDIS;
-  return url ? openRedisStore(url, 'jobwire') : openSqliteStore(join(world.home, 'jobwire.db'));
+  return url ? openRedisStore({ url }, 'jobwire') : openSqliteStore(join(world.home, 'jobwire.db'));
 }
 
 /** A command's action in this process, where starting the built command would prove no more. */

@@ -31,12 +31,11 @@ function wire() {
 async function stockAedes(options = {}, connect = {}) {
   const aedes: any = await Aedes.createBroker(options);
   onTestFinished(() => aedes.close());
-  const { stream, written, send } = wire();
+  const { stream, send } = wire();
   const client = aedes.handle(stream);
   send({ cmd: 'connect', clientId: 'a', ...connect });
   await once(aedes, 'clientReady');
-  const payloads = () => written.flatMap(({ payload }) => (payload ? `${payload}` : []));
-  return { aedes, client, send, payloads };
+  return { aedes, client };
 }
 
 test.for(['aedes', 'aedes-persistence', 'mqemitter', 'mqtt', 'mqtt-packet', 'commander'])(
@@ -51,64 +50,39 @@ test.for(['aedes', 'aedes-persistence', 'mqemitter', 'mqtt', 'mqtt-packet', 'com
 );
 
 describe('broker/internals.ts', () => {
-  test("a client's CONNACK, subscriptions and delivery", async () => {
-    const { aedes, client, send, payloads } = await stockAedes();
-    expect([aedes.handle(wire().stream).connackSent, client.connackSent]).toEqual([false, true]);
-    send({ cmd: 'subscribe', messageId: 1, subscriptions: [{ topic: 'a/+', qos: 2 }] });
-    await once(aedes, 'subscribe');
-    expect(client.subscriptions).toMatchObject({ 'a/+': { qos: 2 } });
-    client.deliverQoS({ topic: 'b', payload: 'direct', qos: 1, retain: true }, () => {});
-    await vi.waitFor(() => expect(payloads()).toEqual(['direct']));
-  });
-
   test('a paused client reads nothing', async () => {
-    const { client, send } = await stockAedes();
+    const { client } = await stockAedes();
     const parse = vi.spyOn(client._parser, 'parse');
     client.pause();
-    send({ cmd: 'pingreq' });
+    client.conn.push(mqttPacket.generate({ cmd: 'pingreq' }));
     await once(client.conn, 'readable');
     expect(parse).not.toHaveBeenCalled();
   });
-});
 
-describe('broker/ordered-aedes.ts', () => {
-  test("a client's message goes through `publish`, which numbers it", async () => {
-    const { aedes, client, send } = await stockAedes();
-    const [publish, emit] = [vi.spyOn(aedes, 'publish'), vi.spyOn(aedes.mq, 'emit')];
-    send({ cmd: 'publish', topic: 'a', payload: '' });
-    await until(() => emit.mock.lastCall);
-    expect(publish.mock.lastCall).toMatchObject([
-      { topic: 'a' },
-      { id: client.id },
-      expect.any(Function),
-    ]);
-    const numbered = { brokerId: aedes.id, brokerCounter: aedes.counter };
-    expect(emit.mock.lastCall?.[0]).toMatchObject({ topic: 'a', ...numbered });
+  test("a client's parser has one listener, and reads the version that its settings name", async () => {
+    const { _parser: parser } = (await stockAedes()).client;
+    expect(parser.listeners('packet')).toHaveLength(1);
+    const heard = vi.fn();
+    parser.removeAllListeners('packet').on('packet', heard);
+    parser.settings = { protocolVersion: 5 };
+    const used = ['_parseString', '_parseStringPair', '_parseProperties'].map((name) =>
+      vi.spyOn(parser, name),
+    );
+    const packet: any = { cmd: 'publish', topic: 'a', properties: { userProperties: { a: 'b' } } };
+    parser.parse(mqttPacket.generate(packet, { protocolVersion: 5 }));
+    expect(heard.mock.lastCall).toMatchObject([packet]);
+    expect(used.map(({ mock }) => mock.calls.length)).toEqual([3, 1, 1]);
   });
 
-  test('a message that is overtaken is dropped', async () => {
-    const { aedes, send, payloads } = await stockAedes();
-    send({ cmd: 'subscribe', messageId: 1, subscriptions: [{ topic: 'a', qos: 0 }] });
-    await once(aedes, 'subscribe');
-    for (const brokerCounter of [102, 101, 103]) {
-      const payload = `${brokerCounter}`;
-      aedes.mq.emit({ topic: 'a', payload, qos: 0, brokerId: aedes.id, brokerCounter });
-    }
-    await vi.waitFor(() => expect(payloads()).toEqual(['102', '103']));
-  });
-
-  test('`removeListener` acts later, and its matcher at once', async () => {
-    const { mq } = (await stockAedes()).aedes;
-    const listener = vi.fn((_, done) => done());
-    mq.on('a', listener).removeListener('a', listener).emit({ topic: 'a' });
-    expect(listener).toHaveBeenCalledOnce();
-    mq._matcher.remove('a', listener);
-    mq.emit({ topic: 'a' });
-    expect(listener).toHaveBeenCalledOnce();
+  test('a client has a keep-alive timer, and the words of its error tell when that ran out', async () => {
+    const { aedes, client } = await stockAedes({}, { keepalive: 1 });
+    expect(client._keepaliveTimer.refresh).toBeTypeOf('function');
+    const [, error] = await once(aedes, 'clientError');
+    expect(disconnectReason(undefined, error)).toBe(REASON.keepAliveTimeout);
   });
 });
 
-test('broker/persistence.ts: Aedes asks its persistence nothing new', () => {
+test('broker/aedes.ts: Aedes asks its persistence nothing new', () => {
   const folder = 'node_modules/aedes';
   const files = readdirSync(join(ROOT, folder, 'lib'), { recursive: true, encoding: 'utf8' });
   const sources = files
@@ -122,43 +96,6 @@ test('broker/persistence.ts: Aedes asks its persistence nothing new', () => {
     ...['outgoingUpdate', 'putWill', 'removeSubscriptions', 'setup', 'storeRetained'],
     ...['streamWill', 'subscriptionsByClient', 'subscriptionsByTopic'],
   ]);
-});
-
-test("broker/persistence.ts: the persistence's index is of persistent sessions, by topic", async () => {
-  const { persistence } = (await stockAedes()).aedes;
-  const subscription = { topic: 'a/+', qos: 1, nl: true, rap: true };
-  await persistence.addSubscriptions({ id: 'away' }, [subscription]);
-  const found = await persistence.subscriptionsByTopic('a/b');
-  expect(found).toMatchObject([{ clientId: 'away', ...subscription }]);
-  await persistence.cleanSubscriptions({ id: 'away' });
-  expect(await persistence.subscriptionsByTopic('a/b')).toEqual([]);
-});
-
-describe('broker/mqtt5', () => {
-  test("a client's parser has one listener, and reads the version that its settings name", async () => {
-    const { _parser: parser } = (await stockAedes()).client;
-    expect(parser.listeners('packet')).toHaveLength(1);
-    const heard = vi.fn();
-    parser.removeAllListeners('packet').on('packet', heard);
-    parser.settings = { protocolVersion: 5 };
-    const packet: any = { cmd: 'publish', topic: 'a', properties: { topicAlias: 7 } };
-    parser.parse(mqttPacket.generate(packet, { protocolVersion: 5 }));
-    expect(heard.mock.lastCall).toMatchObject([packet]);
-  });
-
-  const publish = (topic: string, messageId = 1) => ({ cmd: 'publish', topic, qos: 2, messageId });
-  test.for<[keyof typeof REASON, object[]]>([
-    ['keepAliveTimeout', []],
-    ['receiveMaximumExceeded', [publish('a', 1), publish('a', 2)]],
-    ['badTopic', [publish('a/#')]],
-    ['badTopic', [publish('a/'.repeat(101))]],
-  ])('the words of an error tell %s', async ([reason, packets]) => {
-    const keepalive = packets.length === 0 ? 1 : 0;
-    const { aedes, send } = await stockAedes({ maxInflightInbound: 1 }, { keepalive });
-    for (const packet of packets) send(packet);
-    const [, error] = await once(aedes, 'clientError');
-    expect(disconnectReason(undefined, error)).toBe(REASON[reason]);
-  });
 });
 
 test('client/transport/persistent-session.ts: after an error mqtt.js reads on, and does not acknowledge', async () => {

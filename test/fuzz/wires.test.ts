@@ -112,14 +112,14 @@ test('the MQTT 5 adapter answers every request with a code for each filter, what
   const step = fc.tuple(
     pick(['subscribe', 'unsubscribe', 'publish']),
     fc.array(filter, { minLength: 1, maxLength: 3 }),
-    mutated([EVENTS]).filter((topic) => /^[^+#$][^+#]*$/.test(topic)),
+    mutated([EVENTS]).filter((topic) => /^[^+#$\0][^+#\0]*$/.test(topic)),
     damagedJson([{ event: 'progress' }]),
   );
   await forAll(40, [pick([undefined, OPERATOR]), fc.array(step)], async (token, steps) => {
     const wire = await rig.connect({ token });
     const held = new Set();
     for (const [cmd, given, topic, payload] of steps) {
-      const filters = given.map((text) => text.toWellFormed());
+      const filters = [...new Set(given.map((text) => text.toWellFormed().replaceAll('\0', '')))];
       if (cmd === 'publish') {
         expect([0, 0x87, 0x90, 0x99]).toContain((await wire.publish(topic, payload)).reasonCode);
       } else if (cmd === 'subscribe') {

@@ -28,7 +28,7 @@ test('Redis is not upgraded under a registry, and then keeps a broker and a stan
   const writer = await world.start('registry').ready();
   const standby = await world.start('registry').ready();
   const jobId = await world.submit();
-  const open = () => openRedisStore(url, 'jobwire', SAMPLE_STEPS);
+  const open = () => openRedisStore({ url }, 'jobwire', SAMPLE_STEPS);
   await expect(open()).rejects.toMatchObject({ code: 'STORE_BUSY' });
 
   standby.signal('SIGSTOP');

@@ -33,7 +33,7 @@ describe.for([...STORES, 'simulated'])('the %s store', (kind) => {
       await use(async () => {
         const url = world.env.JOBWIRE_REDIS;
         const store = url
-          ? await openRedisStore(url, 'jobwire')
+          ? await openRedisStore({ url }, 'jobwire')
           : openSqliteStore(join(world.dir, 'db'));
         world.defer(() => store.close().catch(() => {}));
         return store;

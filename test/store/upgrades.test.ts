@@ -67,7 +67,9 @@ async function openerOf(world: World, kind: string) {
   let path = join(world.dir, 'db');
   return async (steps: any[]) => {
     if (!url) path = copyOf(path);
-    const store = url ? await openRedisStore(url, 'jobwire', steps) : openSqliteStore(path, steps);
+    const store = url
+      ? await openRedisStore({ url }, 'jobwire', steps)
+      : openSqliteStore(path, steps);
     world.defer(() => store.close().catch(() => {}));
     return store;
   };
@@ -172,7 +174,7 @@ describe('Redis', () => {
       const send = () => real.apply(this, args);
       return args[0].name === 'eval' && ++writes === at ? meddle(send, this) : send();
     });
-    const outcome = await openRedisStore(url, namespace, SAMPLE_STEPS).then(
+    const outcome = await openRedisStore({ url }, namespace, SAMPLE_STEPS).then(
       (store) => store.close(),
       (error) => error,
     );
@@ -195,12 +197,12 @@ describe('Redis', () => {
     const formats = [];
     for (let at = 1, wasReached = true; wasReached; at++) {
       const namespace = `n${at}`;
-      await fill(await openRedisStore(url, namespace, []), records);
+      await fill(await openRedisStore({ url }, namespace, []), records);
       ({ wasReached } = await openMeddled(url, namespace, at, fault));
       formats.push(await redis.hget(`${namespace}:meta`, 'format'));
       let expected = records;
       if (formats.at(-1) === '1') {
-        const older = await openRedisStore(url, namespace, []);
+        const older = await openRedisStore({ url }, namespace, []);
         await expectWhole(older, records);
         expected = [{ ...records[0], value: 'changed since' }, records[2], ...records.slice(4)];
         const deletions = [records[1], records[3]];
@@ -212,7 +214,7 @@ describe('Redis', () => {
         });
         await older.close();
       }
-      const store = await openRedisStore(url, namespace, SAMPLE_STEPS);
+      const store = await openRedisStore({ url }, namespace, SAMPLE_STEPS);
       await expectWhole(store, expected, upgraded);
       expect(await redis.hlen(`${namespace}:records3:bulk`)).toBe(expected === records ? 150 : 149);
       await store.close();
@@ -225,8 +227,8 @@ describe('Redis', () => {
     let at = 1;
     for (; ; at++) {
       const namespace = `n${at}`;
-      await fill(await openRedisStore(url, namespace, []), records);
-      const older = await openRedisStore(url, namespace, []);
+      await fill(await openRedisStore({ url }, namespace, []), records);
+      const older = await openRedisStore({ url }, namespace, []);
       world.defer(() => older.close());
       const meddle = (send) => older.acquire().then(send);
       const { wasReached, outcome } = await openMeddled(url, namespace, at, meddle);
@@ -246,9 +248,9 @@ describe('Redis', () => {
     world,
   }) => {
     const { url } = await redisOf(world);
-    await fill(await openRedisStore(url, 'jobwire', []), records);
+    await fill(await openRedisStore({ url }, 'jobwire', []), records);
     await openMeddled(url, 'jobwire', 4, (_, redis) => [redis.disconnect(), refuse()][1]);
-    const stores = [1, 2, 3, 4].map(() => openRedisStore(url, 'jobwire', SAMPLE_STEPS));
+    const stores = [1, 2, 3, 4].map(() => openRedisStore({ url }, 'jobwire', SAMPLE_STEPS));
     for (const store of await Promise.all(stores)) {
       await expectWhole(store, records, upgraded);
       await store.close();
@@ -258,12 +260,12 @@ describe('Redis', () => {
   test('without room for the copies it says so, and takes them back', async ({ world }) => {
     const { url, redis } = await redisOf(world);
     const large = [...RECORDS, ...many(1000, 'x'.repeat(5000))];
-    await fill(await openRedisStore(url, 'jobwire', []), large);
+    await fill(await openRedisStore({ url }, 'jobwire', []), large);
     const used = Number(/used_memory:(\d+)/.exec(await redis.info('memory'))[1]);
     await redis.config('SET', 'maxmemory', used + 3_000_000);
-    await expect(openRedisStore(url, 'jobwire', SAMPLE_STEPS)).rejects.toThrow('Redis is full');
+    await expect(openRedisStore({ url }, 'jobwire', SAMPLE_STEPS)).rejects.toThrow('Redis is full');
     expect(await redis.keys('jobwire:records3:*')).toEqual([]);
-    const older = await openRedisStore(url, 'jobwire', []);
+    const older = await openRedisStore({ url }, 'jobwire', []);
     await expectWhole(older, large).finally(() => older.close());
   });
 });

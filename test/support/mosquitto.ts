@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 
-const USERS = ['operator', 'registry', 'bridge', 'agent', 'watcher'] as const;
+const USERS = ['operator', 'registry', 'bridge', 'agent', 'watcher', 'worker'] as const;
 export type User = (typeof USERS)[number];
 
 function shipped(name: string) {

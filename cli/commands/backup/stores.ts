@@ -12,7 +12,7 @@ export function chosenStore({ redis, prefix }: BackupFlags): StoreAddress {
 
 /** Opening a store would create it. */
 export async function storeExists(address: StoreAddress): Promise<boolean> {
-  if ('url' in address) return redisStoreExists(address.url, address.namespace);
+  if ('url' in address) return redisStoreExists(address, address.namespace);
   try {
     return (statSync(address.path, { throwIfNoEntry: false })?.size ?? 0) > 0;
   } catch (error) {
@@ -29,7 +29,7 @@ export async function openWhole(address: StoreAddress): Promise<OpenStore> {
     const bulk =
       'path' in address
         ? new SqliteBulk(address.path)
-        : await openRedisBulk(address.url, address.namespace);
+        : await openRedisBulk(address, address.namespace);
     return { store, bulk, close: () => bulk.close().finally(() => store.close()) };
   } catch (error) {
     await store.close();

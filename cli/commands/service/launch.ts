@@ -1,12 +1,11 @@
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
-import { unescape as unescapeUrl } from 'node:querystring';
 import type { Command, Option } from 'commander';
 import { herdrSocketPath } from '../../../agents-bridge/panes/herdr/socket-path.ts';
 import { givenLogin } from '../../../client/logins.ts';
 import { addressOf, homeOf, topicsOf } from '../../../client/settings.ts';
 import { Destination } from '../../../notify/destination.ts';
 import { badUsage } from '../../../protocol/errors.ts';
-import { redisUrlOf } from '../../parts/store.ts';
+import { withoutPassword } from '../../../store/redis-address.ts';
 import { SELF } from '../../self.ts';
 
 /** How a service starts the mesh or a bridge. A service manager gives it nothing of the user's shell. */
@@ -25,6 +24,8 @@ interface Secret {
 const PLAIN_VARIABLES = ['LANG', 'LC_ALL', 'TMUX_TMPDIR'];
 const PATH_VARIABLES = [
   'JOBWIRE_REDIS_PASSWORD_FILE',
+  'JOBWIRE_REDIS_SENTINEL_PASSWORD_FILE',
+  'JOBWIRE_REDIS_CA_FILE',
   'JOBWIRE_CA_FILE',
   'JOBWIRE_CERT_FILE',
   'JOBWIRE_KEY_FILE',
@@ -87,19 +88,11 @@ function searchPath(): string {
   return [...new Set([...folders, dirname(SELF[0]), '/usr/bin', '/bin'])].join(delimiter);
 }
 
-function splitRedis(text: string): { url: string; password: string | undefined } {
-  const url = redisUrlOf(text);
-  const password = unescapeUrl(url.password) || url.searchParams.get('password') || undefined;
-  url.password = '';
-  url.searchParams.delete('password');
-  return { url: url.href, password };
-}
-
 type Flags = Map<string, (string | undefined)[]>;
 
 function takeRedisPassword(flags: Flags, env: Record<string, string>): Secret | undefined {
   const redisUrl = flags.get('redis')?.at(-1);
-  const redis = redisUrl === undefined ? undefined : splitRedis(redisUrl);
+  const redis = redisUrl === undefined ? undefined : withoutPassword(redisUrl);
   if (redis) flags.set('redis', [redis.url]);
   if (!redis?.password) return undefined;
   env.JOBWIRE_REDIS_PASSWORD_FILE = secretPaths().redis;

@@ -58,14 +58,16 @@ export class Broker {
   /** P1: `acknowledge` is called only when the Intake has let the message in. */
   publish(from: Session, message: Message, acknowledge: () => void): void {
     const role: Role = from.clientId.startsWith(REGISTRY_CLIENT_ID) ? 'registry' : 'operator';
-    this.#intake.admit(role === 'registry' ? '' : message.topic, message.payload, role).then(
-      (rejection) => {
-        if (rejection) world.violate('no-exception', `${message.topic}: ${rejection.detail}`);
-        acknowledge();
-        this.#route(from, message);
-      },
-      () => this.disconnect(from),
-    );
+    this.#intake
+      .admit(role === 'registry' ? '' : message.topic, message.payload, { sender: role })
+      .then(
+        (rejection) => {
+          if (rejection) world.violate('no-exception', `${message.topic}: ${rejection.detail}`);
+          acknowledge();
+          this.#route(from, message);
+        },
+        () => this.disconnect(from),
+      );
   }
 
   subscribe(session: Session, filter: string, noLocal = false): void {
