@@ -79,9 +79,10 @@ export class Connection extends Duplex {
   override _destroy(error: Error | null, done: () => void): void {
     this.translator?.beforeClose(error);
     clearTimeout(this.stuckTimer);
-    // A refusing CONNACK may still be on its way out.
+    // A refusal may still be on its way out. Closing with input unread would reset the
+    // connection, and the client would then never read it.
     if (this.backlogBytes <= SLICE_BYTES && this.socket.writable) {
-      this.socket.end(Buffer.concat(this.backlog), () => this.socket.destroy());
+      this.socket.end(Buffer.concat(this.backlog)).resume();
       setTimeout(() => this.socket.destroy(), STUCK_MS).unref();
     } else {
       this.socket.destroy();

@@ -44,7 +44,9 @@ describe.each(STARTED_KINDS)('%s, started by jobwire', (kind) => {
       for (const { pid, command } of crew.processes())
         if (!/launch\.sh|jobwire\.cjs runner|watchdog/.test(command)) crew.kill(pid);
 
-      expect(await ends(world, id)).toMatchObject({
+      const state = await ends(world, id);
+      const story = (await world.history(id)).map(({ note, screen }) => [note, screen].join(' '));
+      expect(state, story.join('\n')).toMatchObject({
         status: 'completed',
         attempt: 2,
         cause: 'crash',

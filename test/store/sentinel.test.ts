@@ -75,15 +75,17 @@ async function deploy(world: World) {
 
 test(`${FAILOVERS} Sentinel failovers under load need no restart, and lose nothing that was acknowledged`, {
   timeout: 120_000 + FAILOVERS * 60_000,
-}, async ({ world }) => {
+}, async ({ world, onTestFailed }) => {
   const { nodes, start, primary, isWhole, url } = await deploy(world);
   await until(isWhole);
   world.env.JOBWIRE_REDIS = url;
   const up = await world.up('--no-bridge');
+  onTestFailed(() => console.log(up.stderr.replace(/.*job status.*\n/g, '')));
   const mesh = await world.client();
   const acknowledged = new Map<string, string[]>();
   let isOver = false;
   const load = [1, 2, 3, 4].map(async () => {
+    const agent = await world.mqtt({ reconnectPeriod: 100 });
     while (!isOver) {
       const key = randomUUID();
       const { job_id } = await until(
@@ -94,7 +96,11 @@ test(`${FAILOVERS} Sentinel failovers under load need no restart, and lose nothi
       acknowledged.set(job_id, ids);
       for (const event of [...Array(20).fill('progress'), 'completed']) {
         const id = randomUUID();
-        await until(() => world.emit(job_id, event, { id, detail: id }), 120_000);
+        await agent.publishAsync(
+          `jobwire/jobs/${job_id}/events`,
+          JSON.stringify({ event, id, detail: id }),
+          { qos: 1 },
+        );
         ids.push(id);
         await sleep(10);
       }
