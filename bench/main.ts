@@ -7,10 +7,12 @@ import { HEADER, lineOf, type Row, type Settings } from './figures.ts';
 import { jobs } from './jobs.ts';
 import { landing } from './landing.ts';
 import { latency } from './latency.ts';
+import { nights } from './night.ts';
 import { openJobs } from './open-jobs.ts';
 import { panes } from './panes.ts';
 import { plans } from './plans.ts';
 import { reports } from './reports.ts';
+import { reservations } from './reservations.ts';
 import { restart } from './restart.ts';
 import { Rig } from './rig.ts';
 import { soak } from './soak.ts';
@@ -26,6 +28,8 @@ const BENCHMARKS: Record<string, (rig: Rig, settings: Settings) => Promise<Row[]
   starting,
   landing,
   plans,
+  night: nights,
+  reservations,
   dashboard,
   'open-jobs': openJobs,
   restart,

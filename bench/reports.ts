@@ -10,7 +10,8 @@ import { type RedisServer, type Rig, STORES, type StoreName } from './rig.ts';
 const PUBLISHERS = 4;
 const IN_FLIGHT = PUBLISHERS * 100;
 const REPORT_BYTES = 200;
-const JOBS = 50;
+const JOBS = 1000;
+const FEW_JOBS = 50;
 
 type Round = () => Promise<number>;
 
@@ -117,16 +118,19 @@ export async function reports(rig: Rig, { rounds }: Settings): Promise<Row[]> {
     nats: await nats(rig),
     mosquitto: await mosquitto(rig),
     bull: await bullProgress(rig, await rig.redis('everysec')),
-    'SQLite wide': await jobwire(rig, 'SQLite', 1000),
-    'Redis wide': await jobwire(rig, 'Redis', 1000),
+    'SQLite, few': await jobwire(rig, 'SQLite', FEW_JOBS),
+    'Redis, few': await jobwire(rig, 'Redis', FEW_JOBS),
   });
   return STORES.flatMap((store) => {
-    const work = `Reports/s, ${store}`;
+    const work = `Reports/s over 1,000 jobs, ${store}`;
     return [
       compare(work, rates[store], ['JetStream', rates.nats], { atLeast: 1 }),
-      compare(work, rates[store], ['Mosquitto', rates.mosquitto], { atLeast: 0.7 }),
+      compare(work, rates[store], ['Mosquitto', rates.mosquitto], { atLeast: 0.55 }),
       compare(work, rates[store], ['BullMQ progress at everysec', rates.bull]),
-      compare(`${work}, over 1,000 jobs`, rates[`${store} wide`], ['JetStream', rates.nats]),
+      compare(`Reports/s over ${FEW_JOBS} jobs, ${store}`, rates[`${store}, few`], [
+        'JetStream',
+        rates.nats,
+      ]),
     ];
   });
 }

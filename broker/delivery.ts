@@ -28,13 +28,14 @@ function termsOf(
 /** Decides who may subscribe to what, and which messages they then get. */
 export class Delivery {
   private readonly readable = new WeakMap<Principal, string[]>();
-  private readonly listeners: { filter: string; hear(message: Message): void }[] = [];
+  private readonly listeners: { filter: string; start: string; hear(message: Message): void }[] =
+    [];
 
   constructor(private readonly context: Context) {}
 
   /** For a reader in this process, which may read everything. */
   listen(filter: string, hear: (message: Message) => void): void {
-    this.listeners.push({ filter, hear });
+    this.listeners.push({ filter, start: filter.replace(/\/?[+#].*/, ''), hear });
   }
 
   subscribe({ session }: Peer, wanted: ISubscription, id: number | undefined): Answer {
@@ -92,8 +93,8 @@ export class Delivery {
       else bySession.set(one.session, [...(bySession.get(one.session) ?? []), one]);
     }
     for (const [session, matches] of bySession) this.send(session, message, matches);
-    for (const { filter, hear } of this.listeners)
-      if (overlaps(filter, message.topic)) hear(message);
+    for (const { filter, start, hear } of this.listeners)
+      if (message.topic.startsWith(start) && overlaps(filter, message.topic)) hear(message);
   }
 
   private send(session: Session, given: Message, matches: readonly Subscription[]): void {

@@ -30,7 +30,8 @@ export class Places {
   /** Undefined for a topic that nobody may use. */
   of(topic: string): Place | undefined {
     if (topic.startsWith(`${COUNTERS}/`)) return { kind: 'counter', names: [] };
-    if (this.isOurs(topic)) return this.topics.parse(topic);
+    const parsed = this.topics.parse(topic);
+    if (parsed || this.isOurs(topic)) return parsed;
     const isOpen = this.openFilters.some((filter) => overlaps(filter, topic));
     return isOpen ? { kind: 'open', names: [] } : undefined;
   }

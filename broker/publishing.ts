@@ -115,6 +115,7 @@ export class Publishing {
 
   private asAllowed(who: Principal, place: Place | undefined, given: Message): Message {
     const retain = given.retain && place !== undefined && mayRetain(who, place);
+    if (!given.retain && !given.properties) return given;
     const lapse = retain && place?.foreign ? Date.now() + FOREIGN_RETENTION_MS : undefined;
     const message = { ...given, retain, expiresAtMs: given.expiresAtMs ?? lapse };
     const { responseTopic, ...properties } = given.properties ?? {};

@@ -1,6 +1,9 @@
 // The broker may only append to the journal. The registry makes records of what it appends.
+
+import { orUndefined } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import { RETAINED, type StoredMessage } from '../protocol/retained.ts';
+import { DamagedRecords } from '../store/damage.ts';
 import type { Store } from '../store/store.ts';
 import type { Context } from './context.ts';
 import type { Message } from './message.ts';
@@ -45,7 +48,11 @@ async function journalledChanges(store: Source): Promise<Change[]> {
 async function readStored(store: Source): Promise<StoredMessage[]> {
   const [first] = await store.read('', 1);
   const changes = await journalledChanges(store);
-  const records = await store.live<StoredMessage>(RETAINED);
+  const records = await store.live<StoredMessage>(RETAINED).catch((error: unknown) => {
+    // The registry tells of the others.
+    if (error instanceof DamagedRecords) return error.sound as StoredMessage[];
+    throw error;
+  });
   // A registry has committed meanwhile, so a record may be newer than a change that was read.
   if (changes.length > 0 && (await store.read('', 1))[0]?.cursor !== first?.cursor)
     return readStored(store);
@@ -57,5 +64,7 @@ async function readStored(store: Source): Promise<StoredMessage[]> {
 /** One whose topic is no longer open stays in the store, for when it is opened again. */
 export async function restoreRetained(store: Source, { places, retained }: Context): Promise<void> {
   for (const stored of await readStored(store))
-    if (isStored(places.of(stored.topic))) retained.keep(messageIn(stored), stored.account);
+    orUndefined(
+      () => isStored(places.of(stored.topic)) && retained.keep(messageIn(stored), stored.account),
+    );
 }

@@ -52,6 +52,7 @@ export type EvidenceKind =
       | 'saved'
       | 'check'
       | 'landed'
+      | 'damaged'
     )
   | ('report' | 'spooled_report' | 'hook' | 'runner' | 'sent')
   | ('typed' | 'working' | 'busy_marker' | 'output' | 'screen_moved' | 'dialog' | 'usage_limit');
@@ -59,7 +60,7 @@ export type EvidenceKind =
 export type AlertKind =
   | Status
   | ('late' | 'reopened' | 'refused' | 'superseded' | 'turn_failed' | 'stalled' | 'waiting')
-  | ('approval' | 'expired' | 'displaced' | 'gap' | 'restored' | 'rule_failed')
+  | ('approval' | 'expired' | 'displaced' | 'gap' | 'restored' | 'rule_failed' | 'damaged')
   | ('restarted' | 'cannot_run' | 'halted' | 'group_ended' | 'bridge_offline');
 
 type Limit = { limit_ms: number };
@@ -231,6 +232,8 @@ const WORDING = {
     `The mesh was restored from a backup of ${c.backup_at}.`,
   displaced: (c: { path: string; by: string; from: string | null }): string =>
     `${c.by} took over ${c.path} from ${c.from}, who had gone quiet.`,
+  damaged: (c: { store: string; what: string; id: string }): string =>
+    `In ${c.store}, the record of ${c.what} ${c.id} was damaged, and is set aside. ${c.what === 'job' ? `"jobwire logs ${c.id}" has its history. Submit it again if it had not ended.` : 'Restore a backup if you need it.'}`,
   rule_failed: (c: { input: string }): string =>
     `jobwire failed on a ${c.input}, and changed nothing for it. That is a bug: the registry's log has the cause.`,
 };

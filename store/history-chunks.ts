@@ -1,4 +1,6 @@
+import { parseJson } from '../protocol/basics.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
+import type { Store } from './store.ts';
 
 const MAX_CHUNK_ENTRIES = 64;
 const FIRST_READ_CHUNKS = 8;
@@ -35,7 +37,27 @@ export async function readEntries(
     const found = chunks.flat().filter((entry) => entry[by] > from);
     entries.push(...found);
     if (chunks.length < count) break;
-    count = Math.ceil(((limit - entries.length) * chunks.length) / found.length);
+    // Nothing is found where all of those chunks are damaged.
+    count = Math.ceil(((limit - entries.length) * chunks.length) / (found.length || 0.5));
   }
   return entries.slice(0, limit);
+}
+
+/** Leaves out the chunks that cannot be read, and tells the registry of each once. */
+export class ChunkReader {
+  private readonly told = new Set<string>();
+
+  constructor(private readonly store: Pick<Store, 'append'>) {}
+
+  /** `place` is the `seq` of its last entry. */
+  read(place: string, json: string, jobId?: string): Chunk {
+    const chunk = parseJson<Chunk | HistoryEntry>(json);
+    const entries = [chunk ?? []].flat();
+    if (entries.length > 0 && entries.every((entry) => entry?.seq)) return entries;
+    const id = jobId ? `${place} of job ${jobId}` : place;
+    if (!this.told.has(place))
+      this.store.append([{ type: 'damaged', kind: 'history', id }]).catch(() => undefined);
+    this.told.add(place);
+    return [];
+  }
 }

@@ -4,7 +4,8 @@ import type { JobwireError } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
-import { readEntries } from './history-chunks.ts';
+import { DamagedRecords, parseBatch, parseBlob, parseRows } from './damage.ts';
+import { type Chunk, ChunkReader, readEntries } from './history-chunks.ts';
 import { type RedisAddress, type RedisTarget, targetOf } from './redis-address.ts';
 import { checkRedis } from './redis-checks.ts';
 import {
@@ -15,7 +16,14 @@ import {
   runUnderEpoch,
 } from './redis-commit.ts';
 import { connectRedis } from './redis-connection.ts';
-import { type Commit, type Cursor, type JournalBatch, type Store, staleEpoch } from './store.ts';
+import {
+  type Commit,
+  type Cursor,
+  type IsSound,
+  type JournalBatch,
+  type Store,
+  staleEpoch,
+} from './store.ts';
 import { upgradeRedis } from './upgrades/redis.ts';
 import { STEPS } from './upgrades/steps.ts';
 import type { Step } from './upgrades/upgrade.ts';
@@ -61,15 +69,12 @@ const APPEND_SCRIPT = `
 type About = Pick<Store, 'warnings'> & Pick<RedisTarget, 'description' | 'replicas'>;
 type StreamItem = [id: string, fields: string[]];
 
-function jsonOf<Value>([, fields]: StreamItem): Value {
-  return JSON.parse(fields[1] ?? 'null');
-}
-
 class RedisStore implements Store {
   readonly description: string;
   readonly warnings: readonly JobwireError[];
   private readonly holder: string;
   private readonly replicas: number;
+  private readonly chunkReader = new ChunkReader(this);
   /** The connection has been up since `acquire`. Another may lead to a replica that lacks the last writes. */
   private isUnbroken = false;
   private readonly listeners: (() => void)[] = [];
@@ -106,7 +111,7 @@ class RedisStore implements Store {
 
   async read(after: Cursor, maxBatches: number): Promise<JournalBatch[]> {
     const items = await this.range('journal', after || '0-0', maxBatches);
-    return items.map((item) => ({ cursor: item[0], entries: jsonOf(item) }));
+    return items.map(([cursor, [, json = '']]) => ({ cursor, entries: parseBatch(cursor, json) }));
   }
 
   onAppend(listener: () => void): void {
@@ -152,18 +157,34 @@ class RedisStore implements Store {
     if (!(await this.replicated(running))) throw staleEpoch(this.description);
   }
 
-  async live<Value>(kind: string): Promise<Value[]> {
-    return this.existing(kind, await this.redis.smembers(this.keys.ofKind('live', kind)));
+  async live<Value>(kind: string, isSound?: IsSound<Value>): Promise<Value[]> {
+    return this.existing(kind, isSound, await this.redis.smembers(this.keys.ofKind('live', kind)));
   }
 
-  async get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]> {
+  async get<Value>(
+    kind: string,
+    ids: readonly string[],
+    isSound?: IsSound<Value>,
+  ): Promise<(Value | undefined)[]> {
     const key = this.keys.ofKind('records', kind);
-    const values: (Value | undefined)[] = [];
+    const texts: (string | null)[] = [];
     for (let at = 0; at < ids.length; at += READ_CHUNK) {
-      const texts = await this.redis.hmget(key, ...ids.slice(at, at + READ_CHUNK));
-      values.push(...texts.map((text) => (text === null ? undefined : JSON.parse(text))));
+      texts.push(...(await this.redis.hmget(key, ...ids.slice(at, at + READ_CHUNK))));
     }
-    return values;
+    const rows = texts.flatMap((json, at) =>
+      json === null ? [] : { kind, id: ids[at] ?? '', json },
+    );
+    const { values, damaged } = parseRows(rows, isSound);
+    if (damaged.length > 0) {
+      const ranks = await this.redis.zmscore(
+        this.keys.ranks(kind, null),
+        damaged.map(({ id }) => id),
+      );
+      const ranked = damaged.map((row, at) => ({ ...row, rank: Number(ranks[at]) }));
+      throw new DamagedRecords(this.description, ranked, values);
+    }
+    let next = 0;
+    return texts.map((json) => (json === null ? undefined : values[next++]));
   }
 
   async scan<Value>(
@@ -171,8 +192,9 @@ class RedisStore implements Store {
     tag: string | null,
     after: number,
     limit: number,
+    isSound?: IsSound<Value>,
   ): Promise<Value[]> {
-    return this.existing(kind, await this.above(this.keys.ranks(kind, tag), after, limit));
+    return this.existing(kind, isSound, await this.above(this.keys.ranks(kind, tag), after, limit));
   }
 
   endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]> {
@@ -185,19 +207,19 @@ class RedisStore implements Store {
     return readEntries({ by: 'revision', after: afterRevision, limit }, async (after, count) => {
       const seqs = await this.above(this.keys.ofJob('revisions', jobId), after, count);
       const items = await Promise.all(seqs.map((seq) => this.redis.xrange(history, seq, seq)));
-      return items.flat().map((item) => jsonOf(item));
+      return items.flat().map((item) => this.chunkIn(item, jobId));
     });
   }
 
   async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
     return readEntries({ by: 'seq', after: afterSeq, limit }, async (after, count) =>
-      (await this.range('history', `${after}-0`, count)).map((item) => jsonOf(item)),
+      (await this.range('history', `${after}-0`, count)).map((item) => this.chunkIn(item)),
     );
   }
 
   async blob(jobId: string, name: string): Promise<string | undefined> {
     const text = await this.redis.hget(this.keys.ofJob('blobs', jobId), name);
-    return text === null ? undefined : JSON.parse(text);
+    return text === null ? undefined : parseBlob(this.description, jobId, name, text);
   }
 
   async close(): Promise<void> {
@@ -205,6 +227,10 @@ class RedisStore implements Store {
     await this.listener.unsubscribe().catch(() => undefined);
     this.listener.disconnect();
     this.redis.disconnect();
+  }
+
+  private chunkIn([id, [, json = '']]: StreamItem, jobId?: string): Chunk {
+    return this.chunkReader.read(id.replace('-0', ''), json, jobId);
   }
 
   private notify(): void {
@@ -244,8 +270,12 @@ class RedisStore implements Store {
     return this.redis.zrangebyscore(key, `(${score}`, '+inf', 'LIMIT', 0, limit);
   }
 
-  private async existing<Value>(kind: string, ids: readonly string[]): Promise<Value[]> {
-    return (await this.get<Value>(kind, ids)).filter((value) => value !== undefined);
+  private async existing<Value>(
+    kind: string,
+    isSound: IsSound<Value> | undefined,
+    ids: readonly string[],
+  ): Promise<Value[]> {
+    return (await this.get(kind, ids, isSound)).filter((value) => value !== undefined);
   }
 }
 

@@ -3,12 +3,14 @@ import { JobwireError, messageOf, orUndefined } from '../protocol/errors.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
 import type { HistoryEntry } from '../protocol/state.ts';
 import { withAdvice } from './advice.ts';
-import { chunksOf, readEntries } from './history-chunks.ts';
-import { type Lock, SqliteFile, takeLock } from './sqlite-file.ts';
+import { DamagedRecords, parseBatch, parseBlob, parseRows } from './damage.ts';
+import { type Chunk, ChunkReader, chunksOf, readEntries } from './history-chunks.ts';
+import { type Lock, type Parameter, SqliteFile, takeLock } from './sqlite-file.ts';
 import {
   type Commit,
   type Cursor,
   IDENTITY,
+  type IsSound,
   type JournalBatch,
   type Store,
   staleEpoch,
@@ -44,6 +46,7 @@ class SqliteStore implements Store {
   readonly warnings: readonly JobwireError[] = [];
   private readonly db: SqliteFile;
   private readonly listeners: (() => void)[] = [];
+  private readonly chunkReader = new ChunkReader(this);
   private commits = 0;
   private lock: Lock | undefined;
 
@@ -73,7 +76,10 @@ class SqliteStore implements Store {
     const sql = 'SELECT position, json FROM journal WHERE position > ? ORDER BY position LIMIT ?';
     return this.db
       .rows<{ position: number; json: string }>(sql, Number(after), maxBatches)
-      .map(({ position, json }) => ({ cursor: String(position), entries: JSON.parse(json) }));
+      .map(({ position, json }) => ({
+        cursor: String(position),
+        entries: parseBatch(String(position), json),
+      }));
   }
 
   onAppend(listener: () => void): void {
@@ -120,12 +126,16 @@ class SqliteStore implements Store {
       setTimeout(() => orUndefined(() => this.db.exec('PRAGMA wal_checkpoint(PASSIVE)')));
   }
 
-  async live<Value>(kind: string): Promise<Value[]> {
-    return this.db.values('SELECT json FROM records WHERE kind = ? AND live = 1', kind);
+  async live<Value>(kind: string, isSound?: IsSound<Value>): Promise<Value[]> {
+    return this.records(isSound, 'live = 1', kind);
   }
 
-  async get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]> {
-    return ids.map((id) => this.db.record<Value>(kind, id));
+  async get<Value>(
+    kind: string,
+    ids: readonly string[],
+    isSound?: IsSound<Value>,
+  ): Promise<(Value | undefined)[]> {
+    return ids.map((id) => this.records<Value>(isSound, 'id = ?', kind, id)[0]);
   }
 
   async scan<Value>(
@@ -133,11 +143,11 @@ class SqliteStore implements Store {
     tag: string | null,
     after: number,
     limit: number,
+    isSound?: IsSound<Value>,
   ): Promise<Value[]> {
     const tags = tag === null ? [] : [JSON.stringify(tag)];
-    const sql = `SELECT json FROM records WHERE kind = ? ${tag === null ? '' : 'AND tag = ?'}
-      AND rank > ? ORDER BY rank LIMIT ?`;
-    return this.db.values(sql, kind, ...tags, after, limit);
+    const where = `${tag === null ? '' : 'tag = ? AND '}rank > ? ORDER BY rank LIMIT ?`;
+    return this.records(isSound, where, kind, ...tags, after, limit);
   }
 
   async endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]> {
@@ -146,29 +156,46 @@ class SqliteStore implements Store {
   }
 
   async jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]> {
-    const sql =
-      'SELECT json FROM history WHERE job_id = ? AND revision > ? ORDER BY revision LIMIT ?';
     return readEntries({ by: 'revision', after: afterRevision, limit }, async (after, count) =>
-      this.db.values(sql, jobId, after, count),
+      this.chunks('job_id = ? AND revision > ? ORDER BY revision LIMIT ?', jobId, after, count),
     );
   }
 
   async history(afterSeq: number, limit: number): Promise<HistoryEntry[]> {
-    const sql = 'SELECT json FROM history WHERE seq > ? ORDER BY seq LIMIT ?';
     return readEntries({ by: 'seq', after: afterSeq, limit }, async (after, count) =>
-      this.db.values(sql, after, count),
+      this.chunks('seq > ? ORDER BY seq LIMIT ?', after, count),
     );
   }
 
   async blob(jobId: string, name: string): Promise<string | undefined> {
     const sql = 'SELECT json FROM blobs WHERE job_id = ? AND name = ?';
-    return this.db.values<string>(sql, jobId, name)[0];
+    const [row] = this.db.rows<{ json: string }>(sql, jobId, name);
+    return row && parseBlob(this.description, jobId, name, row.json);
   }
 
   async close(): Promise<void> {
     this.lock?.close();
     this.lock = undefined;
     this.db.close();
+  }
+
+  private records<Value>(
+    isSound: IsSound<Value> | undefined,
+    where: string,
+    kind: string,
+    ...parameters: Parameter[]
+  ): Value[] {
+    const sql = `SELECT kind, id, rank, json FROM records WHERE kind = ? AND ${where}`;
+    const { values, damaged } = parseRows<Value>(this.db.rows(sql, kind, ...parameters), isSound);
+    if (damaged.length > 0) throw new DamagedRecords(this.description, damaged, values);
+    return values;
+  }
+
+  private chunks(where: string, ...parameters: Parameter[]): Chunk[] {
+    const sql = `SELECT seq, job_id, json FROM history WHERE ${where}`;
+    return this.db
+      .rows<{ seq: number; job_id: string; json: string }>(sql, ...parameters)
+      .map(({ seq, job_id, json }) => this.chunkReader.read(String(seq), json, job_id));
   }
 
   private remove(commit: Commit): void {

@@ -18,6 +18,9 @@ export interface JournalBatch {
   readonly entries: readonly JournalEntry[];
 }
 
+/** Whether the record with this id can be used. One that makes this throw cannot. */
+export type IsSound<Value> = (value: Value, id: string) => boolean;
+
 export interface RecordKey {
   readonly kind: string;
   readonly id: string;
@@ -79,9 +82,20 @@ export interface Store {
   /** A random name that the store keeps for life, and that only its users can know. */
   identity(): Promise<string>;
 
-  live<Value>(kind: string): Promise<Value[]>;
-  get<Value>(kind: string, ids: readonly string[]): Promise<(Value | undefined)[]>;
-  scan<Value>(kind: string, tag: string | null, after: number, limit: number): Promise<Value[]>;
+  /** These three throw `DamagedRecords` for records that are no JSON, or that `isSound` turns down. */
+  live<Value>(kind: string, isSound?: IsSound<Value>): Promise<Value[]>;
+  get<Value>(
+    kind: string,
+    ids: readonly string[],
+    isSound?: IsSound<Value>,
+  ): Promise<(Value | undefined)[]>;
+  scan<Value>(
+    kind: string,
+    tag: string | null,
+    after: number,
+    limit: number,
+    isSound?: IsSound<Value>,
+  ): Promise<Value[]>;
   endedBefore(kind: string, wallMs: number, limit: number): Promise<string[]>;
   jobHistory(jobId: string, afterRevision: number, limit: number): Promise<HistoryEntry[]>;
   history(afterSeq: number, limit: number): Promise<HistoryEntry[]>;

@@ -82,6 +82,7 @@ export function canRetry(state: JobState, fleet: Fleet): boolean {
     !isOpen(state.status) &&
     state.attempt < MAX_ATTEMPTS &&
     !state.leg &&
+    state.evidence.kind !== 'damaged' &&
     !isLoopOver &&
     !awaitedBy(state, fleet).some(hasFailed)
   );

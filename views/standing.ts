@@ -274,6 +274,7 @@ const WORDINGS: Record<Status, Wording> = {
 };
 
 export function standingOf(state: JobState, fleet: Fleet): string {
+  if (state.evidence.kind === 'damaged') return state.detail ?? '';
   const isCutOff = lacksBridge(state, fleet) && openRequestsOf(state).length === 0;
   return (isCutOff ? withoutBridge : WORDINGS[state.status])(state, fleet);
 }

@@ -54,7 +54,7 @@ async function startInPane(
   const { multiplexers } = options;
   const multiplexer = multiplexers.find((one) => one.suits?.(kind) ?? true) ?? multiplexers.at(-1);
   for (let tries = 1; multiplexer && !folder.has('pid'); tries++) {
-    const failure = await multiplexer.open({ name: request.name, argv, env: inheritedVariables() });
+    const failure = await multiplexer.open({ name: request.name, argv });
     if (!failure) return;
     // A pane that an earlier start of the bridge opened may be about to run the script.
     await sleep(OPEN_PAUSE_MS);

@@ -56,8 +56,6 @@ export interface NewPane {
   readonly name: string;
   /** It holds no text of a user's. */
   readonly argv: readonly string[];
-  /** For a server that has to be started first. */
-  readonly env: Readonly<Record<string, string>>;
 }
 
 /** A terminal multiplexer. Failures are values: no method rejects. */

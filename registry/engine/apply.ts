@@ -13,6 +13,7 @@ import { noteLimit } from './capacity.ts';
 import { applyCommand } from './commands.ts';
 import type { Context } from './context.ts';
 import { issue } from './credentials.ts';
+import { tellOfDamage } from './damage.ts';
 import { forEachJob, guard } from './guard.ts';
 import { seeReporter } from './members.ts';
 import { applyStandingNews, isForStanding } from './standing.ts';
@@ -129,6 +130,7 @@ const HANDLERS: {
   broker_started: doubtWorkers,
   retained: ({ retained }, { topic, message }) =>
     message ? retained.put(message) : retained.delete(retainedIdOf(topic)),
+  damaged: tellOfDamage,
   restored: takeRestore,
 };
 

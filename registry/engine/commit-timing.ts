@@ -6,7 +6,11 @@ export const TICK_MS = 100;
 const QUIET_TICK_MS = GAP_MS / 2;
 /** With this many entries at once, the registry is what others wait for. */
 export const BUSY_ENTRIES = 16;
-const GATHER_MS = 70;
+/** News waits for so many times the length of the last commit, so that commits take a small share of the time. */
+const GATHER_FACTOR = 8;
+const [LEAST_GATHER_MS, MOST_GATHER_MS] = [70, 500];
+/** The load is over when nothing has come for this long. */
+const LULL_MS = 20;
 
 /** It ends nothing and asks for nothing, so nobody is waiting for its commit. */
 function isNews(entry: JournalEntry): boolean {
@@ -29,6 +33,8 @@ export class CommitTiming {
   restMs = TICK_MS;
   private isBusy = false;
   private gatheredUntilMs: number | undefined;
+  private gatherMs = LEAST_GATHER_MS;
+  private heardAtMs = 0;
   private hasChanged = false;
 
   /** Whether these are better committed at once than journalled first. */
@@ -39,17 +45,19 @@ export class CommitTiming {
 
   /**
    * Whether the commit of these entries may wait for more. A job is written and published once
-   * for each commit, however often it has changed, so under load a quarter more jobs get done.
+   * for each commit, however often it has changed.
    */
   gathers(entries: readonly JournalEntry[], nowMs: number): boolean {
     this.isBusy = entries.length >= BUSY_ENTRIES || this.gatheredUntilMs !== undefined;
     if (!this.isBusy || !entries.every(isNews)) return false;
-    this.gatheredUntilMs ??= nowMs + GATHER_MS;
-    this.restMs = this.gatheredUntilMs - nowMs;
+    if (entries.length > 0) this.heardAtMs = nowMs;
+    this.gatheredUntilMs ??= nowMs + this.gatherMs;
+    this.restMs = Math.min(this.gatheredUntilMs, this.heardAtMs + LULL_MS) - nowMs;
     return this.restMs > 0;
   }
 
-  committed(changedJobs: number): void {
+  committed(changedJobs: number, tookMs: number): void {
+    this.gatherMs = Math.min(MOST_GATHER_MS, Math.max(LEAST_GATHER_MS, GATHER_FACTOR * tookMs));
     this.gatheredUntilMs = undefined;
     this.hasChanged ||= changedJobs > 0;
   }

@@ -24,6 +24,7 @@ import {
   type Hold,
   KINDS,
 } from './records.ts';
+import type { Hindrance } from './reservations.ts';
 import { Table } from './table.ts';
 import { Undo } from './undo.ts';
 
@@ -79,19 +80,29 @@ export class Context {
   readonly fingerprints = new Fingerprints(this.undo);
   /** The last screenful of each watched job. */
   readonly screens = new Map<string, string>();
+  readonly hindrances = new Map<string, Hindrance>();
   /** When a rule last failed, by its input and job. */
   readonly failures = new Map<string, number>();
   /** How things stood when these were last looked at. */
   readonly sweptAt = { paths: '', members: '' };
 
-  constructor(readonly settings: Settings) {
+  constructor(
+    readonly settings: Settings,
+    readonly storeName: string = 'the store',
+  ) {
     this.batch = new Batch(settings.topics, this.counters, this.undo);
   }
 
   static async load(store: Store, settings: Settings): Promise<Context> {
-    const context = new Context(settings);
+    const context = new Context(settings, store.description);
     for (const table of [context.jobs, ...context.tables]) await table.load(store);
-    Object.assign(context.counters, ...(await store.live<Counters>(KINDS.counters)));
+    Object.assign(
+      context.counters,
+      ...(await store.live<Counters>(KINDS.counters, ({ rank }) => Number.isFinite(rank))),
+    );
+    // Where the counters were lost, the jobs still tell how far the clock had come.
+    for (const { clockedAtMs } of context.jobs.live())
+      context.counters.meshMs = Math.max(context.counters.meshMs, clockedAtMs);
     return context;
   }
 

@@ -1,6 +1,7 @@
 import { wasSkipped } from '../rules/attempts.ts';
 import { outputBlob } from '../rules/blobs.ts';
 import type { Decision, Step } from '../rules/decide.ts';
+import { decide } from '../rules/decide.ts';
 import { cancel } from '../rules/decisions.ts';
 import { addDependent, followPredecessor, hasFailed } from '../rules/gates.ts';
 import type { Job } from '../rules/job.ts';
@@ -78,4 +79,20 @@ export function followUpAll(context: Context): void {
   // The list grows as it is read.
   for (const step of moves) followUp(context, step);
   moves.length = 0;
+}
+
+/** Its stand-in does not know what it held, or who waits for it. */
+export function followDamage(context: Context, job: Job): void {
+  releaseAll(context, { owner: null, job_id: job.id });
+  for (const { request_id, job_id } of context.approvals.all())
+    if (job_id === job.id) context.approvals.delete(request_id);
+  for (const other of context.jobs.live()) {
+    if (other.phase === 'after' && other.awaiting.includes(job.id))
+      take(context, followPredecessor(other, job, context.now));
+    else if (other.work.kind === 'loop')
+      takeLoopStep(context, followLeg(other, job, null, context.now));
+  }
+  // It may have been at the head of any queue.
+  for (const { id } of context.jobs.live().filter(({ phase }) => phase === 'queued'))
+    take(context, decide(context.jobs.get(id) as Job, context.now));
 }

@@ -5,7 +5,7 @@ import { followUpAll } from './follow-ups.ts';
 /** A fault that repeats is told of, and tried again by a sweep, this often. */
 const REPEAT_MS = 60_000;
 
-function failedLately({ failures, now }: Context, key: string): boolean {
+export function failedLately({ failures, now }: Context, key: string): boolean {
   for (const [old, atMs] of failures)
     if (Math.abs(now.wallMs - atMs) >= REPEAT_MS) failures.delete(old);
   return failures.has(key);

@@ -1,6 +1,7 @@
 import { JOB, type Store, type StoredRecord } from '../../store/store.ts';
 import { dueAtMs } from '../rules/clocks.ts';
 import { isAdopted } from '../rules/create.ts';
+import { isSound } from '../rules/damage.ts';
 import { hasPrompt, isAtRest, type Job } from '../rules/job.ts';
 import { queueOf } from '../rules/queue.ts';
 import { statusOf } from '../rules/state.ts';
@@ -47,13 +48,15 @@ export class JobTable {
   };
   readonly groups = new GroupIndex();
   private readonly limited = new Set<string>();
+  /** Rises when a job begins or ceases to wait for paths. */
+  reservingVersion = 0;
   /** No job is due before this. */
   nextDueAtMs = Infinity;
 
   constructor(private readonly undo: Undo) {}
 
   async load(store: Store): Promise<void> {
-    const jobs = await store.live<Job>(JOB);
+    const jobs = await store.live(JOB, isSound);
     const orderOf = (job: Job): number => finalAtMs(job) ?? job.rank;
     for (const job of jobs.sort((a, b) => orderOf(a) - orderOf(b))) this.index(job.id, job);
   }
@@ -61,7 +64,8 @@ export class JobTable {
   /** Makes archived jobs available until the next `drain`. */
   async borrow(store: Store, ids: Iterable<string>): Promise<void> {
     const missing = [...new Set(ids)].filter((id) => !this.get(id));
-    for (const job of await store.get<Job>(JOB, missing)) if (job) this.borrowed.set(job.id, job);
+    const found = await store.get(JOB, missing, isSound);
+    for (const job of found) if (job) this.borrowed.set(job.id, job);
   }
 
   get(id: string): Job | undefined {
@@ -175,6 +179,7 @@ export class JobTable {
     if (atMs === Infinity) this.dueAtMs.delete(id);
     else this.dueAtMs.set(id, atMs);
     this.nextDueAtMs = Math.min(this.nextDueAtMs, atMs);
+    if ((old?.phase === 'reserving') !== (job?.phase === 'reserving')) this.reservingVersion++;
     for (const phase of ['reserving', 'pool', 'capacity'] as const)
       include(this.inPhase[phase], id, job?.phase === phase);
     include(this.inPhase.final, id, !!job && isAtRest(job));

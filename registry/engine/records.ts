@@ -15,6 +15,7 @@ export const KINDS = {
   approval: 'approval',
   alert: 'alert',
   effects: 'effects',
+  damaged: 'damaged',
   counters: 'counters',
 } as const;
 

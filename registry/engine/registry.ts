@@ -3,6 +3,7 @@ import type { JournalEntry } from '../../protocol/journal.ts';
 import type { Link } from '../../protocol/link.ts';
 import { Wakeup } from '../../protocol/wakeup.ts';
 import { withAdvice } from '../../store/advice.ts';
+import { DamagedRecords, type Row } from '../../store/damage.ts';
 import { staleEpoch } from '../../store/store.ts';
 import { WaitingQueries } from '../queries/waiting.ts';
 import { TICK_MS } from './commit-timing.ts';
@@ -31,6 +32,8 @@ export class Registry {
   private state: 'writing' | 'standby' | 'failing' = 'writing';
   private lease: NodeJS.Timeout | undefined;
   private stopped = false;
+  /** What reads have found, for the next writer to set aside. */
+  private readonly damaged = new Map<string, Row>();
 
   private constructor(private readonly parts: RegistryParts) {
     const { store, link, topics } = parts;
@@ -80,7 +83,8 @@ export class Registry {
     clearInterval(this.lease);
     this.wakeup.ring();
     await this.finished;
-    if (!this.isStandby) await this.status.publish({ online: false });
+    // Not awaited, since a frozen broker never answers.
+    if (!this.isStandby) void this.status.publish({ online: false });
   }
 
   private async run(): Promise<void> {
@@ -138,16 +142,33 @@ export class Registry {
 
   /** Tells whether it reached the end of the journal. */
   private async pass(): Promise<boolean> {
+    try {
+      return await this.passAsWriter();
+    } catch (error) {
+      if (!this.noteDamage(error)) throw error;
+      return false;
+    }
+  }
+
+  private noteDamage(error: unknown): boolean {
+    if (!(error instanceof DamagedRecords)) return false;
+    for (const row of error.rows) this.damaged.set(`${row.kind} ${row.id}`, row);
+    this.wakeup.ring();
+    return true;
+  }
+
+  private async passAsWriter(): Promise<boolean> {
     const { store } = this.parts;
+    if (this.damaged.size > 0) this.writer = undefined;
     // A new epoch also fences off a commit of the old writer that is still on its way.
-    this.writer ??= await Writer.begin(this.parts);
+    this.writer ??= await Writer.begin(this.parts, this.damaged);
     const asked = this.queries.waitingCount;
     const beganAtMs = this.parts.time.monotonicMs();
     if (!(await this.writer.pass(asked > 0))) return false;
     this.status.caughtUp(beganAtMs);
     // To a deposed writer the journal only looks empty: its successor may be in the midst of it.
     if (asked > 0 && !(await store.holdLease())) throw staleEpoch(store.description);
-    this.queries.answerFirst(asked);
+    this.queries.answerFirst(asked, (error) => this.noteDamage(error));
     return true;
   }
 }

@@ -20,6 +20,13 @@ import { presenceNow, seeMember } from './members.ts';
 import { postSignal } from './signals.ts';
 import { take } from './take.ts';
 
+/** What kept a job from its paths when it was last looked at. */
+export interface Hindrance {
+  readonly queuePlace: number;
+  readonly why: Cause;
+  readonly reservation?: string;
+}
+
 export function publicPart({ dueAtMs: _due, ...reservation }: StoredReservation): Reservation {
   return reservation;
 }
@@ -107,32 +114,47 @@ export function release(context: Context, { agent, scopes }: CommandBody<'releas
 }
 
 /** Gives the job its paths, or says what stands in the way. `ahead` still wait for theirs. */
-function reserveFor(context: Context, job: Job, ahead: readonly Job[]): Cause | null {
+function reserveFor(context: Context, job: Job, ahead: readonly Job[]): Hindrance | null {
   const { reserve: scopes } = job.options;
   const request = { owner: null, job_id: job.id, scopes, takeover: false };
+  const { queuePlace } = job.attempt;
   const ruling = rule(context, request);
-  if ('refusal' in ruling) return ruling.obstacle;
+  if ('refusal' in ruling)
+    return { queuePlace, why: ruling.obstacle, reservation: ruling.inTheWay };
   // A retried job may still hold its paths, and then those ahead of it are waiting for it.
   const rival = (ruling.renewed.length > 0 ? [] : ahead).find(({ options }) =>
     options.reserve.some((one) => scopes.some((other) => overlapOf(one, other))),
   );
-  if (rival) return { kind: 'wanted_first', job_id: rival.id };
+  if (rival) return { queuePlace, why: { kind: 'wanted_first', job_id: rival.id } };
   store(context, request, ruling.renewed, null);
   return null;
 }
 
+/** While what was in a job's way is still there, no paths need to be compared for it. */
+function isStillHindered({ hindrances, reservations, jobs }: Context, job: Job): boolean {
+  const known = hindrances.get(job.id);
+  if (known?.queuePlace !== job.attempt.queuePlace) return false;
+  if (known.why.kind !== 'wanted_first') return !!reservations.get(known.reservation ?? '');
+  const rival = jobs.get(known.why.job_id);
+  return rival?.phase === 'reserving' && rival.attempt.queuePlace < known.queuePlace;
+}
+
 /** Ends what has expired, and gives waiting jobs their paths, in order. A job displaces nobody. */
 export function sweepReservations(context: Context): void {
+  const { jobs, reservations, hindrances, undo, now } = context;
   inForce(context);
-  const waiting = context.jobs.at('reserving');
-  const stamp = `${context.reservations.version} ${waiting.map(({ attempt }) => attempt.queuePlace)}`;
+  const stamp = `${reservations.version} ${jobs.reservingVersion}`;
   if (stamp === context.sweptAt.paths) return;
   context.sweptAt.paths = stamp;
   const ahead: Job[] = [];
-  forEachJob(context, 'reservation', waiting, context.now, (job) => {
-    const obstacle = reserveFor(context, job, ahead);
-    if (obstacle) ahead.push(job);
-    if (!obstacle || !isDeepStrictEqual(obstacle, job.attempt.detail))
-      take(context, followPaths(job, obstacle, context.now));
-  });
+  for (const waiting of jobs.at('reserving')) {
+    if (!isStillHindered(context, waiting))
+      forEachJob(context, 'reservation', [waiting], now, (job) => {
+        const hindrance = reserveFor(context, job, ahead);
+        undo.set(hindrances, job.id, hindrance ?? undefined);
+        if (!hindrance || !isDeepStrictEqual(hindrance.why, job.attempt.detail))
+          take(context, followPaths(job, hindrance?.why ?? null, now));
+      });
+    if (jobs.get(waiting.id)?.phase === 'reserving') ahead.push(waiting);
+  }
 }

@@ -6,7 +6,7 @@ import { expire } from '../rules/verdicts.ts';
 import { admitJobs } from './capacity.ts';
 import type { Context } from './context.ts';
 import { paceGroups } from './groups.ts';
-import { forEachJob } from './guard.ts';
+import { failedLately, forEachJob, guard } from './guard.ts';
 import { finalAtMs } from './job-table.ts';
 import { sweepMembers } from './members.ts';
 import { dispatchPools } from './pools.ts';
@@ -24,13 +24,16 @@ export function sweepClocks(context: Context): void {
   );
 }
 
+/** A record that one sweep fails on must not stop the others. */
+export function sweepSafely(context: Context, sweep: (context: Context) => void): void {
+  if (!failedLately(context, `${sweep.name} undefined`))
+    guard(context, { input: sweep.name }, context.now, () => sweep(context));
+}
+
 /** Lets the jobs through that no longer need to wait for paths or an agent. */
 export function openGates(context: Context): void {
-  sweepMembers(context);
-  sweepReservations(context);
-  paceGroups(context);
-  dispatchPools(context);
-  admitJobs(context);
+  for (const sweep of [sweepMembers, sweepReservations, paceGroups, dispatchPools, admitJobs])
+    sweepSafely(context, sweep);
 }
 
 function letGo(context: Context, job: Job): Job {

@@ -16,7 +16,8 @@ export class Table<Value> {
   ) {}
 
   async load(store: Store): Promise<void> {
-    for (const value of await store.live<Value>(this.kind)) {
+    const isSound = (value: Value, id: string): boolean => this.idOf(value) === id;
+    for (const value of await store.live(this.kind, isSound)) {
       this.values.set(this.idOf(value), value);
     }
   }

@@ -33,6 +33,7 @@ function takeOne(context: Context, step: Step): void {
   batch.addEffects(step, context.now);
   followInGroup(context, before, job);
   if (!assignmentOf(job)?.owned) context.screens.delete(job.id);
+  if (before?.phase === 'reserving' && job.phase !== 'reserving') context.hindrances.delete(job.id);
   if (history?.fingerprint) context.fingerprints.add(job.id, history.fingerprint);
 }
 

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { JobwireError } from '../../protocol/errors.ts';
 import type { JournalEntry } from '../../protocol/journal.ts';
 import type { Link } from '../../protocol/link.ts';
+import type { Row } from '../../store/damage.ts';
 import { refuseUnfinishedImport } from '../../store/import-mark.ts';
 import type { Cursor, Store } from '../../store/store.ts';
 import { stateOf } from '../rules/state.ts';
@@ -10,13 +11,21 @@ import { doubtAgents, sweepBridges } from './bridges.ts';
 import { drain, type Output } from './commit.ts';
 import { BUSY_ENTRIES, CommitTiming } from './commit-timing.ts';
 import { Context, type Settings } from './context.ts';
+import { setAside } from './damage.ts';
 import { hasMoved } from './job-table.ts';
 import { MeshClock, type SystemTime } from './mesh-clock.ts';
 import { prefetch } from './prefetch.ts';
 import { type Effects, KINDS } from './records.ts';
 import { allRetained, type Publication } from './retained.ts';
 import type { RetainedAudit } from './retained-audit.ts';
-import { archiveOldJobs, openGates, purgeOldRecords, sweepClocks, sweepRetained } from './sweep.ts';
+import {
+  archiveOldJobs,
+  openGates,
+  purgeOldRecords,
+  sweepClocks,
+  sweepRetained,
+  sweepSafely,
+} from './sweep.ts';
 import { sendToWorker } from './worker-jobs.ts';
 import { sweepWorkers } from './workers.ts';
 
@@ -64,13 +73,16 @@ export class Writer {
     this.clock = new MeshClock(parts.time, this.savedMeshMs, context.jobs.unfinishedCount > 0);
   }
 
-  static async begin(parts: WriterParts): Promise<Writer> {
+  /** It takes the records out of `damaged` once they are set aside. */
+  static async begin(parts: WriterParts, damaged: Map<string, Row>): Promise<Writer> {
     const { store } = parts;
     const taken = await store.acquire();
     if (!taken) {
       const message = `Another jobwire is already running on ${store.description}. Use that one, stop it, or give this one its own JOBWIRE_HOME or --redis.`;
       throw new JobwireError('STORE_BUSY', message);
     }
+    if (damaged.size > 0) await setAside(parts, taken, [...damaged.values()]);
+    damaged.clear();
     await refuseUnfinishedImport(store);
     return new Writer(parts, await Context.load(store, parts), taken.epoch, taken.cursor);
   }
@@ -131,10 +143,12 @@ export class Writer {
     admits,
     everything,
   }: Record<'admits' | 'everything', boolean>): Promise<void> {
+    const { time } = this.parts;
+    const beganAtMs = time.monotonicMs();
     const output = drain(this.context);
     await this.commit(output, admits);
-    this.timing.committed(output.changes.length);
     this.publish(output, everything);
+    this.timing.committed(output.changes.length, time.monotonicMs() - beganAtMs);
     for (const change of output.changes) void sendToWorker(change, this.parts);
     // Later, so that no message waits for the log.
     setTimeout(() => this.log(output.changes));
@@ -165,9 +179,8 @@ export class Writer {
     archiveOldJobs(this.context);
     if (time.monotonicMs() - this.choresAtMs < CHORES_MS) return;
     await store.renew(this.epoch);
-    if (caughtUp) sweepBridges(this.context);
-    if (caughtUp) sweepWorkers(this.context);
-    sweepRetained(this.context);
+    for (const sweep of caughtUp ? [sweepBridges, sweepWorkers, sweepRetained] : [])
+      sweepSafely(this.context, sweep);
     if (!(await purgeOldRecords(this.context, store))) this.choresAtMs = time.monotonicMs();
   }
 

@@ -9,6 +9,7 @@ import { type Agent, type Counters, KINDS } from '../engine/records.ts';
 import { publicPart } from '../engine/reservations.ts';
 import { checkBlob, PROMPT_BLOB, RUN_BLOB } from '../rules/blobs.ts';
 import { type Bridge, chooseBridge } from '../rules/bridges.ts';
+import { isSound } from '../rules/damage.ts';
 import type { Job } from '../rules/job.ts';
 import type { StoredReservation } from '../rules/reservations.ts';
 import { sendableStateOf } from '../rules/state.ts';
@@ -22,7 +23,7 @@ const PAGE_ITEMS = 200;
 const PAGE_BYTES = 512 * 1024;
 
 async function jobOf(store: Store, jobId: string): Promise<Job> {
-  const [job] = await store.get<Job>(JOB, [jobId]);
+  const [job] = await store.get(JOB, [jobId], isSound);
   if (job) return job;
   throw errorOf(unknownJob(jobId));
 }
@@ -57,7 +58,7 @@ export const QUERIES: {
   status: async (store, { job_id }) => sendableStateOf(await jobOf(store, job_id)).state,
 
   list: async (store, { group, status, after }) => {
-    const jobs = await store.scan<Job>(JOB, group ?? null, after, PAGE_ITEMS);
+    const jobs = await store.scan(JOB, group ?? null, after, PAGE_ITEMS, isSound);
     const rows = jobs.map((job) => ({ rank: job.rank, state: sendableStateOf(job).state }));
     const { items, next } = pageOf(rows, (row) => row.rank);
     const states = items.map((row) => row.state);

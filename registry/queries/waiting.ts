@@ -10,6 +10,7 @@ import {
   querySchemas,
 } from '../../protocol/queries.ts';
 import type { Topics } from '../../protocol/topics.ts';
+import { DamagedRecords } from '../../store/damage.ts';
 import type { Store } from '../../store/store.ts';
 import { QUERIES } from './answers.ts';
 
@@ -30,7 +31,7 @@ async function answer(store: Store, { name, body, client }: Asked): Promise<Answ
     if ('problem' in checked) throw badUsage(checked.problem.detail);
     return { result: await QUERIES[name as QueryName](store, checked.value as never, client) };
   } catch (error) {
-    if (error instanceof JobwireError)
+    if (error instanceof JobwireError && !(error instanceof DamagedRecords))
       return { error: { code: error.code, message: error.message } };
     throw error;
   }
@@ -60,13 +61,14 @@ export class WaitingQueries {
     return this.waiting.length;
   }
 
-  answerFirst(count: number): void {
+  /** One that fails is asked again by its client. */
+  answerFirst(count: number, onFailure: (error: unknown) => void): void {
     for (const asked of this.waiting.splice(0, count)) {
       const topic = this.topics.of('reply', asked.client);
       answer(this.store, asked)
         .then((found) => encode({ request_id: asked.request_id, ...found }))
         .then((payload) => this.link.publish(topic, payload, false))
-        .catch(() => undefined);
+        .catch(onFailure);
     }
   }
 }

@@ -100,6 +100,10 @@ export function retry(job: Job, how: Retrying, now: Now): Decision {
   const { id, work, outcome } = job;
   const attempt = job.attempt.number;
   const { claim, pending } = paneOf(job) ?? {};
+  if (job.evidence.kind === 'damaged')
+    return conflict(
+      `The record of job ${id} was damaged, so its options are lost. Submit it again.`,
+    );
   if (attempt >= MAX_ATTEMPTS)
     return conflict(`Job ${id} has had ${attempt} attempts. Submit a new one.`);
   if (work.kind === 'loop' && work.leg !== null)

@@ -18,7 +18,7 @@ export interface ReservationRequest extends Owner {
 }
 
 export type Ruling =
-  | { readonly refusal: Refusal; readonly obstacle: Cause }
+  | { readonly refusal: Refusal; readonly obstacle: Cause; readonly inTheWay?: string }
   /** All of the request is granted, once these have gone. */
   | { readonly renewed: StoredReservation[]; readonly displaced: StoredReservation[] };
 
@@ -40,8 +40,12 @@ function causeOf({ scope, owner, job_id, expires_at }: Reservation): Cause & { k
   };
 }
 
-function refuse(code: ErrorCode, obstacle: Cause, advice: string): Ruling {
-  return { obstacle, refusal: { code, message: `${wordsOf(obstacle)} ${advice}` } };
+function refuse(code: ErrorCode, obstacle: Cause, advice: string, by?: Reservation): Ruling {
+  return {
+    obstacle,
+    inTheWay: by?.reservation_id,
+    refusal: { code, message: `${wordsOf(obstacle)} ${advice}` },
+  };
 }
 
 /** All or nothing. Exact and partial overlaps conflict, and an active owner is never displaced. */
@@ -57,11 +61,11 @@ export function ruleOn(
   const inTheWay = inForce.filter((one) => !belongsTo(one, request) && overlaps(one));
   const active = inTheWay.find(({ owner }) => owner === null || presence(owner) === 'active');
   const wait = 'Wait for its release, or reserve other paths.';
-  if (active) return refuse('RESERVATION_CONFLICT', causeOf(active), wait);
+  if (active) return refuse('RESERVATION_CONFLICT', causeOf(active), wait, active);
   const [stale] = inTheWay;
   if (stale?.owner && !request.takeover) {
     const obstacle = { ...causeOf(stale), presence: presence(stale.owner) };
-    return refuse('RESERVATION_STALE_FOUND', obstacle, 'Take it with --takeover-stale.');
+    return refuse('RESERVATION_STALE_FOUND', obstacle, 'Take it with --takeover-stale.', stale);
   }
   const renewed = inForce.filter((one) => belongsTo(one, request) && overlaps(one, 'exact'));
   if (inForce.length - renewed.length + request.scopes.length > MAX_RESERVATIONS) {

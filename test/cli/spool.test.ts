@@ -8,11 +8,20 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import mqttPacket from 'mqtt-packet';
 import { describe, expect } from 'vitest';
 import { until } from '../support/processes.ts';
 import { test } from '../support/world.ts';
 
 const COMPLETED = '{"event":"completed"}';
+
+function hasPuback(chunk: Buffer) {
+  const commands: string[] = [];
+  const parser = mqttPacket.parser({ protocolVersion: 5 });
+  parser.on('packet', ({ cmd }) => commands.push(cmd)).on('error', () => undefined);
+  parser.parse(chunk);
+  return commands.includes('puback');
+}
 
 describe.concurrent('the spool', () => {
   test('keeps a result made while the mesh is down, found from a subfolder and ignored by git', async ({
@@ -80,7 +89,7 @@ describe.concurrent('the spool', () => {
     const up = await world.up('--no-bridge');
     const id = await world.submit();
     const proxy = await world.proxy();
-    proxy.loses = (chunk) => chunk[0] === 0x40;
+    proxy.loses = hasPuback;
     await world.cli(
       'emit',
       '--job',

@@ -33,8 +33,8 @@ describe.concurrent('moments that a storm seldom hits', () => {
     await world.up('--no-bridge');
     const bin = join(world.dir, 'bin');
     mkdirSync(bin);
-    const freeze = 'case "$*" in *paste-buffer*) sleep 0.1; kill -STOP $PPID;; esac';
-    const script = `#!/bin/sh\n${freeze}\nPATH=$REAL_PATH exec tmux "$@"\n`;
+    const freeze = 'case "$input" in *paste-buffer*) sleep 0.1; kill -STOP $PPID;; esac';
+    const script = `#!/bin/sh\ninput=$(cat)\n${freeze}\nprintf %s "$input" | PATH=$REAL_PATH tmux "$@"\n`;
     writeFileSync(join(bin, 'tmux'), script, { mode: 0o755 });
     const env = { PATH: `${bin}:${world.env.PATH}`, REAL_PATH: world.env.PATH };
     const bridge = await world.spawn([...world.bin, 'bridge'], { env }).ready();

@@ -53,7 +53,7 @@ test('the fixtures hold every kind of record that format 1 had, and jobs out of 
   expect(kinds).toEqual(
     new Set(
       ['job', CREDENTIAL, ...Object.values(KINDS)].filter(
-        (kind) => kind !== KINDS.limit && kind !== KINDS.group,
+        (kind) => ![KINDS.limit, KINDS.group, KINDS.damaged].includes(kind),
       ),
     ),
   );

@@ -13,6 +13,7 @@ import { reportSchema } from '../../protocol/report.ts';
 import { beatSchema } from '../../protocol/runs.ts';
 import { rejectionSchema, stateSchema } from '../../protocol/state.ts';
 import { Topics } from '../../protocol/topics.ts';
+import { workerStatusSchema } from '../../protocol/workers.ts';
 import { Registry } from '../../registry/engine/registry.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 import { NAMES, shapedLike } from './from-schema.ts';
@@ -48,6 +49,7 @@ const anyMessage = fc.oneof(
   passing(4, on('jobs/+/events', shapedLike(reportSchema.omit({ job_id: true })))),
   passing(1, on('jobs/+/stream', shapedLike(beatSchema))),
   passing(1, on('bridges/+/status', shapedLike(bridgeStatusSchema))),
+  passing(1, on('workers/+/status', shapedLike(workerStatusSchema))),
   passing(1, on('agents/+/liveness', shapedLike(livenessSchema))),
   passing(
     4,

@@ -54,7 +54,9 @@ test("filters are judged and matched as by the standard's grammar", () => {
     expect(isValidFilter(filter)).toBe(valid);
     if (!valid) return;
     const pattern = `/${filter}`.replaceAll('+', '[^/]*').replace('/#', '(/.*)?');
-    expect(overlaps(levels, topic)).toBe(new RegExp(`^${pattern}$`).test(`/${topic.join('/')}`));
+    expect(overlaps(filter, topic.join('/'))).toBe(
+      new RegExp(`^${pattern}$`).test(`/${topic.join('/')}`),
+    );
   });
 });
 

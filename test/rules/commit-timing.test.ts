@@ -7,14 +7,28 @@ const report = (event: string, more = {}): any => ({
 });
 const flood = Array.from({ length: 16 }, () => report('progress'));
 
-test('under load news waits for its commit, for 70 ms from the first of it', () => {
+test.for([
+  [0, 70],
+  [25, 200],
+  [900, 500],
+])('under load, after a commit of %i ms, news waits %i ms for the next', ([tookMs, waitMs]) => {
   const timing = new CommitTiming();
+  timing.committed(1, tookMs);
   expect(timing.gathers(flood.slice(1), 0)).toBe(false);
   expect(timing.gathers(flood, 1000)).toBe(true);
-  expect([timing.gathers([report('started')], 1030), timing.restMs]).toEqual([true, 40]);
-  expect(timing.gathers(flood, 1070)).toBe(false);
-  timing.committed(1);
-  expect(timing.gathers([report('progress')], 1071)).toBe(false);
+  expect([timing.gathers([report('started')], 995 + waitMs), timing.restMs]).toEqual([true, 5]);
+  expect(timing.gathers(flood, 1000 + waitMs)).toBe(false);
+  timing.committed(1, 0);
+  expect(timing.gathers([report('progress')], 1001 + waitMs)).toBe(false);
+});
+
+test('news waits no longer once the load is over', () => {
+  const timing = new CommitTiming();
+  expect([timing.gathers(flood, 0), timing.gathers([], 19), timing.gathers([], 20)]).toEqual([
+    true,
+    true,
+    false,
+  ]);
 });
 
 test.for([
@@ -31,7 +45,7 @@ test.for([
 test('a rest is long only when nothing has changed and nothing is due', () => {
   const restAfter = (changedJobs: number, nextDueInMs: number) => {
     const timing = new CommitTiming();
-    timing.committed(changedJobs);
+    timing.committed(changedJobs, 0);
     timing.rest(nextDueInMs);
     return timing.restMs;
   };

@@ -151,9 +151,9 @@ describe('a rule that throws', () => {
   test("at one job's clock leaves the other clocks running", async () => {
     const mesh = await playedMesh();
     for (const id of ['a', 'b']) await mesh.submit(id, { limits: { timeout_ms: 1500 } });
-    await mesh.damage('a', { earlier: [{}] });
+    await mesh.damage('a', { openRequests: [{ dueAtMs: 0 }], approvals: [null] });
     await mesh.reaches('b', 'timed_out/deadline');
-    expect([mesh.standing('a'), mesh.logged.length]).toEqual(['pending/', 1]);
+    expect([mesh.standing('a'), mesh.logged.length]).toEqual(['blocked/approval', 1]);
   });
 });
 

@@ -56,9 +56,12 @@ async function deploy(world: World) {
   const isWhole = async () => {
     const port = await primary();
     const seen = await Promise.all(sentinels.map((one) => one.info('sentinel')));
-    const following = (await nodes.get(port).client.info('replication')).match(/state=online/g);
+    const { client } = nodes.get(port);
+    await client.set('probe', '1');
+    // One that has only just joined may be behind, and be promoted all the same.
+    const inStep = await client.wait(2, 200);
     return (
-      following?.length === 2 &&
+      inStep === 2 &&
       seen.every((text) =>
         text.includes(`status=ok,address=127.0.0.1:${port},slaves=2,sentinels=3`),
       )
@@ -75,12 +78,11 @@ async function deploy(world: World) {
 
 test(`${FAILOVERS} Sentinel failovers under load need no restart, and lose nothing that was acknowledged`, {
   timeout: 120_000 + FAILOVERS * 60_000,
-}, async ({ world, onTestFailed }) => {
+}, async ({ world }) => {
   const { nodes, start, primary, isWhole, url } = await deploy(world);
   await until(isWhole);
   world.env.JOBWIRE_REDIS = url;
   const up = await world.up('--no-bridge');
-  onTestFailed(() => console.log(up.stderr.replace(/.*job status.*\n/g, '')));
   const mesh = await world.client();
   const acknowledged = new Map<string, string[]>();
   let isOver = false;

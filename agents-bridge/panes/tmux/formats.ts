@@ -68,9 +68,12 @@ export class Formats {
     return ['list-panes', '-a', '-F', `${brief}${rest}${this.lineMark}`, ';', ...end];
   }
 
-  captureCommands(id: string): string[] {
+  captureCommands(id: string): string[][] {
     const place = `${this.mark}#{pane_id},#{cursor_y},#{cursor_x}${this.mark}`;
-    return ['capture-pane', '-p', '-t', id, ';', 'display-message', '-p', '-t', id, place];
+    return [
+      ['capture-pane', '-p', '-t', id],
+      ['display-message', '-p', '-t', id, place],
+    ];
   }
 
   /** The listing and what follows it. Undefined if it is not all there. */

@@ -2,9 +2,11 @@ import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { resolve as absolute, basename } from 'node:path';
+import { inheritedVariables } from '../../../client/processes/environment.ts';
 import { errnoOf } from '../../../protocol/errors.ts';
 import type { Key, Multiplexer, NewPane, Typed } from '../multiplexer.ts';
 import { type Capture, Formats, type Row } from './formats.ts';
+import { lineOf, Script } from './script.ts';
 
 const TIMEOUT_MS = 2000;
 /** A server that has to start first reads the user's configuration, and may run plugins. */
@@ -45,6 +47,15 @@ export class TmuxServer {
   private missing: { path: string; down: string } | undefined;
 
   private readonly socket: string | undefined;
+  private readonly keys = new Script((text) => this.run(['source-file', '-'], text));
+  /** A server that this starts keeps its environment, and hands it on to every pane. */
+  private readonly openings = new Script((text) =>
+    this.run(['start-server', ';', 'source-file', '-'], text, {
+      env: inheritedVariables(),
+      cwd: '/',
+      timeoutMs: OPEN_TIMEOUT_MS,
+    }),
+  );
 
   constructor(socket: string | undefined) {
     this.socket = socket && absolute(socket);
@@ -64,7 +75,7 @@ export class TmuxServer {
     const formats = this.formats;
     const capturing = likelyIds
       .slice(0, MAX_CAPTURES_WITH_LISTING)
-      .flatMap((id) => [';', ...formats.captureCommands(id)]);
+      .flatMap((id) => formats.captureCommands(id).flatMap((words) => [';', ...words]));
     const words = [...formats.listCommands(quietSinceS), ...capturing];
     const { stdout, failure } = await this.run(words);
     const parts = formats.cut(stdout);
@@ -84,9 +95,8 @@ export class TmuxServer {
   /** Reads any number of panes with one process. A pane that has just closed is left out. */
   async capture(paneIds: readonly string[]): Promise<Map<string, Capture>> {
     if (paneIds.length === 0) return new Map();
-    const quoted = (word: string): string => (word === ';' ? word : `'${word}'`);
-    const lines = paneIds.map((id) => this.formats.captureCommands(id).map(quoted).join(' '));
-    const { stdout } = await this.run(['source-file', '-'], `${lines.join('\n')}\n`);
+    const lines = paneIds.map((id) => lineOf(this.formats.captureCommands(id)));
+    const { stdout } = await this.run(['source-file', '-'], lines.join(''));
     return this.formats.capturesOf(stdout);
   }
 
@@ -95,40 +105,40 @@ export class TmuxServer {
     const loaded = await this.run(['load-buffer', '-b', buffer, '-'], text);
     if (loaded.failure) return { outcome: 'not_sent', why: loaded.failure.why };
     const paste = `paste-buffer -d -p -r -b ${buffer} -t ${row.pane_id}`;
-    const { stdout, failure } = await this.ifUnchanged(row, paste);
-    if (stdout.includes('yes')) return { outcome: 'sent', submitted: false, sawWorking: false };
+    const { ran, failure } = await this.ifUnchanged(row, paste);
+    if (ran) return { outcome: 'sent', submitted: false, sawWorking: false };
     await this.run(['delete-buffer', '-b', buffer]);
-    if (stdout.includes('no')) return { outcome: 'not_sent', why: 'the pane changed' };
+    if (ran === false) return { outcome: 'not_sent', why: 'the pane changed' };
     return { outcome: 'unknown', why: failure?.why ?? 'tmux did not answer' };
   }
 
   async press(row: Row, key: Key): Promise<boolean> {
-    const { stdout } = await this.ifUnchanged(row, `send-keys -t ${row.pane_id} ${KEYS[key]}`);
-    return stdout.includes('yes');
+    const { ran } = await this.ifUnchanged(row, `send-keys -t ${row.pane_id} ${KEYS[key]}`);
+    return ran === true;
   }
 
-  async open({ name, argv, env }: NewPane): ReturnType<Multiplexer['open']> {
+  async open({ name, argv }: NewPane): ReturnType<Multiplexer['open']> {
     // tmux would change these two itself, and then not know the session by the name that we have.
     const session = name.replace(/[.:]/g, '_');
     const own = ['-t', `=${session}:`];
-    const words = [
-      ...['new-session', '-d', '-s', session, '-x', COLUMNS, '-y', ROWS, '-c', '/', '--', ...argv],
+    const mark = randomUUID();
+    const size = ['-x', COLUMNS, '-y', ROWS];
+    const { stdout, failure = { why: 'tmux did not answer' } } = await this.openings.add(
+      ['new-session', '-dPF', mark, '-s', session, ...size, '-c', '/', '--', ...argv],
       // The user's configuration may say otherwise.
-      ...[';', 'set-option', ...own, 'destroy-unattached', 'off'],
-      ...[';', 'set-option', '-w', ...own, 'remain-on-exit', 'off'],
-    ];
-    const { failure } = await this.run(words, '', { env, cwd: '/', timeoutMs: OPEN_TIMEOUT_MS });
-    if (failure?.why === NOT_INSTALLED)
+      ['set-option', ...own, 'destroy-unattached', 'off'],
+      ['set-option', '-w', ...own, 'remain-on-exit', 'off'],
+    );
+    if (stdout.includes(mark)) return undefined;
+    if (failure.why === NOT_INSTALLED)
       return {
         why: `${NOT_INSTALLED}, so no pane can be opened. Install it, or use --headless.`,
         lasts: true,
       };
-    return (
-      failure && {
-        why: `tmux did not open a pane (${failure.why}).`,
-        lasts: failure.why.startsWith('duplicate session'),
-      }
-    );
+    return {
+      why: `tmux did not open a pane (${failure.why}).`,
+      lasts: failure.why.split('\n').includes(`duplicate session: ${session}`),
+    };
   }
 
   attachCommand({ pane_id }: Row): string[] {
@@ -142,12 +152,15 @@ export class TmuxServer {
   }
 
   /** Checked by tmux itself in the same instant: a restarted server numbers its panes anew (D2). */
-  private ifUnchanged(row: Row, command: string): Promise<Result> {
+  private async ifUnchanged(row: Row, command: string): Promise<Result & { ran?: boolean }> {
     const actual =
       '#{pid}.#{start_time}.#{pane_pid}.#{pane_dead}#{pane_in_mode}#{pane_input_off}#{pane_synchronized}';
     const test = `#{==:${actual},${row.pid}.${row.start_time}.${row.pane_pid}.0000}`;
-    const branches = [`${command} ; display-message -p yes`, 'display-message -p no'];
-    return this.run(['if-shell', '-F', '-t', row.pane_id, test, ...branches]);
+    const [yes, no] = [randomUUID(), randomUUID()];
+    const branches = [`${command} ; display-message -p ${yes}`, `display-message -p ${no}`];
+    const result = await this.keys.add(['if-shell', '-F', '-t', row.pane_id, test, ...branches]);
+    const said = [yes, no].find((mark) => result.stdout.includes(mark));
+    return said ? { ...result, ran: said === yes } : result;
   }
 
   private run(
