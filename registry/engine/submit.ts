@@ -68,8 +68,10 @@ export function createJob(context: Context, wanted: Wanted): Decision {
   if (known) return submitAgain(known, wanted, context.now);
   const missing = body.after.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
-  if (body.paced && !(body.start && context.groups.get(body.group ?? '')))
-    return conflict('Only a job that starts its agent can be paced, in the group of a plan.');
+  if (body.paced && !(body.start && !body.loop && context.groups.get(body.group ?? '')))
+    return conflict(
+      'Only a job that starts its agent, and is no loop, can be paced in the group of a plan.',
+    );
   const problem = contradictionIn(body, origin);
   if (problem) return conflict(problem);
   const chosen = chooseFor(context, body, origin.host);

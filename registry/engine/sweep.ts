@@ -75,9 +75,10 @@ async function purgeJobs(context: Context, store: Store, beforeMs: number): Prom
   const loops = jobs.getAll(ids).flatMap(({ origin }) => origin.parent ?? []);
   await jobs.borrow(store, loops);
   const stays = (job: Job): boolean =>
-    // W3: without its record nobody could clean the worktree away.
     needed.has(job.id) ||
+    // W3, S5: without its record nobody could clean the worktree away, or stop the agent.
     !!job.code?.worktree ||
+    !!job.launches.live ||
     jobs.isChanged(job.id) ||
     (finalAtMs(job) ?? Infinity) > beforeMs;
   const old = jobs.getAll(ids).filter((job) => {

@@ -1,4 +1,5 @@
 import { encode, MAX_MESSAGE_BYTES } from '../../protocol/basics.ts';
+import { messageOf } from '../../protocol/errors.ts';
 import type { WorkerJob } from '../../protocol/workers.ts';
 import type { Store } from '../../store/store.ts';
 import { promptFor } from '../queries/prompts.ts';
@@ -35,6 +36,6 @@ export async function sendToWorker(
     const topic = topics.of('workerJob', after.work.name);
     await link.publish(topic, await payloadFor(store, after), false, 0);
   } catch (error) {
-    log.warn({ err: error, job_id: after.id }, 'could not send a job to its worker');
+    log.warn({ cause: messageOf(error), job_id: after.id }, 'could not send a job to its worker');
   }
 }

@@ -47,6 +47,9 @@ export function dismissAgent(job: Job): Events {
     isFinishing(job) ||
     live.attempt !== job.attempt.number ||
     isPastDeadline;
+  // Without a bridge nobody has had the order, and nobody would tell of the agent's end.
+  if (isOver && !job.bridge)
+    return { type: 'launch_ended', conversation: job.launches.conversation };
   return isOver && { type: 'launch_changed', now: { wanted: false } };
 }
 

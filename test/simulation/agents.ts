@@ -1,3 +1,4 @@
+import { ask } from '../../client/ask.ts';
 import { emit } from '../../client/reports/emit.ts';
 import type { ReportEvent } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
@@ -29,8 +30,10 @@ class Agent {
 
   async report(event: ReportEvent): Promise<void> {
     const { jobId, attempt } = this.#assigned;
+    // A reviewer's answer is its verdict.
+    const detail = world.random.pick(['PASS', 'FAIL']);
     try {
-      const { id, via } = await emit({ jobId, attempt, event });
+      const { id, via } = await emit({ jobId, attempt, event, detail });
       world.trace?.(`emitted ${event} ${id} by the ${via}`);
       world.tell('emitted', { id, job_id: jobId, event }, via);
     } catch (error) {
@@ -66,14 +69,16 @@ class Agent {
     await this.finish();
   }
 
-  /** Someone starts it again a little later. */
-  exit(): void {
-    const terminal = this.#terminal;
-    if (!terminal) return;
-    terminal.foreground = world.random.pick(['shell', 'dead']);
-    world.later(world.random.between(1200, 3000), () => {
-      terminal.foreground = 'program';
+  /** Waits for a person's leave. */
+  async ask(): Promise<void> {
+    const { jobId, attempt } = this.#assigned;
+    await ask({ jobId, attempt, detail: 'May I?', expiresMs: 2500 }).catch((error) => {
+      if (!(error instanceof JobwireError)) throw error;
     });
+  }
+
+  exit(): void {
+    this.#terminal?.exit(137);
   }
 }
 
@@ -113,13 +118,24 @@ const SCRIPTS = {
 };
 
 export function startAgent(assigned: Assigned, terminal?: Terminal): void {
-  const script = world.random.pick(Object.keys(SCRIPTS));
+  const script = world.random.chance(0.3) ? 'quick' : world.random.pick(Object.keys(SCRIPTS));
   const process = new Process(`${assigned.task}-agent`, world.workHost);
+  process.cwd = terminal?.folder ?? process.cwd;
+  terminal?.agents.add(process);
   atWork.add(process);
   process.onExit.add(() => atWork.delete(process));
   world.scheduler.after(world.random.between(0, 50), process, async () => {
     world.trace?.(`begins attempt ${assigned.attempt} of ${assigned.jobId}, and is ${script}`);
-    await SCRIPTS[script](new Agent(assigned, terminal));
+    const agent = new Agent(assigned, terminal);
+    if (world.random.chance(0.9)) world.repository.edit(assigned.jobId);
+    if (world.features.has('approvals') && world.random.chance(0.5)) await agent.ask();
+    await SCRIPTS[script](agent);
     atWork.delete(process);
   });
+}
+
+/** J15: somebody who has not had the prompt says that the job has started. */
+export function reportTooEarly(assigned: Assigned): void {
+  const process = new Process('stray', world.workHost);
+  world.scheduler.after(0, process, () => void new Agent(assigned, undefined).report('started'));
 }

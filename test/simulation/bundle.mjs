@@ -14,19 +14,39 @@ const EDGES = {
   'node:net': 'system.ts',
   'node:child_process': 'system.ts',
   'p-limit': 'p-limit.ts',
+  'write-file-atomic': 'write-file-atomic.ts',
   'client/git/git.ts': 'git.ts',
   'client/git/fitness.ts': 'git.ts',
+  'worktrees/candidate.ts': 'git.ts',
+  'worktrees/checks.ts': 'git.ts',
+  'worktrees/command.ts': 'git.ts',
+  'worktrees/job-worktree.ts': 'git.ts',
+  'worktrees/prepare.ts': 'git.ts',
+  'worktrees/repository.ts': 'git.ts',
+  'worktrees/save.ts': 'git.ts',
+  'worktrees/tidy.ts': 'git.ts',
+  'worktrees/user-checkout.ts': 'git.ts',
+  'agents-bridge/headless/attempt.ts': 'attempt.ts',
+  'agents-bridge/agents/agent.ts': 'launching.ts',
+  'agents-bridge/launch/command.ts': 'launching.ts',
+  'agents-bridge/launch/script.ts': 'launching.ts',
+  'agents-bridge/panes/profiles/reset-time.ts': 'launching.ts',
+  'client/processes/process-table.ts': 'launching.ts',
+  'client/transport/persistent-session.ts': 'sockets.ts',
   'client/transport/dial.ts': 'sockets.ts',
   'client/transport/streams.ts': 'sockets.ts',
   'client/transport/greeting.ts': 'sockets.ts',
   'client/transport/publish-once.ts': 'sockets.ts',
 };
 /** Anything else could reach the real machine, or its clock. */
-const PURE = /^(node:(path|events|util|querystring|buffer)|zod|mqtt-packet|shlex|brace-expansion)$/;
+const PURE =
+  /^(node:(path|events|util|querystring|buffer|stream)|zod|mqtt-packet|shlex|brace-expansion)$/;
 
-/** A few jobs never make a registry busy, so what counts as busy is scaled down with them. */
-const SCALED = [
+const EDITS = [
+  // A few jobs never make a registry busy, so what counts as busy is scaled down with them.
   { file: 'registry/engine/commit-timing.ts', find: 'BUSY_ENTRIES = 16', put: 'BUSY_ENTRIES = 2' },
+  { file: 'agents-bridge/headless/back-off.ts', find: 'Math.random()', put: 'draw()' },
+  { file: 'registry/rules/events.ts', find: 'as Move;', put: 'as Move; countMove(move);' },
 ];
 
 function replaceEdge({ path, importer }) {
@@ -43,13 +63,13 @@ function edited({ file, find, put }) {
   const parts = source.split(find);
   if (parts.length === 2) return parts.join(put);
   throw new Error(
-    `${file} has ${find} ${parts.length - 1} times, not once. Update plants.mjs or SCALED.`,
+    `${file} has ${find} ${parts.length - 1} times, not once. Update plants.mjs or EDITS.`,
   );
 }
 
 /** The simulation and the production code that it runs, as one CommonJS text. */
 export async function bundle(plant) {
-  const edits = [...SCALED, ...(plant ? [plant] : [])].map((edit) => [edit.file, edited(edit)]);
+  const edits = [...EDITS, ...(plant ? [plant] : [])].map((edit) => [edit.file, edited(edit)]);
   const setup = (hooks) => {
     hooks.onResolve({ filter: /./ }, replaceEdge);
     for (const [file, contents] of edits)

@@ -4,9 +4,6 @@ import type { Supervisor } from './supervisor.ts';
 import { FAULTS } from './tally.ts';
 import { world } from './world.ts';
 
-/** No fault begins after this. */
-const CALM_AT_MS = 6000;
-
 const KINDS = [...new Set(FAULTS.map((fault) => fault.split(':')[0]))];
 const RATES = [0.002, 0.006, 0.015];
 const JUMPS_MS = [1500, 5000, 90_000, 8 * 3_600_000];
@@ -24,10 +21,10 @@ export function scheduleFaults(supervisor: Supervisor, store: FaultyStore, only?
   const blows = [crash, freeze].filter((_, at) => kinds.includes(['crash', 'freeze'][at]));
   const sometimes = (most: number, work: () => void): void => {
     for (let left = random.between(1, most); left > 0; left--)
-      world.later(random.between(300, CALM_AT_MS), work);
+      world.later(random.between(300, world.calmAtMs), work);
   };
   const strike = (blow: typeof crash): void => {
-    if (world.nowMs < CALM_AT_MS) blow(supervisor, victimOf(supervisor, store));
+    if (world.nowMs < world.calmAtMs) blow(supervisor, victimOf(supervisor, store));
   };
   for (const blow of blows) {
     sometimes(1, () => strike(blow));
@@ -36,7 +33,8 @@ export function scheduleFaults(supervisor: Supervisor, store: FaultyStore, only?
       typed: () => world.later(random.between(300, 2000), () => strike(blow)),
     });
   }
-  if (kinds.includes('clock jump')) sometimes(2, jumpClock);
+  world.hasClockJumps = kinds.includes('clock jump');
+  if (world.hasClockJumps) sometimes(2, jumpClock);
   if (kinds.includes('failed write') && random.chance(0.3)) sometimes(1, () => fillUp(store));
 
   let temptedLeft = blows.length > 0 ? MAX_TEMPTED : 0;
@@ -47,7 +45,7 @@ export function scheduleFaults(supervisor: Supervisor, store: FaultyStore, only?
     temptedLeft--;
     random.pick(blows)(supervisor, process);
   };
-  world.later(CALM_AT_MS, () => {
+  world.later(world.calmAtMs, () => {
     world.trace?.('the faults stop');
     world.rates.clear();
     temptedLeft = 0;

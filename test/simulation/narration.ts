@@ -25,7 +25,15 @@ function describe(entry: JournalEntry): string[] {
       return entry.items.map((seen) =>
         words(
           `${seen.job_id} order ${seen.revision}: run ${entry.run} saw ${seen.kind}`,
-          ...[seen.condition, seen.life, seen.outcome, seen.by, seen.typeable && 'typeable'],
+          ...[
+            seen.condition,
+            seen.life,
+            seen.outcome,
+            seen.by,
+            seen.how,
+            seen.news?.is,
+            seen.typeable && 'typeable',
+          ],
         ),
       );
     default:
@@ -46,15 +54,22 @@ export function narrate(say: (text: string) => void): Checker {
       }
     },
     published: (state) => say(`publishes ${standing(state)}`),
-    ordered: ({ job_id, revision, task, typing, probe }) =>
+    ordered: ({ job_id, revision, task, typing, probe, launch, chore }) =>
       say(
         words(
           `publishes ${job_id} order ${revision}: ${task}`,
           typing && `claim ${typing.id} (${typing.kind}) for run ${typing.run}`,
           probe && 'probe',
+          launch && `launch ${launch.number}${launch.wanted ? '' : ' to stop'}`,
+          chore && `chore ${chore.number} ${chore.kind}${chore.granted ? ' granted' : ''}`,
         ),
       ),
     typed: ({ jobId, attempt }) => say(`TYPES attempt ${attempt} of ${jobId}`),
+    agentBegan: ({ name, pid }) => say(`STARTS agent ${pid} for ${name}`),
+    agentEnded: ({ name, pid }) => say(`agent ${pid} for ${name} is gone`),
+    passed: (subject) => say(`the check of ${subject} passes`),
+    landed: ({ jobId, commit }) => say(`LANDS ${jobId} as ${commit}`),
+    deleted: (jobId) => say(`DELETES ${jobId}`),
     printed: ({ jobId }) => say(`prints for ${jobId}`),
     spooled: ({ event, id }) => say(`spools ${event} ${id}`),
     answered: (key, state) => say(`"${key}" gives ${standing(state)}`),

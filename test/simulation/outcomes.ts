@@ -43,6 +43,10 @@ export function countOutcomes(): Checker {
       for (const { kind, value } of records)
         if (kind === 'alert' && value.kind === 'displaced') world.count('reservation taken over');
     },
+    agentBegan: () => world.count('agent started'),
+    passed: () => world.count('check passed'),
+    landed: () => world.count('work landed'),
+    deleted: () => world.count('job deleted'),
     typed: () => world.count('prompt typed'),
     answered: (key) => (keys.has(key) ? world.count('key used again') : keys.add(key)),
     waitBegan: ({ jobId }) =>

@@ -63,6 +63,37 @@ export const PLANTS = {
     find: '!belongsTo(one, request) && overlaps(one)',
     put: "!belongsTo(one, request) && overlaps(one, 'exact')",
   },
+  'wait-for-a-failed-job': {
+    checker: 'never-stuck',
+    file: 'registry/rules/gates.ts',
+    find: 'if (!hasFailed(before)) {',
+    put: 'if (hasFailed(before)) return decide(job, now); else {',
+  },
+  'start-before-the-last-has-gone': {
+    checker: 'one-agent',
+    file: 'registry/rules/usage-limits.ts',
+    find: 'if (job.launches.live) return null;',
+    put: '',
+  },
+  'land-unchecked': {
+    checker: 'done-means-done',
+    file: 'worktrees/queue.ts',
+    find: 'if (first.plan.check) {',
+    put: 'if (false) {',
+  },
+  'forget-a-landing': {
+    checker: 'lands-once',
+    faults: ['lost reply', 'crash'],
+    file: 'worktrees/chores.ts',
+    find: "if (commit) return { is: 'landed', commit };",
+    put: '',
+  },
+  'delete-a-needed-job': {
+    checker: 'keeps-needed',
+    file: 'registry/engine/sweep.ts',
+    find: 'needed.has(job.id) ||',
+    put: '',
+  },
   'no-republish-at-start': {
     checker: 'jobs-end',
     faults: ['crash', 'lost reply'],

@@ -1,6 +1,9 @@
-// The wiring of cli/roles/, without flags, signals and printing.
+// The wiring of cli/parts/, without flags, signals and printing.
 import type { Logger } from 'pino';
 import { Bridge } from '../../agents-bridge/bridge.ts';
+import type { Duty, DutyParts } from '../../agents-bridge/duty.ts';
+import { Launcher } from '../../agents-bridge/launch/launcher.ts';
+import { receiptTopicOf } from '../../client/reports/receipts.ts';
 import { Connection } from '../../client/transport/connection.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { REGISTRY_CLIENT_ID } from '../../protocol/topics.ts';
@@ -9,11 +12,14 @@ import { linkWithPulse } from '../../registry/engine/pulse.ts';
 import { Registry, type RegistryParts } from '../../registry/engine/registry.ts';
 import { RetainedAudit } from '../../registry/engine/retained-audit.ts';
 import { Shortcut } from '../../registry/engine/shortcut.ts';
+import { Subscriber } from '../../registry/engine/subscriber.ts';
+import { Chores } from '../../worktrees/chores.ts';
 import { IDLE_MS } from './agents.ts';
 import { port } from './edges/sockets.ts';
 import { Broker, TOPICS } from './fakes/broker.ts';
 import type { FaultyStore } from './fakes/store.ts';
 import { multiplexerOf, READERS, type Terminal } from './fakes/terminal.ts';
+import type { Host } from './scheduler.ts';
 import type { Role } from './supervisor.ts';
 import { world } from './world.ts';
 
@@ -26,9 +32,8 @@ const POLICY = {
     ready_timeout_ms: 3500,
     delivery_grace_ms: 1200,
     reconcile_window_ms: 1200,
+    heartbeat_timeout_ms: 2000,
   },
-  retentionMs: 3_600_000,
-  keepMs: null,
   quota: 100,
   staleMs: 700,
   evictMs: 2000,
@@ -45,7 +50,9 @@ const log = { debug: note, info: note, warn: note, error: note } as Logger;
 function startRegistry(
   parts: Pick<RegistryParts, 'store' | 'link' | 'standby' | 'audit' | 'shortcut'>,
 ) {
-  return Registry.start({ ...parts, topics: TOPICS, policy: POLICY, time: REAL_TIME, log });
+  const keepMs = world.features.has('keep') ? 2000 : null;
+  const policy = { ...POLICY, keepMs, retentionMs: keepMs ?? 3_600_000 };
+  return Registry.start({ ...parts, topics: TOPICS, policy, time: REAL_TIME, log });
 }
 
 /** `jobwire up`: broker and registry in one process. */
@@ -67,7 +74,7 @@ export function meshRole(stores: FaultyStore): Role {
 
 export function brokerRole(stores: FaultyStore): Role {
   const main = (): Promise<void> => {
-    port.broker = new Broker(stores.open());
+    port.broker = new Broker(world.features.has('other broker') ? undefined : stores.open());
     return new Promise(() => undefined);
   };
   return { kind: 'broker', name: 'broker', host: world.meshHost, main };
@@ -77,7 +84,24 @@ export function registryRole(stores: FaultyStore): Role {
   const main = async (): Promise<void> => {
     const store = stores.open();
     const mayConnect = (): Promise<boolean> => store.holdLease().catch(() => false);
-    const wire = new Connection({ clientId: REGISTRY_CLIENT_ID, mayConnect, noResend: true });
+    const unsent: [string, string][] = [];
+    const tell = (topic: string, payload: string): void => {
+      if (wire.isReady) wire.publish(topic, payload).catch(() => undefined);
+      else unsent.push([topic, payload]);
+    };
+    const session = new Subscriber({
+      ...{ store, topics: TOPICS, tell },
+      receiptTopicOf: (topic, payload) => receiptTopicOf(TOPICS, topic, payload),
+    });
+    const wire = new Connection({
+      clientId: REGISTRY_CLIENT_ID,
+      mayConnect,
+      noResend: true,
+      session,
+    });
+    wire.onReconnect(() => {
+      for (const message of unsent.splice(0)) tell(...message);
+    });
     const link = await linkWithPulse(wire, TOPICS);
     const audit = new RetainedAudit(TOPICS);
     const hear = audit.hear.bind(audit);
@@ -87,16 +111,30 @@ export function registryRole(stores: FaultyStore): Role {
   return { kind: 'registry', name: 'registry', host: world.meshHost, main };
 }
 
-export function bridgeRole(terminals: readonly Terminal[]): Role {
+export function bridgeRole(name: string, host: Host, terminals: Terminal[]): Role {
   const multiplexers = [multiplexerOf(terminals, world.random.chance(0.3))];
-  const parts = { name: 'local', mesh: {}, multiplexers, readers: () => READERS };
+  const parts = { multiplexers, readers: () => READERS };
+  const shared = { self: [], runnerArgv: [], watchdogArgv: [], forbidden: undefined };
+  const maxAgents = world.random.pick([2, 64]);
+  const duties = (lent: DutyParts): Duty[] => [
+    new Launcher({ ...parts, ...shared, folder: `/home/launches/${name}`, maxAgents }, lent),
+    new Chores({ ...shared, ...lent, folder: `/home/worktrees/${name}` }),
+  ];
   const main = async (): Promise<void> => {
-    const bridge = await Bridge.start({ ...parts, argv: ['jobwire'], log });
+    const bridge = await Bridge.start({
+      ...parts,
+      name,
+      mesh: {},
+      argv: ['jobwire'],
+      starts: true,
+      duties,
+      log,
+    });
     await bridge.finished.catch((error) => {
       if (error.code !== 'CONFLICT') throw error;
       world.trace?.('is replaced');
       world.count('bridge replaced');
     });
   };
-  return { kind: 'bridge', name: 'bridge', host: world.workHost, main };
+  return { kind: 'bridge', name: `${name}-bridge`, host, main };
 }

@@ -1,11 +1,17 @@
 import { atWork } from './agents.ts';
 import type { Checker, Fail } from './checkers/checker.ts';
+import { doneMeansDone } from './checkers/done-means-done.ts';
 import { freshEvidence } from './checkers/fresh-evidence.ts';
 import { jobsEnd } from './checkers/jobs-end.ts';
+import { keepsNeeded } from './checkers/keeps-needed.ts';
+import { landsOnce } from './checkers/lands-once.ts';
+import { neverStuck } from './checkers/never-stuck.ts';
 import { nothingLost } from './checkers/nothing-lost.ts';
+import { oneAgent } from './checkers/one-agent.ts';
 import { oneFinalStatus } from './checkers/one-final-status.ts';
 import { reservationsApart } from './checkers/reservations.ts';
 import { revisionsRise } from './checkers/revisions-rise.ts';
+import { Stored } from './checkers/stored.ts';
 import { typedOnce } from './checkers/typed-once.ts';
 import { port } from './edges/sockets.ts';
 import { TOPICS } from './fakes/broker.ts';
@@ -14,8 +20,10 @@ import { Terminal } from './fakes/terminal.ts';
 import { scheduleFaults } from './faults.ts';
 import { narrate } from './narration.ts';
 import { countOutcomes } from './outcomes.ts';
+import { planPeople, STANDING } from './people.ts';
 import { bridgeRole, brokerRole, meshRole, registryRole } from './roles.ts';
 import { Supervisor } from './supervisor.ts';
+import { workerRole } from './worker.ts';
 import { planWork } from './workload.ts';
 import { World, world } from './world.ts';
 
@@ -31,15 +39,21 @@ function retained(topic: string) {
   return message && JSON.parse(message.payload.toString());
 }
 
-function checkersOf(supervisor: Supervisor): Map<string, Checker> {
-  const isCollected = (jobId: string): boolean => !!retained(TOPICS.of('order', 'local', jobId));
+function checkersOf(supervisor: Supervisor, stored: Stored): Map<string, Checker> {
+  const isCollected = (jobId: string): boolean =>
+    ['near', 'far'].some((bridge) => retained(TOPICS.of('order', bridge, jobId)));
   const makers: Record<string, (fail: Fail) => Checker> = {
     'one-final-status': oneFinalStatus,
-    'nothing-lost': (fail) => nothingLost(fail, isCollected),
+    'nothing-lost': (fail) => nothingLost(fail, stored, isCollected),
     'typed-once': typedOnce,
     'revisions-rise': revisionsRise,
     'fresh-evidence': freshEvidence,
     reservations: reservationsApart,
+    'never-stuck': (fail) => neverStuck(fail, stored),
+    'one-agent': (fail) => oneAgent(fail, (name) => name === STANDING),
+    'done-means-done': (fail) => doneMeansDone(fail, stored),
+    'lands-once': (fail) => landsOnce(fail, stored),
+    'keeps-needed': (fail) => keepsNeeded(fail, stored),
     'jobs-end': () => jobsEnd(supervisor, retained),
   };
   return new Map(
@@ -48,8 +62,10 @@ function checkersOf(supervisor: Supervisor): Map<string, Checker> {
 }
 
 function deploy(supervisor: Supervisor, faults?: string[]): void {
-  const { random } = world;
-  const apart = random.chance(0.5);
+  const { random, features } = world;
+  world.trace?.(`features: ${[...features].join(', ') || 'none'}`);
+  for (const feature of features) world.count(`with ${feature}`);
+  const apart = features.has('other broker') || random.chance(0.5);
   const store = new FaultyStore(apart);
   port.broker = undefined;
   atWork.clear();
@@ -60,8 +76,16 @@ function deploy(supervisor: Supervisor, faults?: string[]): void {
   const terminals = ['tmux:a', 'tmux:b', 'tmux:c']
     .slice(0, random.pick([1, 1, 2, 2, 3]))
     .map((target) => new Terminal(target));
-  supervisor.start(bridgeRole(terminals), random.between(10, 500));
-  planWork(supervisor, terminals);
+  const targets = terminals.map(({ target }) => target);
+  supervisor.start(bridgeRole('near', world.workHost, terminals), random.between(10, 500));
+  if (features.has('second bridge')) {
+    const host = { ...world.meshHost, name: 'far' };
+    supervisor.start(bridgeRole('far', host, [new Terminal('tmux:z')]), random.between(10, 500));
+    targets.push('far/tmux:z');
+  }
+  if (features.has('worker')) supervisor.start(workerRole(), random.between(10, 500));
+  planWork(supervisor, targets);
+  planPeople(supervisor, targets);
   scheduleFaults(supervisor, store, faults);
 }
 
@@ -74,13 +98,14 @@ export function blame(error: unknown): void {
 export async function runSeed(seed: number, print?: (line: string) => void, faults?: string[]) {
   const { scheduler, checkers, violations, counts, random } = new World(seed);
   const supervisor = new Supervisor();
-  const named = checkersOf(supervisor);
+  const stored = new Stored();
+  const named = checkersOf(supervisor, stored);
   if (print) {
     world.trace = (text) =>
       print(`${String(world.nowMs).padStart(6)} ${world.process.name.padEnd(15)} ${text}`);
     checkers.push(narrate(world.trace));
   }
-  checkers.push(countOutcomes(), ...named.values());
+  checkers.push(stored.checker, countOutcomes(), ...named.values());
   deploy(supervisor, faults);
 
   let over = false;

@@ -1,6 +1,7 @@
 import { nextTick } from 'node:process';
 
 export interface Host {
+  readonly name: string;
   /** The wall clock at the start of the run. A clock jump moves it. */
   epochMs: number;
 }
@@ -13,6 +14,8 @@ export class Process {
   state: 'running' | 'frozen' | 'dead' = 'running';
   /** It has the disk and no network, like an agent in a sandbox. */
   sandboxed = false;
+  cwd = '/project';
+  env: Record<string, string> = {};
   readonly parked: Task[] = [];
   readonly onExit = new Set<() => void>();
 

@@ -5,7 +5,9 @@ import { bundle } from './bundle.mjs';
 import { PLANTS } from './plants.mjs';
 import { addTo, runSeeds } from './seeds.mjs';
 
-const FAILURES_SHOWN = 20;
+const FAILURES_SHOWN = 40;
+/** So many seeds are enough to reach every fault, outcome and move. */
+const THOROUGH = 500;
 
 function count(text) {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
@@ -85,4 +87,7 @@ for (const failure of json ? [] : summary.failures.slice(0, FAILURES_SHOWN))
   console.log(
     `Seed ${failure.seed} breaks ${failure.checker}: ${failure.message}\n  ${failure.replay}`,
   );
-process.exitCode = summary.failures.length > 0 ? 1 : 0;
+const counts = Object.entries({ ...summary.faults, ...summary.outcomes });
+const unreached = counts.filter(([, times]) => times === 0 && summary.totals.seeds >= THOROUGH);
+for (const [name] of json ? [] : unreached) console.log(`No seed reached "${name}".`);
+process.exitCode = summary.failures.length + unreached.length > 0 ? 1 : 0;

@@ -2,7 +2,7 @@ import { messageOf } from '../../protocol/errors.ts';
 import { type Host, Process } from './scheduler.ts';
 import { world } from './world.ts';
 
-export type RoleName = 'broker' | 'registry' | 'mesh' | 'bridge' | 'client';
+export type RoleName = 'broker' | 'registry' | 'mesh' | 'bridge' | 'worker' | 'client';
 
 export interface Role {
   readonly kind: RoleName;

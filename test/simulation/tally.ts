@@ -1,3 +1,26 @@
+import { MOVES } from '../../registry/rules/phases.ts';
+
+/** Each seed takes some of these, beside panes and jobs that are handed over. */
+export const FEATURES = [
+  'reservations',
+  'pool',
+  'standing agent',
+  'worker',
+  'loop',
+  'after',
+  'approvals',
+  'hold',
+  'keep',
+  'run',
+  'start',
+  'headless',
+  'check',
+  'land',
+  'plan',
+  'second bridge',
+  'other broker',
+] as const;
+
 /** Every fault, by its kind and where it strikes. */
 export const FAULTS = [
   'drop: network',
@@ -8,17 +31,20 @@ export const FAULTS = [
   'lost reply: network',
   'lost reply: store',
   'lost reply: multiplexer',
+  'lost reply: git',
   'failed write: store',
   'failed write: disk',
   'crash: broker',
   'crash: registry',
   'crash: mesh',
   'crash: bridge',
+  'crash: worker',
   'crash: client',
   'freeze: broker',
   'freeze: registry',
   'freeze: mesh',
   'freeze: bridge',
+  'freeze: worker',
   'freeze: client',
   'clock jump: forward',
   'clock jump: back',
@@ -61,7 +87,14 @@ export const OUTCOMES = [
   'job waited for paths',
   'waiter came before the outcome',
   'waiter came after the outcome',
+  'agent started',
+  'check passed',
+  'work landed',
+  'job deleted',
+  ...FEATURES.map((feature) => `with ${feature}` as const),
+  ...Object.keys(MOVES).map((move) => `move: ${move}` as const),
 ] as const;
 
+export type Feature = (typeof FEATURES)[number];
 export type Fault = (typeof FAULTS)[number];
 export type Counted = Fault | (typeof OUTCOMES)[number];

@@ -1,36 +1,14 @@
-import { Mesh } from '../../client/mesh.ts';
-import { openSession } from '../../client/session.ts';
-import type { SubmitOptions } from '../../client/submit.ts';
+import { Runner } from '../../agents-bridge/headless/runner.ts';
+import type { Mesh } from '../../client/mesh.ts';
+import type { Session } from '../../client/session.ts';
+import { submitJob } from '../../client/submit.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { startAgent } from './agents.ts';
-import { FILES_OF } from './checkers/reservations.ts';
+import { startClient, unlessRefused } from './clients.ts';
 import { setTimeout as sleep } from './edges/system.ts';
-import type { Terminal } from './fakes/terminal.ts';
+import { drawKind, drawOptions } from './options.ts';
 import type { Supervisor } from './supervisor.ts';
 import { world } from './world.ts';
-
-const PATHS = Object.keys(FILES_OF);
-const REFUSALS = /^(CONFLICT|RESERVATION_|RELEASE_)/;
-
-/** A refusal is an answer. Anything else ends the client, which then starts over with its keys. */
-function unlessRefused<Result>(request: Promise<Result>): Promise<Result | undefined> {
-  return request.catch((error) => {
-    if (error.code === 'UNKNOWN_JOB') world.violate('nothing-lost', error.message);
-    else if (!REFUSALS.test(error.code)) throw error;
-    world.trace?.(`is refused: ${error.message}`);
-    return undefined;
-  });
-}
-
-function startClient(
-  supervisor: Supervisor,
-  name: string,
-  delayMs: number,
-  script: (mesh: Mesh) => Promise<unknown>,
-): void {
-  const main = async (): Promise<void> => void (await script(new Mesh(await openSession({}))));
-  supervisor.start({ kind: 'client', name, host: world.workHost, main }, delayMs);
-}
 
 async function wait(mesh: Mesh, jobId: string, final: boolean): Promise<JobState | undefined> {
   const waiter = { jobId, name: world.process.name };
@@ -47,22 +25,52 @@ async function command(key: string, request: Promise<JobState>): Promise<JobStat
   return state;
 }
 
-/** Submits one job, and perhaps decides, retries or waits for it. */
-function planTask(supervisor: Supervisor, task: string, options: Partial<SubmitOptions>): void {
+const RUN = { argv: ['command'], format: 'scripted', retries: 1, accept_partial: false };
+
+/** As `jobwire run` does. Of two runners of one attempt, only one gets to start the command. */
+async function runHere(mesh: Mesh, session: Session, state: JobState): Promise<void> {
+  const task = await unlessRefused(mesh.task(state.job_id));
+  if (!task?.run) return;
+  const parts = { session, run: task.run, limits: task.limits, tell: () => undefined };
+  await unlessRefused(new Runner(parts as never, state).run());
+}
+
+/** Submits one job, and perhaps decides, retries or waits for it. `ids` has each task's job. */
+function planTask(
+  supervisor: Supervisor,
+  task: string,
+  targets: readonly string[],
+  ids: Map<string, string | null>,
+  follows: string | undefined,
+): void {
   const { random } = world;
+  const kind = drawKind();
+  const options = drawOptions(task, kind, targets);
   const decision = random.pick(['cancel', 'resolve', 'none', 'none', 'none', 'none']);
-  const decideAfterMs = random.between(1, 3000);
+  const decideAfterMs = random.between(1, options.land ? 5000 : 3000);
   const [retries, repeats, final] = [0.25, 0.2, 0.3].map((share) => random.chance(share));
-  const handedOver = new Set<number>();
-  const handOver = ({ job_id: jobId, attempt }: JobState): void => {
-    if (options.agentSession || options.reserve || handedOver.has(attempt)) return;
-    handedOver.add(attempt);
-    startAgent({ task, jobId, attempt });
+  const handedOver = new Set<string>();
+  const handOver = (state: JobState): void => {
+    const { job_id: jobId, attempt } = state;
+    if ((kind !== 'handed' && kind !== 'run') || handedOver.has(`${jobId} ${attempt}`)) return;
+    handedOver.add(`${jobId} ${attempt}`);
+    startClient(supervisor, `${task}-${kind}`, 0, async (mesh, session) => {
+      if (kind === 'run') return runHere(mesh, session, state);
+      const isFree = ({ status, reason }: JobState): boolean => status !== 'pending' || !reason;
+      const now = await unlessRefused(mesh.waitUntil(jobId, isFree));
+      if (now?.attempt === attempt && now.status === 'pending')
+        startAgent({ task, jobId, attempt });
+    });
   };
   let waiters = random.pick([0, 0, 1, 2]);
-  startClient(supervisor, task, random.between(0, 1500), async (mesh) => {
-    const submit = () => command(task, mesh.submit({ ...options, prompt: task, key: task }));
-    const submitted = (await submit()) as JobState;
+  startClient(supervisor, task, random.between(0, 1500), async (mesh, { requests }) => {
+    while (follows && !ids.has(follows)) await sleep(200);
+    const after = [ids.get(follows) ?? []].flat();
+    const job = { ...options, after, prompt: task, key: task };
+    const submit = () => command(task, submitJob(requests, job, kind === 'run' ? RUN : undefined));
+    const submitted = await submit();
+    if (!ids.has(task)) ids.set(task, submitted?.job_id ?? null);
+    if (!submitted) return;
     const jobId = submitted.job_id;
     handOver(submitted);
     for (; waiters > 0; waiters--) {
@@ -85,40 +93,33 @@ function planTask(supervisor: Supervisor, task: string, options: Partial<SubmitO
   });
 }
 
-/** An agent that reserves paths by hand. */
-function planReserver(supervisor: Supervisor, as: string): void {
+/** A plan's jobs take turns. What is left when it halts, or when its user has had enough, is cancelled. */
+function planNight(supervisor: Supervisor, targets: readonly string[]): void {
   const { random } = world;
-  const rounds = Array.from({ length: random.between(1, 3) }, (_, round) => ({
-    paths: [random.pick(PATHS)],
-    ttlMs: random.between(500, 4000),
-    takeoverStale: random.chance(0.6),
-    holdMs: random.between(1, 2000),
-    releases: random.chance(0.5),
-    key: `${as} ${round}`,
+  const jobs = ['p1', 'p2', 'p3'].slice(0, random.between(2, 3)).map((id, at) => ({
+    ...drawOptions(id, random.pick(['start', 'headless', 'headless']), targets),
+    ...{ type: undefined, reviewerSession: undefined, maxRounds: undefined },
+    ...{ id, prompt: id, after: at > 0 && random.chance(0.4) ? ['p1'] : [] },
   }));
-  startClient(supervisor, as, random.between(0, 1500), async ({ reservations }) => {
-    for (const { paths, holdMs, releases, key, ...terms } of rounds) {
-      const granted = await unlessRefused(reservations.reserve(paths, { as, key, ...terms }));
-      world.count(granted ? 'reservation granted' : 'reservation refused');
-      if (granted) world.tell('granted', granted);
-      await sleep(holdMs);
-      if (releases) await unlessRefused(reservations.release(paths, { as, key: `${key} end` }));
-    }
+  const parallel = random.between(1, 3);
+  const patienceMs = random.chance(0.25) ? random.between(1, 5000) : undefined;
+  startClient(supervisor, 'plan', random.between(0, 1500), async ({ groups }) => {
+    await groups.submit('night', '/project', jobs, { parallel });
+    await (patienceMs ? sleep(patienceMs) : unlessRefused(groups.wait('night')));
+    await groups.cancel('night').catch((error) => {
+      if (error.code !== 'UNKNOWN_JOB') throw error;
+    });
   });
 }
 
-export function planWork(supervisor: Supervisor, terminals: readonly Terminal[]): void {
-  const { random } = world;
-  const reserving = random.chance(0.3);
-  for (let left = random.pick([1, 2, 2, 2, 3]); left > 0; left--) {
-    const inPane = random.chance(0.8);
-    planTask(supervisor, `task${left}`, {
-      agentSession: inPane ? random.pick(terminals).target : undefined,
-      workdir: inPane || random.chance(0.6) ? undefined : null,
-      reserve: inPane && reserving && random.chance(0.6) ? [random.pick(PATHS)] : undefined,
-      nudge: inPane && random.chance(0.1),
-      timeoutMs: random.chance(0.15) ? 2500 : undefined,
-    });
+export function planWork(supervisor: Supervisor, targets: readonly string[]): void {
+  const { random, features } = world;
+  const ids = new Map<string, string | null>();
+  const count = random.pick(features.has('plan') ? [1, 1, 2] : [1, 2, 2, 2, 3]);
+  for (let at = 1; at <= count; at++) {
+    const follows =
+      at > 1 && features.has('after') ? `task${random.between(1, at - 1)}` : undefined;
+    planTask(supervisor, `task${at}`, targets, ids, follows);
   }
-  if (reserving) for (const name of ['north', 'south']) planReserver(supervisor, name);
+  if (features.has('plan')) planNight(supervisor, targets);
 }

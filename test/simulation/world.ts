@@ -1,8 +1,10 @@
 import type { Checker, Sightings } from './checkers/checker.ts';
 import { Disk } from './fakes/disk.ts';
+import type { Script } from './fakes/machine.ts';
+import { Repository } from './fakes/repository.ts';
 import { Random } from './random.ts';
 import { type Host, Process, Scheduler } from './scheduler.ts';
-import type { Counted, Fault } from './tally.ts';
+import { type Counted, type Fault, FEATURES, type Feature } from './tally.ts';
 
 const EPOCH_MS = 1_900_000_000_000;
 
@@ -12,13 +14,23 @@ export let world: World;
 /** All that one seed's run shares. */
 export class World {
   readonly random: Random;
-  readonly meshHost: Host = { epochMs: EPOCH_MS };
+  readonly meshHost: Host = { name: 'near', epochMs: EPOCH_MS };
   /** Where the bridge, the agents and the clients are. */
   workHost: Host = this.meshHost;
   /** For what no fault can stop: the store's server, the supervisors, the faults themselves. */
   readonly outside = new Process('world', this.meshHost);
   readonly scheduler = new Scheduler(this.outside);
   readonly disk = new Disk();
+  readonly repository = new Repository();
+  /** The launches that are running, by process id. */
+  readonly scripts = new Map<number, Script>();
+  nextPid = 100;
+  readonly features: ReadonlySet<Feature>;
+  /** No fault begins after this. */
+  readonly calmAtMs: number;
+  hasClockJumps = false;
+  /** The jobs that `--keep` has deleted. Nothing is promised of them any more. */
+  readonly deleted = new Set<string>();
   readonly counts: Partial<Record<Counted, number>> = {};
   /** The first of each checker. */
   readonly violations = new Map<string, string>();
@@ -34,6 +46,12 @@ export class World {
   constructor(seed: number) {
     this.random = new Random(seed);
     world = this;
+    // Landing takes many steps that can each fail, so it gets more seeds.
+    const share = this.random.pick([0.1, 0.25, 0.5]);
+    this.features = new Set(
+      FEATURES.filter((feature) => this.random.chance(feature === 'land' ? 0.4 : share)),
+    );
+    this.calmAtMs = this.features.has('land') || this.features.has('plan') ? 10_000 : 6000;
   }
 
   get nowMs(): number {
@@ -62,6 +80,7 @@ export class World {
   }
 
   tell<Kind extends keyof Sightings>(kind: Kind, ...details: Parameters<Sightings[Kind]>): void {
+    if (details.some((one) => this.deleted.has(one?.job_id ?? one?.jobId))) return;
     this.#listeners[kind] ??= this.checkers.flatMap((checker) => checker[kind] ?? []);
     for (const listener of this.#listeners[kind]) listener(...details);
   }

@@ -5,11 +5,18 @@ import type { JobState } from '../../../protocol/state.ts';
 import type { Reservation } from '../../../protocol/team.ts';
 import type { Commit } from '../../../store/store.ts';
 import type { Assigned } from '../agents.ts';
+import type { Landing } from '../fakes/repository.ts';
 import type { Process } from '../scheduler.ts';
 
 export interface Waiter {
   readonly name: string;
   readonly jobId: string;
+}
+
+/** `name` is its job's id, or that of a standing agent. */
+export interface Started {
+  readonly name: string;
+  readonly pid: number;
 }
 
 export type Committed = Pick<Commit, 'history' | 'records' | 'deletions'> & {
@@ -23,8 +30,10 @@ export interface Sightings {
   journalRead(writer: Process): void;
   writerAwake(): void;
   committed(commit: Committed, writer: Process): void;
+  deleted(jobId: string): void;
   // At the broker
   acknowledged(report: Report): void;
+  receipted(report: Report): void;
   published(state: JobState): void;
   ordered(order: Order): void;
   // At the panes and the agents
@@ -33,6 +42,12 @@ export interface Sightings {
   spooled(report: Report): void;
   sent(report: Report, by: Process): void;
   emitted(report: Report, via: 'mesh' | 'spool'): void;
+  agentBegan(agent: Started): void;
+  agentEnded(agent: Started): void;
+  // At the repository. A check is known by its commit, or without a worktree by its command.
+  passed(subject: string): void;
+  landed(landing: Landing): void;
+  tidied(jobId: string): void;
   // At the clients
   answered(key: string, state: JobState): void;
   granted(reservations: readonly Reservation[]): void;

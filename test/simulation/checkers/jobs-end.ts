@@ -1,15 +1,18 @@
 import type { JobState } from '../../../protocol/state.ts';
 import { stateOf } from '../../../registry/rules/state.ts';
 import type { Supervisor } from '../supervisor.ts';
+import { world } from '../world.ts';
 import type { Checker } from './checker.ts';
 
-/** After the faults every job turns final and is shown so, every wait ends, and one bridge runs. */
+/** After the faults every job turns final and is shown so, every wait ends, and one bridge of each name runs. */
 export function jobsEnd(
   supervisor: Supervisor,
   retained: (topic: string) => JobState | undefined,
 ): Checker {
   const jobs = new Map<string, { state: JobState; live: boolean }>();
+  const bridges = world.features.has('second bridge') ? 2 : 1;
   return {
+    deleted: (jobId) => jobs.delete(jobId),
     committed({ records }) {
       for (const { kind, id, value, live } of records)
         if (kind === 'job') jobs.set(id, { state: stateOf(value), live });
@@ -23,7 +26,8 @@ export function jobsEnd(
           if (shown !== right) return `${topic} holds revision ${shown}, and not ${right}`;
         }
       }
-      if (supervisor.count('bridge') !== 1) return `${supervisor.count('bridge')} bridges run`;
+      if (supervisor.count('bridge') !== bridges)
+        return `${supervisor.count('bridge')} bridges run`;
       return supervisor.count('client') > 0 ? 'a client still waits' : undefined;
     },
   };

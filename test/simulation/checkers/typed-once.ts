@@ -1,3 +1,4 @@
+import { world } from '../world.ts';
 import type { Checker, Fail } from './checker.ts';
 
 /** A prompt reaches a pane at most once per attempt, and never if the verdict says it did not. */
@@ -6,6 +7,8 @@ export function typedOnce(fail: Fail): Checker {
   const untyped = new Set<string>();
   const jobOfTask = new Map<string, string>();
   const own = (task: string, jobId: string): void => {
+    // `--keep` deletes old keys too.
+    if (world.features.has('keep') || !task.startsWith('task')) return;
     if ((jobOfTask.get(task) ?? jobId) !== jobId) fail(`one key made two jobs of ${task}`);
     jobOfTask.set(task, jobId);
   };
@@ -17,7 +20,7 @@ export function typedOnce(fail: Fail): Checker {
     answered: (key, state) => own(key.split(' ')[0], state.job_id),
     typed({ task, jobId, attempt: number }) {
       const attempt = `attempt ${number} of ${jobId}`;
-      own(task, jobId);
+      own(task, jobId.replace(/\.w1$/, ''));
       if (typed.has(attempt)) fail(`${attempt} was typed twice`);
       typed.add(attempt);
       compare(attempt);

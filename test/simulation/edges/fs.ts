@@ -58,8 +58,18 @@ export function readFileSync(path: string): string {
   return world.disk.find(path).text;
 }
 
-export function readSync(file: Entry, into: Buffer): number {
-  return into.write(file.text);
+export function readSync(file: Entry, into: Buffer, options?: { position?: number }): number {
+  return into.write(file.text.slice(options?.position ?? 0));
+}
+
+export function appendFileSync(path: string, text: string): void {
+  const entry = world.disk.entries.get(path) ?? create(path, false);
+  if (!isDead()) entry.text += text;
+}
+
+export function linkSync(from: string, to: string): void {
+  if (existsSync(to)) throw errno('EEXIST', to);
+  if (!isDead()) world.disk.link(to, world.disk.find(from));
 }
 
 export function renameSync(from: string, to: string): void {

@@ -1,4 +1,5 @@
 // The bundle has these in place of the globals of the same names.
+import { signal } from '../fakes/machine.ts';
 import type { Task } from '../scheduler.ts';
 import { world } from '../world.ts';
 
@@ -31,10 +32,17 @@ Object.assign(FakeDate, { now: wallMs, parse: globalThis.Date.parse, UTC: global
 export const performance = { now: (): number => world.nowMs };
 
 export const process = {
-  env: {},
+  get env() {
+    return world.process.env;
+  },
+  pid: 1,
+  kill: signal,
   platform: 'linux',
-  cwd: (): string => '/project',
+  cwd: (): string => world.process.cwd,
   nextTick: (work: (...given) => void, ...given): void => queueMicrotask(() => work(...given)),
 };
+
+export const draw = (): number => world.random.next();
+export const countMove = (move: string): void => world.count(`move: ${move}`);
 
 export { clear as clearImmediate, clear as clearInterval, clear as clearTimeout, FakeDate as Date };

@@ -1,4 +1,4 @@
-// Stands in for dial.ts, greeting.ts, publish-once.ts and transport.ts in client/.
+// Stands in for all in client/transport/ that touches a socket.
 import { EventEmitter } from 'node:events';
 import { type Address, unreachable } from '../../../client/settings.ts';
 import type { Dialled, DialOptions } from '../../../client/transport/dial.ts';
@@ -17,17 +17,20 @@ class Client extends EventEmitter {
   connected = false;
   readonly ended: Promise<void>;
   readonly stream = { destroy: (): void => this.#near.close() };
+  /** Takes the place of the `message` event, and resolves when the message may be acknowledged. */
+  keep: ((topic: string, payload: Buffer) => Promise<void>) | undefined;
   readonly #broker: Broker;
   readonly #session: Session;
   readonly #near: End;
   readonly #far: End;
 
-  constructor(broker: Broker, clientId: string, will?: Message) {
+  constructor(broker: Broker, clientId: string, will?: Message, isPersistent = false) {
     super();
     this.#broker = broker;
     [this.#near, this.#far] = End.pair(world.process, broker.process);
-    const deliver = (message: Message): void => this.#deliver(message);
-    this.#session = { clientId, will, end: this.#far, filters: new Map(), deliver };
+    const deliver = (message: Message, acknowledge?: () => void): void =>
+      this.#deliver(message, acknowledge);
+    this.#session = { clientId, will, end: this.#far, filters: new Map(), isPersistent, deliver };
     this.#far.onClose = () => broker.disconnect(this.#session);
     this.ended = new Promise((resolve) => {
       this.#near.onClose = () => {
@@ -62,11 +65,11 @@ class Client extends EventEmitter {
     if (topic.includes('/queries/claim/')) world.tempt(6);
   }
 
-  subscribeAsync(filters: Record<string, { nl?: boolean }>): Promise<void> {
+  subscribeAsync(filters: Record<string, { nl?: boolean; rh?: number }>): Promise<void> {
     return this.#ask(() => {
-      for (const [filter, { nl }] of Object.entries(filters)) {
+      for (const [filter, { nl, rh }] of Object.entries(filters)) {
         // After the SUBACK, as a broker sends what is retained.
-        queueMicrotask(() => this.#broker.subscribe(this.#session, filter, nl));
+        queueMicrotask(() => this.#broker.subscribe(this.#session, filter, nl, rh === 2));
       }
     });
   }
@@ -92,45 +95,67 @@ class Client extends EventEmitter {
     });
   }
 
-  #deliver({ topic, payload }: Message): void {
+  #deliver({ topic, payload }: Message, acknowledge = (): void => undefined): void {
     if (topic.includes('/replies/') && world.suffers('lost reply: network', 20, topic)) return;
-    const hear = (): void => void this.emit('message', topic, payload);
-    this.#far.sendMessage(hear, isLoose(topic, payload, false));
+    const hear = (): void => {
+      if (this.keep)
+        this.keep(topic, payload).then(() => this.#near.send(acknowledge), this.stream.destroy);
+      else this.emit('message', topic, payload);
+    };
+    // A worker's job goes at QoS 0, which is never sent again.
+    if (topic.endsWith('/job')) this.#far.send(hear);
+    else this.#far.sendMessage(hear, isLoose(topic, payload, false));
   }
 }
 
-function open(address: Address, clientId: string, will?: Message): Client {
+export function acknowledgeWhenKept(client: Client, session, deliver): void {
+  client.keep = (topic, payload) =>
+    session.keep(topic, payload).then(() => deliver(topic, payload));
+}
+
+function isOurs(): boolean {
+  return !world.features.has('other broker');
+}
+
+function open(address: Address, clientId: string, will?: Message, isPersistent?: boolean): Client {
   const { broker } = port;
   const { sandboxed, state } = world.process;
   if (sandboxed || state === 'dead') throw unreachable(address, 'EPERM');
   if (!broker || broker.process.state === 'dead') throw unreachable(address, 'ECONNREFUSED');
-  return new Client(broker, clientId, will);
+  return new Client(broker, clientId, will, isPersistent);
 }
 
 export async function dial(options: DialOptions): Promise<Dialled> {
   const { address, topics, clientId, will, signal } = options;
   const last = will && { topic: will.topic, payload: Buffer.from(will.payload), retain: true };
-  const client = open(address, clientId, last);
-  options.prepare(client as never, true);
+  const client = open(address, clientId, last, options.persistent);
+  options.prepare(client as never, isOurs());
   signal.addEventListener('abort', client.stream.destroy);
   await client
     .connect(address)
     .finally(() => signal.removeEventListener('abort', client.stream.destroy));
   const login = { password: 'operator' };
-  return { client: client as never, ended: client.ended, address, topics, ours: true, login };
+  return { client: client as never, ended: client.ended, address, topics, ours: isOurs(), login };
 }
 
 export async function greet() {
-  return { ours: true, has: () => true };
+  return { ours: isOurs(), has: () => true };
 }
 
-export async function publishOnce({ address, clientId, topic, payload }: OneMessage) {
+export async function publishOnce({ address, clientId, topic, payload, receipt }: OneMessage) {
   const client = open(address, clientId);
   await client.connect(address);
   const timer = setTimeout(client.stream.destroy, TIMEOUT_MS);
   await new Promise<void>((resolve, reject) => {
     void client.ended.then(() => reject(unreachable(address, 'it hung up')));
-    client.publish(topic, payload, { retain: false }, resolve);
+    const send = (done: () => void): void =>
+      client.publish(topic, payload, { retain: false }, done);
+    if (!receipt) return send(resolve);
+    client.once('message', () => resolve(world.tell('receipted', JSON.parse(payload))));
+    client.subscribeAsync({ [receipt]: {} }).then(
+      () => send(() => undefined),
+      () => undefined,
+    );
   }).finally(() => {
     clearTimeout(timer);
     client.end();

@@ -1,4 +1,6 @@
 // Stands in for node:timers/promises, node:crypto, node:os, node:net and node:child_process.
+import { EventEmitter } from 'node:events';
+import { startScript } from '../fakes/machine.ts';
 import { world } from '../world.ts';
 import { clearTimeout, setImmediate as soon, setTimeout as startTimer } from './globals.ts';
 
@@ -43,7 +45,18 @@ export function randomUUID(): string {
 }
 
 export function hostname(): string {
-  return 'simulated';
+  return world.process.host.name;
+}
+
+export function availableParallelism(): number {
+  return 1;
+}
+
+export function spawn(_shell: string, [script]: string[]): EventEmitter {
+  const child = Object.assign(new EventEmitter(), { unref: () => undefined });
+  startScript(script);
+  soon(() => child.emit('spawn'));
+  return child;
 }
 
 export function homedir(): string {

@@ -19,8 +19,10 @@ export interface Session {
   readonly end?: End;
   will?: Message;
   /** With whether the subscriber asked not to get its own messages. */
-  readonly filters: Map<string, { readonly pattern: RegExp; readonly noLocal: boolean }>;
-  deliver(message: Message): void;
+  filters: Map<string, { readonly pattern: RegExp; readonly noLocal: boolean }>;
+  /** A persistent session is given each message until it has called `acknowledge`. */
+  readonly isPersistent?: boolean;
+  deliver(message: Message, acknowledge?: () => void): void;
 }
 
 const patterns = new Map<string, RegExp>();
@@ -31,21 +33,42 @@ function subscriptionOf(filter: string, noLocal: boolean) {
   return { pattern: patterns.get(filter), noLocal };
 }
 
-/** Routing, retained messages and wills around the real Intake. It checks no access. */
+/**
+ * Routing, retained messages and wills around the real Intake. It checks no access. Without a store
+ * it is someone else's broker, which has persistent sessions instead, and loses all in a crash.
+ */
 export class Broker {
   readonly process = world.process;
   readonly retained = new Map<string, Message>();
-  readonly #intake: Intake;
+  readonly #intake: Intake | undefined;
+  readonly #kept = new Map<string, { filters: Session['filters']; unacknowledged: Set<Message> }>();
   readonly #sessions = new Map<string, Session>();
 
-  constructor(store: Pick<Store, 'append'>) {
-    this.#intake = new Intake(store, TOPICS);
+  constructor(store?: Pick<Store, 'append'>) {
+    this.#intake = store && new Intake(store, TOPICS);
+    void store?.append([{ type: 'broker_started' }]).catch(() => undefined);
+  }
+
+  get isOurs(): boolean {
+    return this.#intake !== undefined;
   }
 
   connect(session: Session): void {
     const old = this.#sessions.get(session.clientId);
     if (old) this.disconnect(old);
     this.#sessions.set(session.clientId, session);
+    if (this.isOurs || !session.isPersistent) return;
+    const kept = this.#kept.get(session.clientId) ?? {
+      filters: new Map(),
+      unacknowledged: new Set(),
+    };
+    this.#kept.set(session.clientId, kept);
+    session.filters = kept.filters;
+    // After the CONNACK.
+    queueMicrotask(() => {
+      for (const message of kept.unacknowledged)
+        session.deliver(message, () => kept.unacknowledged.delete(message));
+    });
   }
 
   disconnect(session: Session): void {
@@ -57,6 +80,11 @@ export class Broker {
 
   /** P1: `acknowledge` is called only when the Intake has let the message in. */
   publish(from: Session, message: Message, acknowledge: () => void): void {
+    if (!this.#intake) {
+      acknowledge();
+      this.#route(from, message);
+      return;
+    }
     const role: Role = from.clientId.startsWith(REGISTRY_CLIENT_ID) ? 'registry' : 'operator';
     this.#intake
       .admit(role === 'registry' ? '' : message.topic, message.payload, { sender: role })
@@ -70,10 +98,10 @@ export class Broker {
       );
   }
 
-  subscribe(session: Session, filter: string, noLocal = false): void {
+  subscribe(session: Session, filter: string, noLocal = false, newsOnly = false): void {
     const subscription = subscriptionOf(filter, noLocal);
     session.filters.set(filter, subscription);
-    for (const message of this.retained.values()) {
+    for (const message of newsOnly ? [] : this.retained.values()) {
       if (subscription.pattern.test(message.topic)) session.deliver(message);
     }
   }
@@ -107,12 +135,18 @@ export class Broker {
       if (topic.includes('/orders/')) world.tell('ordered', JSON.parse(payload.toString()));
       if (topic.includes('/jobs/')) world.tell('published', JSON.parse(payload.toString()));
     }
-    for (const session of this.#sessions.values()) {
-      for (const { pattern, noLocal } of session.filters.values()) {
-        if (!pattern.test(topic) || (noLocal && session === from)) continue;
-        session.deliver(message);
-        break;
-      }
+    const wants = (clientId: string, filters: Session['filters']): boolean => {
+      for (const { pattern, noLocal } of filters.values())
+        if (pattern.test(topic) && !(noLocal && clientId === from?.clientId)) return true;
+      return false;
+    };
+    for (const [clientId, { filters, unacknowledged }] of this.#kept) {
+      if (!wants(clientId, filters)) continue;
+      // What the registry audits comes at QoS 0, and is not kept.
+      if (!/\/(state|result)$|\/orders\//.test(topic)) unacknowledged.add(message);
+      this.#sessions.get(clientId)?.deliver(message, () => unacknowledged.delete(message));
     }
+    for (const [clientId, session] of this.#sessions)
+      if (!this.#kept.has(clientId) && wants(clientId, session.filters)) session.deliver(message);
   }
 }

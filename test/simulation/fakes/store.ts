@@ -29,7 +29,9 @@ export class FaultyStore {
       leaseMs: remote ? REDIS_LEASE_MS : Infinity,
       nowMs: () => world.nowMs,
       onAppend: (entries) => world.tell('journalled', entries),
-      onCommit: ({ records, deletions, history, admits }, by) => {
+      onCommit: ({ admits, purgedJobs, deletions, ...commit }, by) => {
+        const records = commit.records.filter(({ id }) => !world.deleted.has(id));
+        const history = commit.history.filter(({ job_id }) => !world.deleted.has(job_id));
         if (this.#readsSinceCommit > 1) world.count('commit gathered');
         this.#readsSinceCommit = 0;
         if (admits) {
@@ -42,6 +44,10 @@ export class FaultyStore {
         const jobs = records.filter(({ kind }) => kind === 'job');
         const states = jobs.map(({ value }) => stateOf(value));
         world.tell('committed', { states, history, records, deletions }, this.#processes.get(by));
+        for (const jobId of purgedJobs) {
+          world.tell('deleted', jobId);
+          world.deleted.add(jobId);
+        }
       },
     });
   }

@@ -6,11 +6,12 @@ import type {
   Typed,
 } from '../../../agents-bridge/panes/multiplexer.ts';
 import type { Reader, Readers } from '../../../agents-bridge/panes/reading.ts';
-import { type Assigned, startAgent } from '../agents.ts';
+import { type Assigned, reportTooEarly, startAgent } from '../agents.ts';
 import type { Process } from '../scheduler.ts';
 import { world } from '../world.ts';
+import { startScript } from './machine.ts';
 
-const NOTE = /^(task\d+)\b.*This is job (\w+), attempt (\d+)/s;
+const NOTE = /^(\w+).*This is job ([\w.-]+), attempt (\d+)/s;
 const BUSY = '[busy]';
 
 /** The last line is the composer or the busy marker. */
@@ -40,12 +41,24 @@ function assignedIn(text: string): Assigned | undefined {
   return task ? { task, jobId, attempt: Number(attempt) } : undefined;
 }
 
+/** For a pane that a bridge has opened. */
+interface Opened {
+  readonly pid: number;
+  readonly folder: string;
+  exit(status: number): void;
+}
+
 /** A pane and the agent's side of it. */
 export class Terminal {
   readonly target: string;
   /** The agent whose turn it is. */
   busy: Process | undefined;
   foreground: Pane['foreground'] = 'program';
+  readonly folder: string;
+  /** One process for each prompt that it was given. */
+  readonly agents = new Set<Process>();
+  readonly #opened: Opened | undefined;
+  #hasExited = false;
   /** Without a title no profile knows it. */
   readonly #title = world.random.chance(0.85) ? READER.kind : '';
   readonly #deaf = world.random.chance(0.2);
@@ -54,8 +67,32 @@ export class Terminal {
   #composer = '';
   #pastedAtMs = 0;
 
-  constructor(target: string) {
+  constructor(target: string, opened?: Opened) {
     this.target = target;
+    this.folder = opened?.folder ?? '/project';
+    this.#opened = opened;
+  }
+
+  get id(): string {
+    return `${this.target}${this.#opened?.pid ?? ''}`;
+  }
+
+  endAgents(): void {
+    for (const agent of this.agents) world.scheduler.kill(agent);
+  }
+
+  /** Where a person started the agent, someone starts it again a little later. */
+  exit(status: number): void {
+    if (this.#opened) {
+      this.#hasExited = true;
+      this.endAgents();
+      this.#opened.exit(status);
+      return;
+    }
+    this.foreground = world.random.pick(['shell', 'dead']);
+    world.later(world.random.between(1200, 3000), () => {
+      this.foreground = 'program';
+    });
   }
 
   get pane(): Pane {
@@ -64,9 +101,10 @@ export class Terminal {
     const screen = `${this.#lines.join('\n')}\n${last}`;
     const plain = { cursorRow: null, commandLines: [], obstacle: null, hint: null };
     return {
-      id: target,
+      id: this.id,
+      pid: this.#opened?.pid ?? null,
       target,
-      folder: '/project',
+      folder: this.folder,
       foreground,
       title: this.#title,
       screen,
@@ -82,7 +120,12 @@ export class Terminal {
     const assigned = assignedIn(text);
     if (assigned) world.tell('typed', assigned);
     this.#composer += text;
-    this.#pastedAtMs = world.nowMs;
+    const pastedAtMs = world.nowMs;
+    this.#pastedAtMs = pastedAtMs;
+    // Sooner or later a person clears a text that was never sent.
+    world.later(15_000, () => {
+      if (this.#pastedAtMs === pastedAtMs) this.#composer = '';
+    });
   }
 
   press(key: Key): void {
@@ -96,17 +139,18 @@ export class Terminal {
     const assigned = assignedIn(this.#composer);
     this.#composer = '';
     this.print();
-    if (key === 'enter' && assigned && this.foreground === 'program') startAgent(assigned, this);
+    const isThere = this.foreground === 'program' && !this.#hasExited;
+    if (key === 'enter' && assigned && isThere) startAgent(assigned, this);
   }
 }
 
 /** `submits`: like herdr it presses Enter itself. */
-export function multiplexerOf(terminals: readonly Terminal[], submits: boolean): Multiplexer {
+export function multiplexerOf(terminals: Terminal[], submits: boolean): Multiplexer {
   const answer = <Result>(result: Result): Promise<Result> =>
     new Promise((resolve) => setTimeout(() => resolve(result), world.random.between(1, 8)));
   const reach = ({ id }: Pane): Terminal | undefined => {
     if (world.process.state === 'dead' || world.suffers('drop: multiplexer', 10)) return undefined;
-    return terminals.find(({ target }) => target === id);
+    return terminals.find((terminal) => terminal.id === id);
   };
   return {
     scheme: 'tmux',
@@ -114,7 +158,7 @@ export function multiplexerOf(terminals: readonly Terminal[], submits: boolean):
       const blind = world.suffers('drop: multiplexer', 2, 'a look');
       const panes = blind ? [] : terminals.map((terminal) => terminal.pane);
       const find = (id: string): Lookup => {
-        const pane = panes.find((one) => one.id === id);
+        const pane = panes.find((one) => one.id === id || one.target === id);
         if (pane) return { result: 'found', pane };
         return { result: blind ? 'unsure' : 'absent', why: `No pane ${id} was seen.` };
       };
@@ -122,6 +166,8 @@ export function multiplexerOf(terminals: readonly Terminal[], submits: boolean):
     },
     paste(pane, text) {
       const terminal = reach(pane);
+      const assigned = !terminal && assignedIn(text);
+      if (assigned) reportTooEarly(assigned);
       if (!terminal) return answer<Typed>({ outcome: 'not_sent', why: 'refused' });
       terminal.paste(text);
       if (submits) terminal.press('enter');
@@ -136,6 +182,12 @@ export function multiplexerOf(terminals: readonly Terminal[], submits: boolean):
       world.tempt(3);
       return answer(terminal !== undefined);
     },
+    open({ name, argv }) {
+      startScript(argv[1], name, terminals);
+      const isLost = world.suffers('lost reply: multiplexer', 20);
+      return answer(isLost ? { why: 'no answer', lasts: false } : undefined);
+    },
+    attachCommand: () => undefined,
     close: async () => undefined,
   };
 }
