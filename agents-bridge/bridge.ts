@@ -27,6 +27,8 @@ const QUIET_TICK_MS = 500;
 /** Each look costs more with each pane, but a change is still to be seen within a second. */
 const TICK_MS_PER_PANE = 4;
 const LONGEST_TICK_MS = 700;
+/** Someone else's broker may drop what it has acknowledged, so there all is said again this often. */
+const REPEAT_MS = 30_000;
 const BATCH_BYTES = 256 * 1024;
 
 export interface BridgeOptions {
@@ -59,6 +61,7 @@ export class Bridge {
   private awaitingLook: { paneId?: string; resume(): void }[] = [];
   private readonly lookedFor = new WeakSet<Order>();
   private telling: Promise<void> | undefined;
+  private repeatedAtMs = performance.now();
   private stopping = false;
 
   private constructor(
@@ -163,6 +166,8 @@ export class Bridge {
     for (const { resume } of awaiting) resume();
     if (!this.connection.isReady || this.telling || this.stopping) return;
 
+    if (this.connection.isForeign && performance.now() - this.repeatedAtMs > REPEAT_MS)
+      this.repeatAll();
     for (const { order } of work) this.lookedFor.add(order);
     const wake = (): void => this.wakeup.ring();
     const around = { panes: this.panes, readers, typist: this.typist, wake };
@@ -219,6 +224,7 @@ export class Bridge {
   }
 
   private repeatAll(): void {
+    this.repeatedAtMs = performance.now();
     for (const job of this.orders.active()) job.repeatAll();
     for (const duty of this.duties) duty.repeatAll();
     this.board.repeatAll();

@@ -19,6 +19,8 @@ export class JobLaunch {
   isWithdrawn = false;
   private told = '';
   private beatsRead = 0;
+  /** Where the last beats began. Those before them have been acknowledged. */
+  private lastBeatsAt = 0;
   private dismissedAtMs: number | undefined;
 
   constructor(
@@ -31,7 +33,7 @@ export class JobLaunch {
 
   repeatAll(): void {
     this.told = '';
-    this.beatsRead = 0;
+    this.beatsRead = this.lastBeatsAt;
   }
 
   dismiss({ status }: Order): void {
@@ -84,6 +86,7 @@ export class JobLaunch {
       }
     });
     const lines = bytes?.subarray(0, bytes.lastIndexOf('\n') + 1) ?? '';
+    if (lines.length > 0) this.lastBeatsAt = this.beatsRead;
     this.beatsRead += lines.length;
     return lines
       .toString()

@@ -76,9 +76,8 @@ async function purgeJobs(context: Context, store: Store, beforeMs: number): Prom
   await jobs.borrow(store, loops);
   const stays = (job: Job): boolean =>
     needed.has(job.id) ||
-    // W3, S5: without its record nobody could clean the worktree away, or stop the agent.
+    // W3: without its record nobody could clean the worktree away.
     !!job.code?.worktree ||
-    !!job.launches.live ||
     jobs.isChanged(job.id) ||
     (finalAtMs(job) ?? Infinity) > beforeMs;
   const old = jobs.getAll(ids).filter((job) => {

@@ -348,5 +348,5 @@ export function sourceOf({ options, origin }: Job): string | null {
 
 /** Nothing more will happen to it unless a person asks, so it can leave memory. */
 export function isAtRest(job: Job): boolean {
-  return job.phase === 'final' && !job.code?.chores.length;
+  return job.phase === 'final' && !job.code?.chores.length && !job.launches.live;
 }

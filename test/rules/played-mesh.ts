@@ -87,8 +87,8 @@ export async function playedMesh(policy = {}) {
     report: (id: string, event: string, more = {}) =>
       mesh.send(topics.of('events', id), { event, ...more }),
 
-    bridge(name: string, online = true) {
-      const status = { online, connection_id: 'c', run: 'run1', started_at: '', host: 'h' };
+    bridge(name: string, online = true, starts = true) {
+      const status = { online, connection_id: 'c', run: 'run1', started_at: '', host: 'h', starts };
       return mesh.send(topics.of('bridgeStatus', name), status);
     },
     /** An agent with the role `w`, in a pane and a folder of its own name. */

@@ -193,6 +193,17 @@ describe('--keep deletes nothing that an unfinished job needs', () => {
     expect((await mesh.query('status', { job_id: 'a' })).code).toBe('UNKNOWN_JOB');
   });
 
+  test('nor a job whose agent has yet to be stopped', async () => {
+    const mesh = await playedMesh({ keepMs: 100, retentionMs: 100 });
+    await mesh.submit('a', { start: { agents: [{ name: 'codex' }] }, workdir: '/w' });
+    await mesh.submit('marker');
+    await mesh.command('cancel', { job_id: 'a' });
+    await outlast(mesh, 'marker');
+    expect(mesh.order('a').launch).toMatchObject({ number: 1, wanted: false });
+    await mesh.see('a', { kind: 'exited', launch: 1, how: 'stopped', why: '' });
+    await expect.poll(() => mesh.order('a'), POLL).toBeUndefined();
+  });
+
   test("the answer of a loop's worker, for as long as the loop is kept", async () => {
     const mesh = await playedMesh({ keepMs: 100 });
     await mesh.submit('loop', { loop: { reviewer: 'human' } });
@@ -203,6 +214,23 @@ describe('--keep deletes nothing that an unfinished job needs', () => {
     await outlast(mesh, 'second-marker');
     expect((await mesh.query('output', { job_id: 'loop', after: 0 })).text).toBe('The work');
   });
+});
+
+test('a job that ends before any bridge has had its order gives up its turn', async () => {
+  const mesh = await playedMesh();
+  await mesh.bridge('b', false);
+  await mesh.command('open_group', { name: 'night', folder: '/w', parallel: 1 });
+  const paced = {
+    start: { agents: [{ name: 'codex' }] },
+    workdir: '/w',
+    group: 'night',
+    paced: true,
+  };
+  for (const id of ['a', 'b']) await mesh.submit(id, paced);
+  await mesh.command('cancel', { job_id: 'a' });
+  expect(mesh.standing('b')).toBe('pending/no_bridge');
+  const loop = await mesh.submit('loop', { ...paced, loop: { reviewer: 'human' } });
+  expect(loop.message).toContain('is no loop');
 });
 
 describe('a pool', () => {

@@ -8,6 +8,7 @@ export function oneFinalStatus(fail: Fail): Checker {
   const finals = new Map<string, Standing>();
   /** The latest attempt of each job that a command's answer has told of. */
   const attempts = new Map<string, number>();
+  const cameLate = new Set<string>();
   const attemptAtStart = new Map<Waiter, number>();
   const see = (seen: Standing, where: string, mayDecide = false): void => {
     const attempt = `attempt ${seen.attempt} of ${seen.job_id}`;
@@ -20,6 +21,7 @@ export function oneFinalStatus(fail: Fail): Checker {
   return {
     committed({ history, states }) {
       for (const entry of history) see(entry, 'in the history', true);
+      for (const { job_id, outcome } of history) if (outcome === 'late') cameLate.add(job_id);
       for (const state of states) see(state, 'in its record');
     },
     published: (state) => see(state, 'for subscribers'),
@@ -31,7 +33,7 @@ export function oneFinalStatus(fail: Fail): Checker {
     waitEnded(waiter, state) {
       see(state, `for ${waiter.name}`);
       // A late result withdraws a retry, and then the earlier attempt's is the outcome.
-      if (state.attempt < attemptAtStart.get(waiter) && !state.late)
+      if (state.attempt < attemptAtStart.get(waiter) && !cameLate.has(state.job_id))
         fail(`${waiter.name} began after the retry, and got the outcome from before it`);
     },
   };

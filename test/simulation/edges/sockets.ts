@@ -48,7 +48,7 @@ class Client extends EventEmitter {
     this.connected = this.#near.isOpen;
   }
 
-  publish(topic: string, text: string | Buffer, { retain }, done: () => void): void {
+  publish(topic: string, text: string | Buffer, { retain, qos = 1 }, done: () => void): void {
     const message = { topic, payload: Buffer.from(text), retain };
     const isReport = topic.endsWith('/events');
     const report = isReport && JSON.parse(text.toString());
@@ -58,10 +58,9 @@ class Client extends EventEmitter {
       if (world.suffers('lost reply: network', isReport ? 10 : 1, `to ${topic}`)) this.#far.sever();
       else this.#far.send(done);
     };
-    this.#near.sendMessage(
-      () => this.#broker.publish(this.#session, message, acknowledge),
-      isLoose(topic, message.payload, true),
-    );
+    const arrive = (): void => this.#broker.publish(this.#session, message, acknowledge);
+    if (qos === 0) this.#near.send(arrive);
+    else this.#near.sendMessage(arrive, isLoose(topic, message.payload, true));
     if (topic.includes('/queries/claim/')) world.tempt(6);
   }
 
