@@ -41,7 +41,7 @@ export interface BridgeOptions {
   readonly argv: readonly string[];
   /** S7: it may start agents and run commands. */
   readonly starts?: boolean;
-  readonly duties?: (parts: DutyParts) => readonly Duty[];
+  readonly duties: (parts: DutyParts) => Required<Duty>;
   readonly log: Logger;
 }
 
@@ -55,7 +55,7 @@ export class Bridge {
   private readonly orders: Orders;
   private readonly typist: Typist;
   private readonly board: LivenessBoard;
-  private readonly duties: readonly Duty[];
+  private readonly duties: Required<Duty>;
   private readonly wakeup = new Wakeup();
   /** Without a pane, it is for all of them. */
   private awaitingLook: { paneId?: string; resume(): void }[] = [];
@@ -72,10 +72,7 @@ export class Bridge {
   ) {
     const { connection } = link;
     this.connection = connection;
-    this.panes = new Panes(
-      options.multiplexers,
-      (pane) => this.duties.flatMap((duty) => duty.startedIn?.(pane) ?? [])[0],
-    );
+    this.panes = new Panes(options.multiplexers, (pane) => this.duties.startedIn(pane));
     const requests = new Requests(connection);
     this.collector = new Collector(connection);
     this.orders = new Orders(this.collector, markers, options.log);
@@ -94,7 +91,7 @@ export class Bridge {
     const { panes, collector } = this;
     const lent = { name: options.name, connection, requests, collector, panes };
     const lookAgain = (paneId?: string): Promise<void> => this.nextLook(paneId);
-    this.duties = options.duties?.({ ...lent, lookAgain, wake: () => this.wakeup.ring() }) ?? [];
+    this.duties = options.duties({ ...lent, lookAgain, wake: () => this.wakeup.ring() });
     connection.onReconnect(() => this.repeatAll());
     this.finished = this.loop();
   }
@@ -134,11 +131,11 @@ export class Bridge {
         this.options.log.error({ err: error }, 'a look failed'),
       );
       const leastMs =
-        this.orders.active().length > 0 || this.isPressed ? BUSY_TICK_MS : QUIET_TICK_MS;
+        this.orders.active().length > 0 || this.duties.isPressing ? BUSY_TICK_MS : QUIET_TICK_MS;
       const scaledMs = Math.min(LONGEST_TICK_MS, this.panes.size * TICK_MS_PER_PANE);
       await this.wakeup.sleep(Math.max(leastMs, scaledMs));
     }
-    await Promise.all(this.duties.map((duty) => duty.stop?.()));
+    await this.duties.stop();
     await this.panes.close();
     await this.link.close();
     replaced.throwIfAborted();
@@ -156,7 +153,7 @@ export class Bridge {
       ...awaiting.flatMap(({ paneId }) => paneId ?? [...owners.keys()]),
       ...pressing.flatMap(({ pane }) => pane ?? []),
     ];
-    const routine = awaiting.length === 0 && pressing.length === 0 && !this.isPressed;
+    const routine = awaiting.length === 0 && pressing.length === 0 && !this.duties.isPressing;
     try {
       await this.panes.look(owners, readers, routine ? null : new Set(freshIds));
     } catch (error) {
@@ -173,11 +170,9 @@ export class Bridge {
     const around = { panes: this.panes, readers, typist: this.typist, wake };
     // A look that began while a job was being typed may show the pane from before the keys.
     const seen = work.flatMap(({ job, order, idle }) => (idle ? job.observe(order, around) : []));
-    const news = this.duties.map((duty) => duty.carryOut(work.map(({ order }) => order)));
-    const items = [...seen, ...news.flatMap((told) => told.items)];
-    const standing = news.flatMap((told) => told.standing ?? []);
+    const { items, standing = [] } = this.duties.carryOut(work.map(({ order }) => order));
     // Not awaited: a slow broker must not hold up the looks that typing waits for.
-    this.telling = this.tell({ items, standing }, owners)
+    this.telling = this.tell({ items: [...seen, ...items], standing }, owners)
       .catch((error: unknown) => {
         this.options.log.warn({ cause: messageOf(error) }, 'could not reach the mesh');
         this.repeatAll();
@@ -185,10 +180,6 @@ export class Bridge {
       .finally(() => {
         this.telling = undefined;
       });
-  }
-
-  private get isPressed(): boolean {
-    return this.duties.some((duty) => duty.isPressing);
   }
 
   /** J6, D3, D5: all but a job that is simply under way, in a pane where its agent was last seen. */
@@ -226,7 +217,7 @@ export class Bridge {
   private repeatAll(): void {
     this.repeatedAtMs = performance.now();
     for (const job of this.orders.active()) job.repeatAll();
-    for (const duty of this.duties) duty.repeatAll();
+    this.duties.repeatAll();
     this.board.repeatAll();
   }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseJson } from '../protocol/basics.ts';
+import { errorOf, unknownJob } from '../protocol/errors.ts';
 import type { JobState } from '../protocol/state.ts';
 import { notRetained, RETAINED_MS, type Requests } from './requests.ts';
 import { postAnswers } from './spool/answers.ts';
@@ -127,7 +128,15 @@ export class Wait {
     const { connection, requests } = this.#parts;
     if (!this.#ended.signal.aborted && connection.hasToken) {
       const options = { signal: this.#ended.signal, patient: true };
-      this.#note(await requests.query('status', { job_id: this.#jobId }, options));
+      const state = await requests.query('status', { job_id: this.#jobId }, options);
+      // `--keep` has deleted our job, and this is a later one with its id.
+      if (
+        this.#latest &&
+        this.#latest.created_at !== state.created_at &&
+        state.revision <= this.#latest.revision
+      )
+        throw errorOf(unknownJob(this.#jobId));
+      this.#note(state);
     }
     this.#isCurrent = true;
   }

@@ -1,3 +1,4 @@
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
@@ -13,11 +14,13 @@ import { Panes } from '../../agents-bridge/panes/panes.ts';
 import { followProfiles } from '../../agents-bridge/panes/profiles/follow.ts';
 import type { Readers } from '../../agents-bridge/panes/reading.ts';
 import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
+import { SoleDuties } from '../../agents-bridge/sole-duties.ts';
 import { givenLogin } from '../../client/logins.ts';
 import { addressOf, homeOf, isLocal, type MeshOptions, topicsOf } from '../../client/settings.ts';
 import type { Inspection } from '../../protocol/bridge.ts';
 import { wordsOf } from '../../protocol/causes.ts';
 import { errorOf } from '../../protocol/errors.ts';
+import { takeLock } from '../../store/sqlite-file.ts';
 import { Chores } from '../../worktrees/chores.ts';
 import type { BridgeFlags, MultiplexerFlags } from '../flags/parts.ts';
 import { SELF, WATCHDOG } from '../self.ts';
@@ -47,7 +50,8 @@ function dutiesOf(
   parts: Pick<LauncherOptions, 'multiplexers' | 'readers'>,
   starts: boolean,
   lent: DutyParts,
-): Duty[] {
+  log: Logger,
+): SoleDuties {
   const own = `${flags.name}/${topicsOf(flags).prefix}`.replaceAll('/', '+');
   const forbidden = starts ? undefined : wordsOf({ kind: 'may_not_start', bridge: flags.name });
   const shared = { forbidden, watchdogArgv: WATCHDOG };
@@ -61,7 +65,7 @@ function dutiesOf(
     self: SELF,
     runnerArgv: [...SELF, 'runner'],
   };
-  return [
+  const make = (): Duty[] => [
     new Launcher({ ...shared, ...launcher }, lent),
     new Chores({
       ...shared,
@@ -70,6 +74,9 @@ function dutiesOf(
       wake: lent.wake,
     }),
   ];
+  const locks = join(homeOf({}), 'locks');
+  mkdirSync(locks, { recursive: true, mode: 0o700 });
+  return new SoleDuties({ lock: () => takeLock(join(locks, `${own}.lock`)), make, log });
 }
 
 export function runBridge(
@@ -83,7 +90,7 @@ export function runBridge(
     const parts = { multiplexers: multiplexersOf(flags, log), readers: profilesOf(log) };
     const mesh = { url: broker, prefix };
     const starts = flags.allowStart || isOwnMesh(mesh);
-    const duties = (lent: DutyParts): Duty[] => dutiesOf(flags, parts, starts, lent);
+    const duties = (lent: DutyParts): SoleDuties => dutiesOf(flags, parts, starts, lent, log);
     const starting = Bridge.start({ name, mesh, ...parts, argv: SELF, starts, duties, log });
     // A mesh that dies just now would leave it waiting for ever, deaf to being told to stop.
     if (!(await life.reaches(starting))) process.exit();

@@ -188,6 +188,22 @@ describe.concurrent('a started agent', () => {
     await crew.allGone();
   });
 
+  test('is not started by a bridge while a frozen one of its name could start it too (S3)', async ({
+    world,
+    crew,
+  }) => {
+    crew.add('headless', 'mine', 'completed');
+    await world.up('--no-bridge');
+    const frozen = await world.start('bridge').ready();
+    frozen.signal('SIGSTOP');
+    const second = await world.start('bridge').ready();
+    const waiting = world.cli('submit', '--start', 'mine', '--id', 'a', '--prompt', 'Fix it');
+    await until(() => second.stderr.includes('an earlier bridge of this name still runs'));
+    expect(crew.prompts('a')).toEqual([]);
+    await frozen.kill();
+    expect([(await waiting).code, crew.prompts('a').length]).toEqual([0, 1]);
+  });
+
   test('needs tmux, or --headless', async ({ world, crew }) => {
     crew.define('mine', { command: ['/bin/cat'] });
     const bin = join(world.dir, 'bin');

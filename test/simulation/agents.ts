@@ -103,8 +103,8 @@ const SCRIPTS = {
   async late(agent: Agent) {
     world.process.sandboxed = world.random.chance(0.3);
     await agent.report('started');
-    await sleep(IDLE_MS + world.random.between(-50, world.random.pick([100, 2000])));
-    const sign = world.random.pick(['report', 'output', 'none', 'none']);
+    await sleep(IDLE_MS + world.random.between(-50, world.random.pick([100, 1000, 2000])));
+    const sign = world.random.pick(['report', 'report', 'output', 'none', 'none']);
     if (sign === 'report') await agent.report('progress');
     if (sign === 'output') await agent.work(1000);
     await agent.finish();
@@ -118,7 +118,7 @@ const SCRIPTS = {
 };
 
 export function startAgent(assigned: Assigned, terminal?: Terminal): void {
-  const script = world.random.chance(0.3) ? 'quick' : world.random.pick(Object.keys(SCRIPTS));
+  const script = world.random.pick([...Object.keys(SCRIPTS), 'quick', 'quick', 'late', 'late']);
   const process = new Process(`${assigned.task}-agent`, world.workHost);
   process.cwd = terminal?.folder ?? process.cwd;
   terminal?.agents.add(process);

@@ -49,7 +49,12 @@ export function narrate(say: (text: string) => void): Checker {
     },
     committed({ history }, writer) {
       for (const entry of history) {
-        const cause = words(entry.kind, entry.report?.event, entry.outcome, entry.note);
+        const cause = words(
+          entry.kind,
+          entry.report?.event,
+          entry.outcome,
+          entry.note ?? entry.evidence?.detail,
+        );
         say(`${writer.name} commits ${standing(entry)}: ${cause}`);
       }
     },

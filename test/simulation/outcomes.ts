@@ -43,7 +43,6 @@ export function countOutcomes(): Checker {
       for (const { kind, value } of records)
         if (kind === 'alert' && value.kind === 'displaced') world.count('reservation taken over');
     },
-    agentBegan: () => world.count('agent started'),
     passed: () => world.count('check passed'),
     landed: () => world.count('work landed'),
     deleted: () => world.count('job deleted'),

@@ -1,8 +1,10 @@
 // The wiring of cli/parts/, without flags, signals and printing.
+
 import type { Logger } from 'pino';
 import { Bridge } from '../../agents-bridge/bridge.ts';
 import type { Duty, DutyParts } from '../../agents-bridge/duty.ts';
 import { Launcher } from '../../agents-bridge/launch/launcher.ts';
+import { SoleDuties } from '../../agents-bridge/sole-duties.ts';
 import { receiptTopicOf } from '../../client/reports/receipts.ts';
 import { Connection } from '../../client/transport/connection.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
@@ -19,7 +21,7 @@ import { port } from './edges/sockets.ts';
 import { Broker, TOPICS } from './fakes/broker.ts';
 import type { FaultyStore } from './fakes/store.ts';
 import { multiplexerOf, READERS, type Terminal } from './fakes/terminal.ts';
-import type { Host } from './scheduler.ts';
+import type { Host, Process } from './scheduler.ts';
 import type { Role } from './supervisor.ts';
 import { world } from './world.ts';
 
@@ -116,10 +118,17 @@ export function bridgeRole(name: string, host: Host, terminals: Terminal[]): Rol
   const parts = { multiplexers, readers: () => READERS };
   const shared = { self: [], runnerArgv: [], watchdogArgv: [], forbidden: undefined };
   const maxAgents = world.random.pick([2, 64]);
-  const duties = (lent: DutyParts): Duty[] => [
+  let holder: Process | undefined;
+  const lock = (): Process | undefined => {
+    if (holder && holder.state !== 'dead') return undefined;
+    holder = world.process;
+    return holder;
+  };
+  const make = (lent: DutyParts): Duty[] => [
     new Launcher({ ...parts, ...shared, folder: `/home/launches/${name}`, maxAgents }, lent),
     new Chores({ ...shared, ...lent, folder: `/home/worktrees/${name}` }),
   ];
+  const duties = (lent: DutyParts) => new SoleDuties({ lock, make: () => make(lent), log });
   const main = async (): Promise<void> => {
     const bridge = await Bridge.start({
       ...parts,

@@ -5,7 +5,7 @@ import { bundle } from './bundle.mjs';
 import { PLANTS } from './plants.mjs';
 import { addTo, runSeeds } from './seeds.mjs';
 
-const FAILURES_SHOWN = 40;
+const FAILURES_SHOWN = 20;
 /** So many seeds are enough to reach every fault, outcome and move. */
 const THOROUGH = 500;
 
@@ -88,6 +88,7 @@ for (const failure of json ? [] : summary.failures.slice(0, FAILURES_SHOWN))
     `Seed ${failure.seed} breaks ${failure.checker}: ${failure.message}\n  ${failure.replay}`,
   );
 const counts = Object.entries({ ...summary.faults, ...summary.outcomes });
-const unreached = counts.filter(([, times]) => times === 0 && summary.totals.seeds >= THOROUGH);
+const isThorough = !plant && summary.totals.seeds >= THOROUGH;
+const unreached = counts.filter(([, times]) => times === 0 && isThorough);
 for (const [name] of json ? [] : unreached) console.log(`No seed reached "${name}".`);
 process.exitCode = summary.failures.length + unreached.length > 0 ? 1 : 0;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { summaryOf } from './command.ts';
 
-test('500 seeds break no promise, and reach every fault and outcome', async () => {
+test('500 seeds break no promise, and reach every fault, outcome and move', async () => {
   const { totals, failures, faults, outcomes } = await summaryOf('--seeds', '500');
   expect(failures).toEqual([]);
   expect(totals.seeds).toBe(500);

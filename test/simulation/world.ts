@@ -46,11 +46,8 @@ export class World {
   constructor(seed: number) {
     this.random = new Random(seed);
     world = this;
-    // Landing takes many steps that can each fail, so it gets more seeds.
     const share = this.random.pick([0.1, 0.25, 0.5]);
-    this.features = new Set(
-      FEATURES.filter((feature) => this.random.chance(feature === 'land' ? 0.4 : share)),
-    );
+    this.features = new Set(FEATURES.filter(() => this.random.chance(share)));
     this.calmAtMs = this.features.has('land') || this.features.has('plan') ? 10_000 : 6000;
   }
 

@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import { Bridge } from '../../agents-bridge/bridge.ts';
 import { loadProfiles } from '../../agents-bridge/panes/profiles/index.ts';
 import { createTmux } from '../../agents-bridge/panes/tmux/index.ts';
+import { SoleDuties } from '../../agents-bridge/sole-duties.ts';
 import { until } from '../support/processes.ts';
 import { test } from '../support/world.ts';
 
@@ -16,6 +17,7 @@ test('J6, D3: keys and verdicts rest on fresh looks, and a running job needs non
   const steps: string[] = [];
   const readers = loadProfiles(world.home);
   const bridge = await Bridge.start({
+    duties: () => new SoleDuties({ lock: () => ({}), make: () => [], log }),
     name: 'here',
     mesh: { url: world.url, home: world.home },
     readers: () => readers,

@@ -28,7 +28,8 @@ export function jobsEnd(
       }
       if (supervisor.count('bridge') !== bridges)
         return `${supervisor.count('bridge')} bridges run`;
-      return supervisor.count('client') > 0 ? 'a client still waits' : undefined;
+      const client = [...supervisor.running.values()].find(({ kind }) => kind === 'client');
+      return supervisor.count('client') > 0 ? `${client?.name} still waits` : undefined;
     },
   };
 }

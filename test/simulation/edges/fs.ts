@@ -42,6 +42,7 @@ export function readdirSync(path: string, options?: { withFileTypes: boolean }):
 
 /** The entry itself serves as the descriptor. */
 export function openSync(path: string, flags: string | number): Entry {
+  if (flags === 'a') return world.disk.entries.get(path) ?? create(path, false);
   if (flags !== 'w' && flags !== 'wx') return world.disk.find(path);
   const known = flags === 'w' && !isDead() ? world.disk.entries.get(path) : undefined;
   return Object.assign(known ?? create(path, false), { text: '' });
@@ -63,7 +64,7 @@ export function readSync(file: Entry, into: Buffer, options?: { position?: numbe
 }
 
 export function appendFileSync(path: string, text: string): void {
-  const entry = world.disk.entries.get(path) ?? create(path, false);
+  const entry = openSync(path, 'a');
   if (!isDead()) entry.text += text;
 }
 

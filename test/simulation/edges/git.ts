@@ -27,11 +27,12 @@ export class Repository {
   settle = async (): Promise<void> => undefined;
 
   async setRef(_ref: string, commit: string, _why: string, from: string): Promise<void> {
+    world.tempt(30);
     await aMoment();
     world.repository.move(from, commit);
     world.tempt(30);
     await aMoment();
-    if (world.suffers('lost reply: git', 100)) throw new Error('git was killed');
+    if (world.suffers('lost reply: git', 300)) throw new Error('git was killed');
   }
 }
 

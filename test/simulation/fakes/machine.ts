@@ -41,6 +41,7 @@ function begin(path: string, name: string, terminals: Terminal[]): void {
     write(paths.status, String(status));
     world.tell('agentEnded', agent);
   };
+  world.count(program.inPane ? 'agent started in a pane' : 'agent started headless');
   if (!program.inPane) {
     void runLaunch(new LaunchFolder(folder), jobId, Number(attempt))
       .then(
