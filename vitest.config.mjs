@@ -20,7 +20,7 @@ const LONG = [
   'test/plans/night.test.ts',
   'test/store/sentinel.test.ts',
   'test/simulation/plants.test.ts',
-  'test/crashes/storm.test.ts',
+  'test/crashes/{storm,nights}.test.ts',
   'test/install/tarball.test.ts',
   'test/worktrees/repositories.test.ts',
   'test/tmux/keyboard.test.ts',

@@ -96,8 +96,6 @@ function taskOf(item: Item, lines: readonly string[], room: number): Task {
     else settings.set(name, placed);
   }
   const line = from + 1;
-  if (title === '' && !isDone)
-    throw new Fault(line, 'This task has no title. Write one after its box, or take it out.');
   const [start, timeout] = [settings.get('start'), settings.get('timeout')];
   const timeoutMs = timeout && millisecondsOf(timeout.value);
   if (timeout && !timeoutMs && !isDone)

@@ -4,8 +4,10 @@ import type { Mesh } from '../client/mesh.ts';
 import { submissionOf } from '../client/submit.ts';
 import { collect } from '../client/team/team.ts';
 import { MAX_PROMPT_BYTES } from '../protocol/basics.ts';
+import { commandSchemas } from '../protocol/commands.ts';
 import { badUsage, messageOf } from '../protocol/errors.ts';
 import type { AgentSpec } from '../protocol/launches.ts';
+import { validate } from '../protocol/messages.ts';
 import type { JobState } from '../protocol/state.ts';
 import { type Defaults, type Given, withDefaults } from './defaults.ts';
 import { tasksOfMarkdown } from './markdown.ts';
@@ -46,6 +48,8 @@ export interface PlanText {
 function jobOf(task: Ordered, group: string, given: Given<Defaults>, project: Project): PlannedJob {
   const { id, title, prompt, wave, start, check, timeoutMs = given.timeoutMs } = task;
   const room = MAX_ID_LENGTH - group.length - 1;
+  if (title.trim() === '')
+    throw new Fault(task.line, 'This task has no title. Write one, or take it out.');
   if (!ID.test(`${group}.${id.value}`) || id.value.length > room)
     throw new Fault(id.line, `An id is up to ${room} ${ID_RULE}.`);
   if (Buffer.byteLength(prompt) > MAX_PROMPT_BYTES)
@@ -99,8 +103,12 @@ export function readPlan({ name, text }: PlanText, flags: Given<Defaults>, proje
       throw badUsage(
         `${name} has no task. Write each as an item of a checklist, not indented: "- [ ] Add the parser".`,
       );
-    const jobs = inOrder(tasks).map((task) => jobOf(task, group, given, project));
-    if (jobs[0]) submissionOf(jobs[0]);
+    const jobs = inOrder(tasks).map((task) => {
+      const job = jobOf(task, group, given, project);
+      const checked = validate(commandSchemas.submit, submissionOf(job));
+      if ('problem' in checked) throw new Fault(task.line, checked.problem.detail);
+      return job;
+    });
     return { group, folder, options, jobs, done: tasks.length - jobs.length };
   } catch (error) {
     throw error instanceof Fault ? error.in(name) : error;

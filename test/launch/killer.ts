@@ -43,6 +43,15 @@ export class Killer {
     ],
   };
 
+  async freezeOne(longestMs: number) {
+    const name = this.random.pick(['mesh', 'bridge']);
+    const pids = await this.victims[name]();
+    for (const pid of pids) process.kill(pid, 'SIGSTOP');
+    await sleep(this.random.between(100, longestMs));
+    for (const pid of pids) process.kill(pid, 'SIGCONT');
+    this.counts[`frozen ${name}`] = (this.counts[`frozen ${name}`] ?? 0) + pids.length;
+  }
+
   /** Only a kill that finds its victim counts. */
   async killOne(longestPauseMs: number) {
     for (;;) {
