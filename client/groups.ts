@@ -5,7 +5,7 @@ import { badUsage, hasCode, JobwireError } from '../protocol/errors.ts';
 import type { Group, GroupLimits } from '../protocol/groups.ts';
 import { validate } from '../protocol/messages.ts';
 import type { JobState } from '../protocol/state.ts';
-import { isOpen } from '../protocol/statuses.ts';
+import { isOpen, runsInShell } from '../protocol/statuses.ts';
 import type { Abortable, Mesh } from './mesh.ts';
 import type { Requests } from './requests.ts';
 import { headFor, type SubmitOptions, submissionOf } from './submit.ts';
@@ -130,8 +130,7 @@ export class Groups {
   retry(group: string, options: { message?: string } & Abortable = {}): Promise<JobState[]> {
     return this.#retry(
       group,
-      ({ status, headless, start }) =>
-        !isOpen(status) && status !== 'completed' && !(headless && !start),
+      (state) => !isOpen(state.status) && state.status !== 'completed' && !runsInShell(state),
       options,
     );
   }

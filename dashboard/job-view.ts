@@ -2,6 +2,7 @@ import { diffOf } from '../client/git/diff.ts';
 import type { Mesh } from '../client/mesh.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import type { HistoryEntry, JobState } from '../protocol/state.ts';
+import { runsInShell } from '../protocol/statuses.ts';
 import { explain } from '../views/explanation.ts';
 import { type Fleet, ownerOf, paneOf } from '../views/fleet.ts';
 import { HistorySummary } from '../views/history.ts';
@@ -62,10 +63,7 @@ export async function jobViewOf(
   jobId: string,
   all: ReadonlyMap<string, JobState>,
 ): Promise<JobView> {
-  const [state, { prompt, run, limits }] = await Promise.all([
-    mesh.status(jobId),
-    mesh.task(jobId),
-  ]);
+  const [state, { prompt, limits }] = await Promise.all([mesh.status(jobId), mesh.task(jobId)]);
   const summary = new HistorySummary();
   const history: HistoryEntry[] = [];
   for await (const entry of mesh.logs(jobId)) {
@@ -73,7 +71,7 @@ export async function jobViewOf(
     if (history.push(brief(entry)) > MAX_STEPS) history.shift();
   }
   const fleet = await fleetAround(mesh, [state]);
-  const place = run && !state.start ? 'terminal' : 'here';
+  const place = runsInShell(state) ? 'terminal' : 'here';
   return {
     state,
     told: explain(state, summary, limits, fleet),

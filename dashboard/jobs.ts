@@ -2,6 +2,7 @@ import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { Mesh } from '../client/mesh.ts';
 import { JobwireError } from '../protocol/errors.ts';
+import { runsInShell } from '../protocol/statuses.ts';
 import type { JobCache } from './job-cache.ts';
 import { jobViewOf, TEXTS } from './job-view.ts';
 import { groupViewOf, overviewOf } from './lists.ts';
@@ -21,8 +22,7 @@ function numberIn(c: Context, name: string): number | undefined {
 }
 
 async function retry(mesh: Mesh, jobId: string, revision: number | undefined): Promise<object> {
-  if (!(await mesh.task(jobId)).run || (await mesh.status(jobId)).start)
-    return mesh.retry(jobId, { revision });
+  if (!runsInShell(await mesh.status(jobId))) return mesh.retry(jobId, { revision });
   const message = `This job runs a command, so it needs a terminal: jobwire retry ${jobId}`;
   throw new JobwireError('CONFLICT', message);
 }

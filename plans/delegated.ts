@@ -19,11 +19,14 @@ export class DelegatedProject {
   readonly workdir: string;
   readonly agents: readonly string[];
   readonly #project: Project;
+  /** For a task that names no agent. */
+  readonly #usual: readonly string[];
 
   constructor(project: Project) {
     this.#project = project;
     this.workdir = project.defaults.workdir ?? project.root;
     this.agents = project.agentNames;
+    this.#usual = project.defaults.start ?? this.agents.slice(0, 1);
     if (this.agents.length === 0)
       throw badUsage(
         `The jobwire.toml of ${project.root} names no agent. Run "jobwire init" there.`,
@@ -44,10 +47,9 @@ export class DelegatedProject {
   }
 
   async plan(mesh: Mesh, group: string, text: string, signal: AbortSignal): Promise<JobState[]> {
-    const start = this.#project.defaults.start ?? this.agents.slice(0, 1);
     const plan = readPlan(
       { name: 'tasks', text },
-      { group, start, workdir: this.workdir },
+      { group, start: this.#usual, workdir: this.workdir },
       this.#project,
     );
     for (const job of plan.jobs) {
@@ -67,8 +69,7 @@ export class DelegatedProject {
 
   #jobOf({ agent, ...wanted }: Wanted): SubmitOptions {
     if (agent !== undefined) this.#refuseOthers(agent);
-    const start =
-      agent === undefined ? (this.#project.defaults.start ?? this.agents.slice(0, 1)) : [agent];
+    const start = agent === undefined ? this.#usual : [agent];
     return this.#project.jobOptions<Defaults & Wanted>({ ...wanted, start, workdir: this.workdir });
   }
 }

@@ -45,3 +45,8 @@ export function dependsOnBridge(job: {
 }): boolean {
   return !!(job.target ?? job.start ?? job.work ?? job.check);
 }
+
+/** Its command ran under somebody's "jobwire run", so only a terminal can run it again. */
+export function runsInShell(job: { headless?: unknown; start?: unknown }): boolean {
+  return !!job.headless && !job.start;
+}

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { Mesh } from '../../client/mesh.ts';
 import { withMesh } from '../../client/one-off.ts';
 import { openSession } from '../../client/session.ts';
+import { runsInShell } from '../../protocol/statuses.ts';
 import { type ClientFlags, checkOneOrGroup, clientCommand, KEY_FLAG } from '../flags/common.ts';
 import { printState, tell } from '../terminal/printing.ts';
 
@@ -19,9 +20,8 @@ async function run(id: string | undefined, flags: Flags): Promise<void> {
   const session = await openSession(flags);
   const mesh = new Mesh(session);
   try {
-    const task = await mesh.task(id);
-    if (task.run && !(await mesh.status(id)).start)
-      await (await import('./run/runner.ts')).runAgain(session, id, task, flags);
+    if (runsInShell(await mesh.status(id)))
+      await (await import('./run/runner.ts')).runAgain(session, id, await mesh.task(id), flags);
     else printState(await mesh.retry(id, flags), flags.json);
   } finally {
     await mesh.close();
