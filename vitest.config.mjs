@@ -25,7 +25,10 @@ const LONG = [
   'test/worktrees/repositories.test.ts',
   'test/tmux/keyboard.test.ts',
   'test/hooks/turns.test.ts',
-  'test/dashboard/reading.test.ts',
+  'test/dashboard/{reading,acting}.test.ts',
+  'test/terminal/next-steps.test.ts',
+  'test/worktrees/agents.test.ts',
+  'test/deploy/partition.test.ts',
 ];
 
 /** Vitest starts the largest files first. These are small and slow, and would run alone at the end. */

@@ -7,7 +7,7 @@ import { addTo, runSeeds } from './seeds.mjs';
 
 const FAILURES_SHOWN = 20;
 /** So many seeds are enough to reach every fault, outcome and move. */
-const THOROUGH = 500;
+const THOROUGH = 1000;
 
 function count(text) {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);

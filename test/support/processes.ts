@@ -97,5 +97,7 @@ export class Running {
     child.kill(name);
     child.kill('SIGCONT');
     await exited;
+    // Its code and last words come a moment later, unless a child of it still holds the pipes.
+    if (name !== 'SIGKILL') await Promise.race([this.done, sleep(2000)]);
   }
 }
