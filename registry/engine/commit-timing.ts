@@ -6,8 +6,8 @@ export const TICK_MS = 100;
 const QUIET_TICK_MS = GAP_MS / 2;
 /** With this many entries at once, the registry is what others wait for. */
 export const BUSY_ENTRIES = 16;
-/** News waits for so many times the length of the last commit, so that commits take a small share of the time. */
-const GATHER_FACTOR = 8;
+/** News waits longer when it is spread over more jobs, so that each write of a job still serves several reports. */
+const GATHER_MS_PER_JOB = 0.5;
 const [LEAST_GATHER_MS, MOST_GATHER_MS] = [70, 500];
 /** The load is over when nothing has come for this long. */
 const LULL_MS = 20;
@@ -56,8 +56,11 @@ export class CommitTiming {
     return this.restMs > 0;
   }
 
-  committed(changedJobs: number, tookMs: number): void {
-    this.gatherMs = Math.min(MOST_GATHER_MS, Math.max(LEAST_GATHER_MS, GATHER_FACTOR * tookMs));
+  committed(changedJobs: number): void {
+    this.gatherMs = Math.min(
+      MOST_GATHER_MS,
+      Math.max(LEAST_GATHER_MS, GATHER_MS_PER_JOB * changedJobs),
+    );
     this.gatheredUntilMs = undefined;
     this.hasChanged ||= changedJobs > 0;
   }

@@ -143,12 +143,10 @@ export class Writer {
     admits,
     everything,
   }: Record<'admits' | 'everything', boolean>): Promise<void> {
-    const { time } = this.parts;
-    const beganAtMs = time.monotonicMs();
     const output = drain(this.context);
     await this.commit(output, admits);
     this.publish(output, everything);
-    this.timing.committed(output.changes.length, time.monotonicMs() - beganAtMs);
+    this.timing.committed(output.changes.length);
     for (const change of output.changes) void sendToWorker(change, this.parts);
     // Later, so that no message waits for the log.
     setTimeout(() => this.log(output.changes));

@@ -9,16 +9,16 @@ const flood = Array.from({ length: 16 }, () => report('progress'));
 
 test.for([
   [0, 70],
-  [25, 200],
-  [900, 500],
-])('under load, after a commit of %i ms, news waits %i ms for the next', ([tookMs, waitMs]) => {
+  [400, 200],
+  [9000, 500],
+])('under load, after a commit of %i jobs, news waits %i ms for the next', ([jobs, waitMs]) => {
   const timing = new CommitTiming();
-  timing.committed(1, tookMs);
+  timing.committed(jobs);
   expect(timing.gathers(flood.slice(1), 0)).toBe(false);
   expect(timing.gathers(flood, 1000)).toBe(true);
   expect([timing.gathers([report('started')], 995 + waitMs), timing.restMs]).toEqual([true, 5]);
   expect(timing.gathers(flood, 1000 + waitMs)).toBe(false);
-  timing.committed(1, 0);
+  timing.committed(1);
   expect(timing.gathers([report('progress')], 1001 + waitMs)).toBe(false);
 });
 
@@ -45,7 +45,7 @@ test.for([
 test('a rest is long only when nothing has changed and nothing is due', () => {
   const restAfter = (changedJobs: number, nextDueInMs: number) => {
     const timing = new CommitTiming();
-    timing.committed(changedJobs, 0);
+    timing.committed(changedJobs);
     timing.rest(nextDueInMs);
     return timing.restMs;
   };
