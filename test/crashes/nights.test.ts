@@ -27,7 +27,7 @@ test.for(STORES)(
     const head = project.git('rev-parse', 'HEAD');
     const killer = new Killer(crew);
     await killer.up();
-    expect((await world.cli('plan', file, '--detach')).stderr).not.toContain('jobwire:');
+    expect((await world.cli('plan', file, '--detach')).code).toBe(0);
 
     const landed = () => (project.git('branch', '--list', 'night') ? project.landed('night') : []);
     for (let left = 2 * TASKS; left > 0 && landed().length < TASKS; left--)

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { signalIfThere } from '../../client/processes/sweep.ts';
 import { Random } from '../simulation/random.ts';
 import type { Running } from '../support/processes.ts';
 import type { Crew } from './crew.ts';
@@ -46,9 +47,9 @@ export class Killer {
   async freezeOne(longestMs: number) {
     const name = this.random.pick(['mesh', 'bridge']);
     const pids = await this.victims[name]();
-    for (const pid of pids) process.kill(pid, 'SIGSTOP');
+    for (const pid of pids) signalIfThere(pid, 'SIGSTOP');
     await sleep(this.random.between(100, longestMs));
-    for (const pid of pids) process.kill(pid, 'SIGCONT');
+    for (const pid of pids) signalIfThere(pid, 'SIGCONT');
     this.counts[`frozen ${name}`] = (this.counts[`frozen ${name}`] ?? 0) + pids.length;
   }
 
