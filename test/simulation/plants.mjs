@@ -14,8 +14,8 @@ export const PLANTS = {
     checker: 'nothing-lost',
     faults: ['failed write'],
     file: 'store/intake.ts',
-    find: 'throw failure.cause',
-    put: 'return undefined',
+    find: 'if (checked && failure) throw failure.cause;',
+    put: '',
   },
   'acknowledge-before-write': {
     checker: 'nothing-lost',

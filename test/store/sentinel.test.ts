@@ -9,7 +9,7 @@ import { freePort, until } from '../support/processes.ts';
 import { SERVER, startRedisServer } from '../support/redis.ts';
 import { test, type World } from '../support/world.ts';
 
-const FAILOVERS = Number(process.env.FAILOVERS ?? 2);
+const FAILOVERS = Number(process.env.FAILOVERS ?? 3);
 const SETTINGS = '--appendonly yes --appendfsync always --repl-diskless-sync-delay 0'.split(' ');
 
 /** Three Redis processes and three Sentinels. */
@@ -40,8 +40,9 @@ async function deploy(world: World) {
     const file = join(world.dir, `sentinel-${port}.conf`);
     const terms = [
       `monitor main 127.0.0.1 ${first} 2`,
-      'down-after-milliseconds main 1000',
-      'failover-timeout main 3000',
+      // At 1000, which is how often they ping, Sentinels now and then replace a healthy primary.
+      'down-after-milliseconds main 2500',
+      'failover-timeout main 4000',
       'parallel-syncs main 2',
     ];
     writeFileSync(
@@ -67,74 +68,95 @@ async function deploy(world: World) {
       )
     );
   };
+  /** Each makes the Sentinels replace a primary, and gives what brings it back as a replica. */
+  const blows = {
+    async kill(port: number) {
+      await nodes.get(port).server.kill();
+      return async () => start(port, await primary());
+    },
+    freeze(port: number) {
+      nodes.get(port).server.signal('SIGSTOP');
+      // It wakes up as a primary that takes writes, until the Sentinels tell it otherwise.
+      return () => nodes.get(port).server.signal('SIGCONT');
+    },
+    async replace() {
+      await until(() => sentinels[0].call('SENTINEL', 'FAILOVER', 'main'));
+      return () => {};
+    },
+  };
   return {
-    nodes,
-    start,
+    blows,
     primary,
     isWhole,
     url: `redis+sentinel://${ports.map((port) => `127.0.0.1:${port}`)}/main`,
   };
 }
 
-test(`${FAILOVERS} Sentinel failovers under load need no restart, and lose nothing that was acknowledged`, {
-  timeout: 120_000 + FAILOVERS * 60_000,
-}, async ({ world }) => {
-  const { nodes, start, primary, isWhole, url } = await deploy(world);
-  await until(isWhole);
-  world.env.JOBWIRE_REDIS = url;
-  const up = await world.up('--no-bridge');
-  const mesh = await world.client();
-  const acknowledged = new Map<string, string[]>();
-  let isOver = false;
-  const load = [1, 2, 3, 4].map(async () => {
-    const agent = await world.mqtt({ reconnectPeriod: 100 });
-    while (!isOver) {
-      const key = randomUUID();
-      const { job_id } = await until(
-        () => mesh.submit({ prompt: key, key, workdir: null }),
-        120_000,
-      );
-      const ids = [];
-      acknowledged.set(job_id, ids);
-      for (const event of [...Array(20).fill('progress'), 'completed']) {
-        const id = randomUUID();
-        await agent.publishAsync(
-          `jobwire/jobs/${job_id}/events`,
-          JSON.stringify({ event, id, detail: id }),
-          { qos: 1 },
+/** What docs/guides/redis.md says that an acknowledged report survives. */
+const PROMISES = [
+  { query: '', survives: ['kill', 'freeze'], needsAll: false },
+  { query: '?replicas=2', survives: ['kill', 'freeze', 'replace'], needsAll: true },
+];
+
+test.concurrent.for(PROMISES)(
+  `${FAILOVERS} Sentinel failovers by $survives under load need no restart, and lose nothing that was acknowledged`,
+  {
+    timeout: 120_000 + FAILOVERS * 60_000,
+  },
+  async ({ query, survives, needsAll }, { world }) => {
+    const { blows, primary, isWhole, url } = await deploy(world);
+    await until(isWhole);
+    world.env.JOBWIRE_REDIS = `${url}${query}`;
+    const up = await world.up('--no-bridge');
+    const mesh = await world.client();
+    const acknowledged = new Map<string, string[]>();
+    let isOver = false;
+    const load = [1, 2, 3, 4].map(async () => {
+      const agent = await world.mqtt({ reconnectPeriod: 100 });
+      while (!isOver) {
+        const key = randomUUID();
+        const { job_id } = await until(
+          () => mesh.submit({ prompt: key, key, workdir: null }),
+          120_000,
         );
-        ids.push(id);
-        await sleep(10);
+        const ids = [];
+        acknowledged.set(job_id, ids);
+        for (const event of [...Array(20).fill('progress'), 'completed']) {
+          const id = randomUUID();
+          await agent.publishAsync(
+            `jobwire/jobs/${job_id}/events`,
+            JSON.stringify({ event, id, detail: id }),
+            { qos: 1 },
+          );
+          ids.push(id);
+          await sleep(10);
+        }
       }
+    });
+    const count = () => [...acknowledged.values()].flat().length;
+    const pauses = [];
+    for (let round = 0; round < FAILOVERS; round++) {
+      const port = await primary();
+      const began = Date.now();
+      const bringBack = await blows[survives[round % survives.length]](port);
+      await until(async () => (await primary()) !== port, 60_000);
+      if (needsAll) await bringBack();
+      const before = count();
+      await until(() => count() > before + 100, 60_000);
+      pauses.push(Date.now() - began);
+      if (!needsAll) await bringBack();
+      await until(isWhole, 60_000);
     }
-  });
-  const count = () => [...acknowledged.values()].flat().length;
-  const pauses = [];
-  for (let round = 0; round < FAILOVERS; round++) {
-    const port = await primary();
-    const { server } = nodes.get(port);
-    const isFrozen = round % 2 === 1;
-    const began = Date.now();
-    if (isFrozen) server.signal('SIGSTOP');
-    else await server.kill();
-    await until(async () => (await primary()) !== port, 60_000);
-    const before = count();
-    await until(() => count() > before + 100, 60_000);
-    pauses.push(Date.now() - began);
-    // A frozen one wakes up as a primary that takes writes, until the Sentinels tell it otherwise.
-    if (isFrozen) server.signal('SIGCONT');
-    else await start(port, await primary());
-    await until(isWhole, 60_000);
-  }
-  isOver = true;
-  await Promise.all(load);
-  for (const [jobId, ids] of acknowledged) {
-    const applied = (await world.history(jobId)).filter(({ outcome }) => outcome === 'applied');
-    expect(applied.map(({ report }) => report.detail)).toEqual(ids);
-    expect(await world.state(jobId)).toMatchObject({ status: 'completed', late: false });
-  }
-  expect([(await collect(mesh.list())).length, up.code]).toEqual([acknowledged.size, undefined]);
-  console.log(
-    `${count()} reports of ${acknowledged.size} jobs, none lost. Pauses in ms: ${pauses.sort((a, b) => a - b)}`,
-  );
-});
+    isOver = true;
+    await Promise.all(load);
+    for (const [jobId, ids] of acknowledged) {
+      const applied = (await world.history(jobId)).filter(({ outcome }) => outcome === 'applied');
+      expect(applied.map(({ report }) => report.detail)).toEqual(ids);
+      expect(await world.state(jobId)).toMatchObject({ status: 'completed', late: false });
+    }
+    expect([(await collect(mesh.list())).length, up.code]).toEqual([acknowledged.size, undefined]);
+    console.log(
+      `${survives}: ${count()} reports of ${acknowledged.size} jobs, none lost. Pauses in ms: ${pauses.sort((a, b) => a - b)}`,
+    );
+  },
+);
