@@ -1,9 +1,8 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { commandSchemas } from '../protocol/commands.ts';
-import { badUsage, hasCode, JobwireError } from '../protocol/errors.ts';
-import type { Group, GroupLimits } from '../protocol/groups.ts';
-import { validate } from '../protocol/messages.ts';
+import { badUsage, hasCode, JobwireError, messageOf } from '../protocol/errors.ts';
+import { type Group, type GroupLimits, groupLimitsSchema } from '../protocol/groups.ts';
+import { refuseIfBad, validate } from '../protocol/messages.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen, runsInShell } from '../protocol/statuses.ts';
 import type { Abortable, Mesh } from './mesh.ts';
@@ -26,8 +25,11 @@ export interface GroupOptions extends Abortable {
 
 export type PacedJob = SubmitOptions & { readonly id: string };
 
-function limitsOf({ parallel, budgetUsd, stopAt }: GroupOptions): GroupLimits {
-  return { parallel, budget_usd: budgetUsd, stop_at_ms: stopAt?.getTime() };
+/** It throws for limits that the mesh would refuse. */
+export function limitsOf({ parallel, budgetUsd, stopAt }: GroupOptions): GroupLimits {
+  const limits = { parallel, budget_usd: budgetUsd, stop_at_ms: stopAt?.getTime() };
+  refuseIfBad(validate(groupLimitsSchema, limits));
+  return limits;
 }
 
 function unlessConflict(error: unknown): undefined {
@@ -63,15 +65,13 @@ export class Groups {
     options: GroupOptions & { ifNew?: boolean } = {},
   ): Promise<JobState[]> {
     const { signal } = options;
-    const bodies = jobs.map((job) => ({
-      ...submissionOf({ ...job, group: name }),
-      id: job.id,
-      paced: true as const,
-    }));
-    for (const body of bodies) {
-      const checked = validate(commandSchemas.submit, body);
-      if ('problem' in checked) throw badUsage(`Job ${body.id}: ${checked.problem.detail}`);
-    }
+    const bodies = jobs.map((job) => {
+      try {
+        return { ...submissionOf({ ...job, group: name }), id: job.id, paced: true as const };
+      } catch (error) {
+        throw badUsage(`Job ${job.id}: ${messageOf(error)}`);
+      }
+    });
     const head = bodies[0] && (await headFor(bodies[0], bodies[0].id));
     await this.#requests.command(
       'open_group',

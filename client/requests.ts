@@ -10,7 +10,7 @@ import {
   type Origin,
 } from '../protocol/commands.ts';
 import { badUsage, errorOf, hasCode, JobwireError, unknownJob } from '../protocol/errors.ts';
-import { decode, validate } from '../protocol/messages.ts';
+import { decode, refuseIfBad, validate } from '../protocol/messages.ts';
 import {
   type QueryInput,
   type QueryName,
@@ -44,9 +44,8 @@ export interface CommandOptions {
 /** Refuses here what the mesh would refuse, where the caller can be told why. */
 function checked(schema: z.ZodType, body: unknown, envelope: z.ZodType, rest: object): string {
   const payload = encode({ ...rest, body });
-  for (const check of [validate(schema, body), decode(envelope, Buffer.from(payload))]) {
-    if ('problem' in check) throw badUsage(check.problem.detail);
-  }
+  refuseIfBad(validate(schema, body));
+  refuseIfBad(decode(envelope, Buffer.from(payload)));
   return payload;
 }
 

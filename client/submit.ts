@@ -1,10 +1,11 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { CommandInput } from '../protocol/commands.ts';
+import { type CommandInput, commandSchemas } from '../protocol/commands.ts';
 import { newToken } from '../protocol/credentials.ts';
 import { badUsage, orUndefined } from '../protocol/errors.ts';
 import type { AgentSpec } from '../protocol/launches.ts';
 import { type LimitOptions, toLimits } from '../protocol/limits.ts';
+import { refuseIfBad, validate } from '../protocol/messages.ts';
 import type { Run } from '../protocol/runs.ts';
 import type { JobState } from '../protocol/state.ts';
 import { splitTarget } from '../protocol/targets.ts';
@@ -149,17 +150,19 @@ function workdirOf({ workdir }: SubmitOptions): string | undefined {
   return workdir ? resolve(workdir) : undefined;
 }
 
-/** The command that would submit this job. It throws for options that do not go together. */
+/** The command that would submit this job. It throws for options that the mesh would refuse. */
 export function submissionOf(options: SubmitOptions, run?: Run): CommandInput<'submit'> {
   const workdir = workdirOf(options);
   checkSubmission(options, workdir);
   // Nobody sees a headless agent stall, so by default that ends its attempt.
   const onStall = options.onStall ?? (run || startOf(options)?.headless ? 'fail' : undefined);
-  return {
+  const body = {
     ...bodyOf({ ...options, onStall }, workdir),
     ...codeBodyOf(options, !!(run ?? options.start)),
     run,
   };
+  refuseIfBad(validate(commandSchemas.submit, body));
+  return body;
 }
 
 /** Refuses a repository that would spoil the job, and gives what is checked out there. On another host the bridge looks for itself. */

@@ -3,11 +3,9 @@ import type { Mesh } from '../client/mesh.ts';
 import { JobwireError } from '../protocol/errors.ts';
 import type { HistoryEntry, JobState } from '../protocol/state.ts';
 import { runsInShell } from '../protocol/statuses.ts';
-import { explain } from '../views/explanation.ts';
 import { type Fleet, ownerOf, paneOf } from '../views/fleet.ts';
-import { HistorySummary } from '../views/history.ts';
 import { canRetry } from '../views/next-steps.ts';
-import { fleetAround } from '../views/source.ts';
+import { explanationFrom } from '../views/source.ts';
 import {
   type Excerpt,
   type JobView,
@@ -63,18 +61,15 @@ export async function jobViewOf(
   jobId: string,
   all: ReadonlyMap<string, JobState>,
 ): Promise<JobView> {
-  const [state, { prompt, limits }] = await Promise.all([mesh.status(jobId), mesh.task(jobId)]);
-  const summary = new HistorySummary();
   const history: HistoryEntry[] = [];
-  for await (const entry of mesh.logs(jobId)) {
-    summary.add(entry);
+  const { told, state, task, fleet } = await explanationFrom(mesh, jobId, (entry) => {
     if (history.push(brief(entry)) > MAX_STEPS) history.shift();
-  }
-  const fleet = await fleetAround(mesh, [state]);
+  });
+  const { prompt = null, limits } = task;
   const place = runsInShell(state) ? 'terminal' : 'here';
   return {
     state,
-    told: explain(state, summary, limits, fleet),
+    told,
     relatives: relativesOf(state, fleet, all),
     history,
     prompt: prompt && prompt.length > MAX_TEXT ? `${prompt.slice(0, MAX_TEXT)}…` : prompt,

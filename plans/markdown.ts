@@ -6,6 +6,8 @@ import { Fault, type Placed, slugOf, type Task } from './tasks.ts';
 const BOX = /^\[([ xX])\](?:\s+|$)/;
 /** In lower case only, since "Check: that it builds" is prose. It may be a bullet of its own. */
 const SETTING = /^[\s>]*(?:[-*+]\s+)?(id|after|start|check|timeout):(.*)$/;
+/** The parser takes up to a kilobyte of memory for each. */
+const MAX_LINES = 100_000;
 
 // Only blocks matter, and a task's text is passed on as it was written.
 const parser = new MarkdownIt({ html: true }).disable('inline');
@@ -119,7 +121,12 @@ function taskOf(item: Item, lines: readonly string[], room: number): Task {
 /** N1: each item of a checklist is a task, wherever in the lists it stands. `room` is how long an id may be. */
 export function tasksOfMarkdown(given: string, room: number): Task[] {
   // Text that was copied from a terminal or a web page would otherwise lose tasks unnoticed.
-  const text = stripVTControlCharacters(given).replaceAll('\u00a0', ' ');
-  const lines = text.split(/\r\n?|\n/);
+  const text = stripVTControlCharacters(given).replaceAll('\u00a0', ' ').trimEnd();
+  const lines = text.split(/\r\n?|\n/, MAX_LINES + 1);
+  if (lines.length > MAX_LINES)
+    throw new Fault(
+      lines.length,
+      `A plan may have ${MAX_LINES.toLocaleString('en')} lines. Split it.`,
+    );
   return itemsOf(parser.parse(text, {})).map((item) => taskOf(item, lines, room));
 }

@@ -1,13 +1,11 @@
 import { basename, extname, resolve } from 'node:path';
-import type { GroupOptions, PacedJob } from '../client/groups.ts';
+import { type GroupOptions, limitsOf, type PacedJob } from '../client/groups.ts';
 import type { Mesh } from '../client/mesh.ts';
 import { submissionOf } from '../client/submit.ts';
 import { collect } from '../client/team/team.ts';
 import { MAX_PROMPT_BYTES } from '../protocol/basics.ts';
-import { commandSchemas } from '../protocol/commands.ts';
 import { badUsage, messageOf } from '../protocol/errors.ts';
 import type { AgentSpec } from '../protocol/launches.ts';
-import { validate } from '../protocol/messages.ts';
 import type { JobState } from '../protocol/state.ts';
 import { type Defaults, type Given, withDefaults } from './defaults.ts';
 import { tasksOfMarkdown } from './markdown.ts';
@@ -90,6 +88,7 @@ export function readPlan({ name, text }: PlanText, flags: Given<Defaults>, proje
   } = options;
   if (!ID.test(group) || group.length > MAX_GROUP_LENGTH)
     throw badUsage(`The group of a plan is up to ${MAX_GROUP_LENGTH} ${ID_RULE}. Correct --group.`);
+  limitsOf(options);
   if (Buffer.byteLength(text) > MAX_PLAN_BYTES)
     throw badUsage(`${name} is over ${MAX_PLAN_BYTES / 1024 ** 2} MiB. Split it.`);
   // Counted roughly first, so that a huge plan is refused before it is parsed.
@@ -105,8 +104,11 @@ export function readPlan({ name, text }: PlanText, flags: Given<Defaults>, proje
       );
     const jobs = inOrder(tasks).map((task) => {
       const job = jobOf(task, group, given, project);
-      const checked = validate(commandSchemas.submit, submissionOf(job));
-      if ('problem' in checked) throw new Fault(task.line, checked.problem.detail);
+      try {
+        submissionOf(job);
+      } catch (error) {
+        throw new Fault(task.line, messageOf(error));
+      }
       return job;
     });
     return { group, folder, options, jobs, done: tasks.length - jobs.length };

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { isTooDeep, MAX_JSON_DEPTH, MAX_MESSAGE_BYTES, SCHEMA_VERSION } from './basics.ts';
-import { orUndefined } from './errors.ts';
+import { badUsage, orUndefined } from './errors.ts';
 import type { Rejection } from './state.ts';
 
 export type Checked<Value> =
@@ -20,6 +20,11 @@ export function validate<Value>(schema: z.ZodType<Value>, value: unknown): Check
   const [issue] = parsed.error.issues;
   const field = issue?.path.join('.');
   return problem('INVALID_MESSAGE', `${field ? `${field}: ` : ''}${issue?.message}`);
+}
+
+/** For a sender, who can be told at once why the mesh would refuse it. */
+export function refuseIfBad(checked: Checked<unknown>): void {
+  if ('problem' in checked) throw badUsage(checked.problem.detail);
 }
 
 /** Reads any incoming payload. A problem never quotes it: rejections are public, prompts are not. */

@@ -5,7 +5,7 @@ import { counted } from './layout.ts';
 import { oneLine } from './safe-text.ts';
 import { fleetAround, type Source, statesOf, wholeFleet } from './source.ts';
 import { REPORT_ORDER, summarise } from './summary.ts';
-import { tally } from './summary-text.ts';
+import { costOf, tally } from './summary-text.ts';
 
 // What a person who is away is told.
 
@@ -69,8 +69,8 @@ async function groupNotice(source: Source, group: string): Promise<GroupNotice[]
   const summary = summarise(await wholeFleet(source, group), [], { sinceMs: 0, group });
   const halted = summary.waiting_on_you.find(({ reason }) => reason === 'halted');
   if (!halted && summary.still_open.length + summary.waiting_on_you.length > 0) return [];
-  const cost = summary.spent.usage?.cost_usd;
-  const outcome = `${tally((section) => summary[section].length, REPORT_ORDER)}${cost ? `, for $${cost.toFixed(2)}` : ''}.`;
+  const cost = costOf(summary.spent);
+  const outcome = `${tally((section) => summary[section].length, REPORT_ORDER)}${cost ? `, for ${cost}` : ''}.`;
   const why = halted
     ? `${halted.why} So far: ${outcome}`
     : `The group ${oneLine(group)} has ended: ${outcome}`;

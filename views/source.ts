@@ -12,6 +12,11 @@ import { type Period, type Summary, summarise } from './summary.ts';
 
 const SCREEN_MS = 2000;
 
+interface Task {
+  readonly prompt?: string | null;
+  readonly limits: Limits;
+}
+
 /** What the views need to ask a mesh. */
 export interface Source {
   status(jobId: string): Promise<JobState>;
@@ -24,7 +29,7 @@ export interface Source {
   ): Promise<Pick<Inspection, 'condition' | 'screen'>>;
   alerts(options: { sinceMs: number }): AsyncIterable<Alert>;
   logs(jobId: string): AsyncIterable<HistoryEntry>;
-  task(jobId: string): Promise<{ limits: Limits }>;
+  task(jobId: string): Promise<Task>;
 }
 
 /** A job that has been deleted is left out. */
@@ -86,13 +91,18 @@ export async function summaryFrom(source: Source, period: Period): Promise<Summa
   return summarise(await wholeFleet(source, period.group), alerts, period);
 }
 
+/** `onEntry` is shown the history as it is read. The rest is what the explanation rests on. */
 export async function explanationFrom(
   source: Source,
   jobId: string,
-): Promise<{ state: JobState; told: Explanation }> {
+  onEntry?: (entry: HistoryEntry) => void,
+): Promise<{ told: Explanation; state: JobState; task: Task; fleet: Fleet }> {
   const state = await source.status(jobId);
   const history = new HistorySummary();
-  for await (const entry of source.logs(jobId)) history.add(entry);
+  for await (const entry of source.logs(jobId)) {
+    history.add(entry);
+    onEntry?.(entry);
+  }
   const [task, fleet] = await Promise.all([source.task(jobId), fleetAround(source, [state])]);
-  return { state, told: explain(state, history, task.limits, fleet) };
+  return { told: explain(state, history, task.limits, fleet), state, task, fleet };
 }

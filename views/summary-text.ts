@@ -30,7 +30,7 @@ export function tally(
     .join(', ');
 }
 
-export function costOf({ usage }: Row): string {
+export function costOf({ usage }: Pick<Row, 'usage'>): string {
   return usage?.cost_usd == null ? '' : `$${usage.cost_usd.toFixed(2)}`;
 }
 

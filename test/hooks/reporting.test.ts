@@ -141,3 +141,9 @@ describe.concurrent('hooks', () => {
     expect(findNote(`<pasted_content>${withNote('Task', note)}</pasted_content>`)).toEqual(note);
   });
 });
+
+test('a hook gives up on endless input, and does not fail', async ({ world }) => {
+  const line = 'yes | NODE_OPTIONS=--max-old-space-size=128 "$@" hook claude';
+  const { code, stdout, stderr } = await world.spawn(['sh', '-c', line, 'sh', ...world.bin]).done;
+  expect([code, stdout, stderr]).toEqual([0, '', '']);
+});

@@ -128,9 +128,17 @@ describe.concurrent('a plan', () => {
     ['an id that no branch can have', '- [ ] A\n  id: a..b\n', /line 2: An id/],
     ['no task', '# Nothing\n', /has no task/],
     ['too many tasks', '- [ ] A\n'.repeat(100_000), /over 10,000 tasks/],
+    ['too many lines', `- [ ] A\n${'- a note\n'.repeat(100_000)}`, /line 100001: .*100,000 lines/],
   ] as const)('with %s is refused (N2)', async ([, plan, message], { world }) => {
     const { code, stderr } = await dryRun(world, plan);
     expect([code, stderr]).toEqual([64, expect.stringMatching(message)]);
+  });
+
+  test('is refused in a dry run for a limit of its group that the mesh would refuse', async ({
+    world,
+  }) => {
+    const { code, stderr } = await dryRun(world, '- [ ] A\n', SETTINGS, '--parallel', '1001');
+    expect([code, stderr]).toEqual([64, expect.stringMatching(/parallel.*1000/)]);
   });
 
   test('takes a flag over a default, and names the line of a bad default', async ({ world }) => {

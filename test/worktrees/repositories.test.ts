@@ -18,6 +18,7 @@ test('what would spoil a worktree is refused at submit, by name and with the nex
   // Each change stays, so they come in the reverse of the order in which they are looked for.
   const cases = [
     ['true', ['--land', 'a..b'], '"a..b" cannot be the name of a branch'],
+    ['true', ['--land', 'x'.repeat(100_000)], 'is no name of a branch'],
     ['true', ['--id', 'a.lock'], 'Choose another --id'],
     ['true', ['--base', 'nowhere'], '--base nowhere is no branch'],
     ['git branch night/old', ['--land', 'night'], 'night/old is in the way'],
