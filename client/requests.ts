@@ -9,7 +9,7 @@ import {
   commandSchemas,
   type Origin,
 } from '../protocol/commands.ts';
-import { badUsage, errorOf, hasCode, JobwireError, unknownJob } from '../protocol/errors.ts';
+import { errorOf, hasCode, JobwireError, unknownJob } from '../protocol/errors.ts';
 import { decode, refuseIfBad, validate } from '../protocol/messages.ts';
 import {
   type QueryInput,
