@@ -5,12 +5,12 @@ import { expect, onTestFinished } from 'vitest';
 import { checkMessage } from '../../protocol/journal.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { Topics } from '../../protocol/topics.ts';
-import { REAL_TIME } from '../../registry/engine/mesh-clock.ts';
 import { Registry } from '../../registry/engine/registry.ts';
 import { openSqliteStore } from '../../store/sqlite.ts';
 import { until } from '../support/processes.ts';
 
 const topics = new Topics('jobwire');
+const STEP_MS = 50;
 const LOOK = { agent: null, condition: 'ready', why: '', life: null, reset_at_ms: null };
 const READY = { ...LOOK, kind: 'look', typeable: true, at_prompt: true, progress: false };
 
@@ -38,7 +38,11 @@ export async function playedMesh(policy = {}) {
   const limits = { retentionMs: 1e9, staleMs: 1e9, evictMs: 1e9, keepMs: null, quota: 10 };
   const log: any = { info() {}, warn() {}, error: (fields) => logged.push(fields) };
   const rules = { defaults: DEFAULT_LIMITS, ...limits, ...policy };
-  const start = () => Registry.start({ store, link, topics, policy: rules, time: REAL_TIME, log });
+  // Time passes only in `eventually`, so that no limit runs out while a slow machine sets a scene.
+  let passedMs = 0;
+  const beganMs = Date.now();
+  const time = { monotonicMs: () => passedMs, wallMs: () => beganMs + passedMs };
+  const start = () => Registry.start({ store, link, topics, policy: rules, time, log });
   let registry = await start();
   onTestFinished(async () => {
     await registry.stop();
@@ -53,8 +57,17 @@ export async function playedMesh(policy = {}) {
     state: (id: string) => retained.get(topics.of('state', id)),
     order: (id: string, bridge = 'b') => retained.get(topics.of('order', bridge, id)),
     standing: (id: string) => `${mesh.state(id)?.status}/${mesh.state(id)?.reason ?? ''}`,
+    eventually: (look: () => unknown) =>
+      expect.poll(
+        async () => {
+          passedMs += STEP_MS;
+          await mesh.query('approvals', {});
+          return look();
+        },
+        { timeout: 30_000, interval: 20 },
+      ),
     reaches: (id: string, standing: string) =>
-      expect.poll(() => mesh.standing(id), { timeout: 10_000 }).toBe(standing),
+      mesh.eventually(() => mesh.standing(id)).toBe(standing),
     alerts: () => heard.filter(({ topic }) => topic === topics.of('alerts')),
 
     /** A query is answered only when all that was sent before it is committed and published. */

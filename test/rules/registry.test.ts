@@ -6,7 +6,6 @@ import { playedMesh } from './played-mesh.ts';
 const SRC = [{ repo: '/r', path: 'src', fold: false }];
 const IN_PANE = { target: 'tmux:a' };
 const SHORT_DEADLINE = { limits: { timeout_ms: 700 } };
-const POLL = { timeout: 10_000 };
 
 describe('J15: only a result closes a job early', () => {
   const GATES = {
@@ -173,8 +172,8 @@ describe('--keep deletes nothing that an unfinished job needs', () => {
   /** Waits until a job that ends now is deleted, and so all that ended before is due. */
   async function outlast(mesh, id: string) {
     await mesh.report(id, 'completed');
-    await expect
-      .poll(async () => (await mesh.query('status', { job_id: id })).code, POLL)
+    await mesh
+      .eventually(async () => (await mesh.query('status', { job_id: id })).code)
       .toBe('UNKNOWN_JOB');
   }
 
@@ -201,7 +200,7 @@ describe('--keep deletes nothing that an unfinished job needs', () => {
     await outlast(mesh, 'marker');
     expect(mesh.order('a').launch).toMatchObject({ number: 1, wanted: false });
     await mesh.see('a', { kind: 'exited', launch: 1, how: 'stopped', why: '' });
-    await expect.poll(() => mesh.order('a'), POLL).toBeUndefined();
+    await mesh.eventually(() => mesh.order('a')).toBeUndefined();
   });
 
   test("the answer of a loop's worker, for as long as the loop is kept", async () => {
