@@ -80,7 +80,9 @@ describe.concurrent('liveness', () => {
       ]);
       expect((await world.history(id)).at(-1)?.screen).toBeTypeOf('string');
       await world.reaches(next, { status: 'undelivered', reason: 'not_ready' });
-      expect([agent.pastes.length, liveness.at(-1).status]).toEqual([1, 'gone']);
+      expect(agent.pastes).toHaveLength(1);
+      // A look that runs out of time reads `unknown` until the next one.
+      await until(() => liveness.at(-1).status === 'gone');
     },
   );
 
