@@ -169,7 +169,11 @@ export class Bridge {
     const wake = (): void => this.wakeup.ring();
     const around = { panes: this.panes, readers, typist: this.typist, wake };
     // A look that began while a job was being typed may show the pane from before the keys.
-    const seen = work.flatMap(({ job, order, idle }) => (idle ? job.observe(order, around) : []));
+    const settled = work.filter(({ idle }) => idle);
+    // J6: silence from a started agent proves nothing to a bridge that has not taken it up.
+    const seen = settled.flatMap(({ job, order }) =>
+      order.launch && this.duties.isWaiting ? [] : job.observe(order, around),
+    );
     const { items, standing = [] } = this.duties.carryOut(work.map(({ order }) => order));
     // Not awaited: a slow broker must not hold up the looks that typing waits for.
     this.telling = this.tell({ items: [...seen, ...items], standing }, owners)

@@ -29,6 +29,8 @@ export interface DutyNews {
 export interface Duty {
   /** It waits for a pane to appear or to change, so the next look must be soon and fresh. */
   readonly isPressing?: boolean;
+  /** It may not take up the agents of an earlier start of the bridge yet, and so cannot see them. */
+  readonly isWaiting?: boolean;
   /** Called after each look, with the orders that need more than their spool collected. It never waits. */
   carryOut(orders: readonly Order[]): DutyNews;
   /** The registry may have missed what was said before. */

@@ -31,6 +31,10 @@ export class SoleDuties implements Duty {
     return this.duties.some((duty) => duty.isPressing);
   }
 
+  get isWaiting(): boolean {
+    return !this.lock;
+  }
+
   carryOut(orders: readonly Order[]): DutyNews {
     if (!this.lock) this.tryToBegin();
     const news = this.duties.map((duty) => duty.carryOut(orders));

@@ -204,6 +204,27 @@ describe.concurrent('a started agent', () => {
     expect([(await waiting).code, crew.prompts('a').length]).toEqual([0, 1]);
   });
 
+  test('is not called silent by a bridge that has yet to take it over from a frozen one (J6)', async ({
+    world,
+    crew,
+  }) => {
+    const go = join(world.dir, 'go');
+    crew.add('headless', 'mine', `until [ -e '${go}' ]; do echo Working; sleep 0.1; done`);
+    await world.up('--no-bridge', '--idle-timeout', '5s');
+    const frozen = await world.start('bridge').ready();
+    const id = await world.submit('--start', 'mine', '--prompt', 'Fix it');
+    await until(() => crew.prompts(id).length > 0);
+    await world.reaches(id, { status: 'running' });
+    frozen.signal('SIGSTOP');
+    await world.start('bridge').ready();
+    const silent = await world.submit('--prompt', 'Say nothing');
+    await world.reaches(silent, { status: 'timed_out' });
+    writeFileSync(go, '');
+    await frozen.kill();
+    await world.reaches(id, { status: 'completed' });
+    expect(await world.statuses(id)).not.toContain('timed_out');
+  });
+
   test('needs tmux, or --headless', async ({ world, crew }) => {
     crew.define('mine', { command: ['/bin/cat'] });
     const bin = join(world.dir, 'bin');
