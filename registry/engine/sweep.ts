@@ -17,6 +17,8 @@ import { take } from './take.ts';
 /** Past this many, final jobs leave memory before their retention period is over. */
 const MAX_FINAL_IN_MEMORY = 10_000;
 const PURGE_BATCH = 1000;
+/** J13: a client that gets no answer sends its command again, and that must still find the key. */
+const LEAST_KEY_MS = 60_000;
 
 export function sweepClocks(context: Context): void {
   forEachJob(context, 'clock', context.jobs.due(context.now.meshMs), context.now, (job) =>
@@ -55,16 +57,20 @@ export function archiveOldJobs(context: Context): void {
   }
 }
 
-/** The jobs whose answers or prompts an unfinished job has yet to be handed. */
-function neededJobs({ jobs }: Context): Set<string | null> {
+/**
+ * The jobs whose answers or prompts an unfinished job has yet to be handed, and those that a worker
+ * is still at: only its result for that job frees it.
+ */
+function neededJobs({ jobs, members }: Context): Set<string | null> {
   const unfinished = jobs.live().filter((job) => job.phase !== 'final');
-  return new Set(
-    unfinished.flatMap(({ awaiting, inputs, origin }) => [
+  return new Set([
+    ...unfinished.flatMap(({ awaiting, inputs, origin }) => [
       ...awaiting,
       ...inputs.map(({ jobId }) => jobId),
       origin.promptOf,
     ]),
-  );
+    ...members.all().flatMap(({ worker }) => worker?.job?.id ?? []),
+  ]);
 }
 
 async function purgeJobs(context: Context, store: Store, beforeMs: number): Promise<number> {
@@ -101,7 +107,8 @@ export async function purgeOldRecords(context: Context, store: Store): Promise<b
   if (keepMs === null) return false;
   let more = (await purgeJobs(context, store, context.now.wallMs - keepMs)) >= PURGE_BATCH;
   for (const kind of [KINDS.key, KINDS.signal, KINDS.alert]) {
-    const old = await store.endedBefore(kind, context.now.wallMs - keepMs, PURGE_BATCH);
+    const ageMs = kind === KINDS.key ? Math.max(keepMs, LEAST_KEY_MS) : keepMs;
+    const old = await store.endedBefore(kind, context.now.wallMs - ageMs, PURGE_BATCH);
     context.batch.deletions.push(...old.map((id) => ({ kind, id })));
     more ||= old.length === PURGE_BATCH;
   }

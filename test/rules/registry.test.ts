@@ -203,6 +203,32 @@ describe('--keep deletes nothing that an unfinished job needs', () => {
     await mesh.eventually(() => mesh.order('a')).toBeUndefined();
   });
 
+  test('nor a cancelled job that a worker is still at, whose result frees it for the next', async () => {
+    const mesh = await playedMesh({ keepMs: 100, retentionMs: 100 });
+    await mesh.send('jobwire/workers/bot/status', { online: true, run: 'r', role: 'w' });
+    for (const id of ['a', 'next']) await mesh.submit(id, { role: 'w' });
+    const report = (event: string) =>
+      mesh.send('jobwire/jobs/a/events', { event }, { worker: 'bot' });
+    await report('started');
+    await mesh.command('cancel', { job_id: 'a' });
+    await outlast(mesh, 'marker');
+    await report('completed');
+    expect(mesh.standing('next')).toBe('pending/sent');
+    await outlast(mesh, 'second-marker');
+    expect((await mesh.query('status', { job_id: 'a' })).code).toBe('UNKNOWN_JOB');
+  });
+
+  test('nor the key of a command that its client may yet send again (J13)', async () => {
+    const mesh = await playedMesh({ keepMs: 100 });
+    const origin = { host: 'h', folder: null, job_id: 'unused' };
+    const register = { request_id: 'first', key: 'first', origin, body: { name: 'ada' } };
+    await mesh.send('jobwire/commands/register/c', register);
+    await mesh.command('unregister', { name: 'ada' });
+    await outlast(mesh, 'marker');
+    await mesh.send('jobwire/commands/register/c', register);
+    expect((await mesh.command('heartbeat', { name: 'ada' })).code).toBe('AGENT_NOT_FOUND');
+  });
+
   test("the answer of a loop's worker, for as long as the loop is kept", async () => {
     const mesh = await playedMesh({ keepMs: 100 });
     await mesh.submit('loop', { loop: { reviewer: 'human' } });
