@@ -36,9 +36,11 @@ function answerRequests(supervisor: Supervisor): void {
   const seen = new Set<string>();
   world.checkers.push({
     committed({ states }) {
-      for (const { request_id, status, detail } of states.flatMap(({ approvals }) => approvals)) {
-        if (status !== 'open' || seen.has(request_id)) continue;
-        seen.add(request_id);
+      for (const request of states.flatMap(({ approvals }) => approvals)) {
+        const { request_id, status, detail, created_at } = request;
+        // A retry that makes the same change asks again, under the same id.
+        if (status !== 'open' || seen.has(request_id + created_at)) continue;
+        seen.add(request_id + created_at);
         if (detail === 'May I?' && random.chance(0.3)) continue;
         const decision = random.chance(0.8) ? 'approve' : 'deny';
         startClient(supervisor, 'approver', random.between(1, 2000), (mesh) =>
@@ -60,10 +62,9 @@ export function planPeople(supervisor: Supervisor, targets: readonly string[]): 
     soon('colleague', ({ members }) =>
       unlessRefused(members.register(`colleague${at}`, { role: 'pool', session })),
     );
+  const standing = { agent: 'one', role: 'pool', workdir: '/project', key: STANDING };
   if (features.has('standing agent'))
-    soon('operator', ({ members }) =>
-      unlessRefused(members.start(STANDING, { agent: 'one', role: 'pool', key: STANDING })),
-    );
+    soon('operator', ({ members }) => unlessRefused(members.start(STANDING, standing)));
   if (!features.has('hold')) return;
   const [target, holdMs] = [random.pick(targets), random.between(1, 4000)];
   soon('holder', async (mesh) => {

@@ -89,6 +89,7 @@ export const OUTCOMES = [
   'waiter came after the outcome',
   'agent started in a pane',
   'agent started headless',
+  'standing agent started',
   'check passed',
   'work landed',
   'job deleted',

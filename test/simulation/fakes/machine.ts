@@ -42,6 +42,7 @@ function begin(path: string, name: string, terminals: Terminal[]): void {
     world.tell('agentEnded', agent);
   };
   world.count(program.inPane ? 'agent started in a pane' : 'agent started headless');
+  if (!jobId) world.count('standing agent started');
   if (!program.inPane) {
     void runLaunch(new LaunchFolder(folder), jobId, Number(attempt))
       .then(
