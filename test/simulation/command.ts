@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 
+export const SCRIPT = join(import.meta.dirname, 'simulate.mjs');
+
 export function simulate(...flags: string[]): Promise<{ status: unknown; stdout: string }> {
-  const script = join(import.meta.dirname, 'simulate.mjs');
   return new Promise((resolve, reject) =>
-    execFile(process.execPath, [script, ...flags], (error, stdout, stderr) =>
+    execFile(process.execPath, [SCRIPT, ...flags], (error, stdout, stderr) =>
       stdout ? resolve({ status: error?.code ?? 0, stdout }) : reject(new Error(stderr)),
     ),
   );

@@ -1,7 +1,8 @@
+import { on } from 'node:events';
 import { createRequire } from 'node:module';
 import { setImmediate } from 'node:timers/promises';
 import { compileFunction } from 'node:vm';
-import { parentPort, workerData } from 'node:worker_threads';
+import { parentPort, Worker, workerData } from 'node:worker_threads';
 
 export function load(code) {
   const module = {};
@@ -10,33 +11,34 @@ export function load(code) {
   return module.exports;
 }
 
-/** Runs every `stride`th seed of a range. It stops when a planted bug is caught. */
-export async function runSeeds({ code, from, to, stride, plant }, print) {
-  const { runSeed, FAULTS, OUTCOMES } = load(code);
-  const zeros = (names) => Object.fromEntries(names.map((name) => [name, 0]));
-  const totals = { seeds: 0, simulatedMs: 0, fingerprint: 0 };
-  const summary = { totals, faults: zeros(FAULTS), outcomes: zeros(OUTCOMES), failures: [] };
+/** The result of every `stride`th seed of a range. */
+export async function* runSeeds({ runSeed }, { from, to, stride = 1, faults }, print) {
   // Stacks of expected errors would cost much of the time, and a replay has them.
   if (!print) Error.stackTraceLimit = 0;
   for (let seed = from; seed <= to; seed += stride) {
-    const { violations, counts, fingerprint, simulatedMs } = await runSeed(
-      seed,
-      print,
-      plant?.faults,
-    );
+    const result = await runSeed(seed, print, faults);
     // Node tells of unhandled rejections only when it gets a turn.
     await setImmediate();
-    addTo(totals, { seeds: 1, simulatedMs, fingerprint });
-    addTo(summary.faults, counts);
-    addTo(summary.outcomes, counts);
-    for (const [checker, message] of violations) summary.failures.push({ seed, checker, message });
-    if (violations.has(plant?.checker)) break;
+    yield { seed, ...result };
   }
-  return summary;
 }
 
-export function addTo(sums, more) {
-  for (const name of Object.keys(sums)) sums[name] += more[name] ?? 0;
+/** The results come in the order of the seeds, so a run that is stopped leaves no gap. */
+export async function* runInThreads(code, work, jobs) {
+  const threads = Array.from({ length: jobs }, (_, at) => {
+    const share = { ...work, from: work.from + at, stride: jobs };
+    return new Worker(new URL(import.meta.url), { workerData: { code, share } });
+  });
+  const messages = threads.map((thread) => on(thread, 'message'));
+  try {
+    for (let seed = work.from; seed <= work.to; seed++)
+      yield (await messages[(seed - work.from) % jobs].next()).value[0];
+  } finally {
+    await Promise.all(threads.map((thread) => thread.terminate()));
+  }
 }
 
-if (workerData?.code) parentPort.postMessage(await runSeeds(workerData));
+if (workerData?.code) {
+  for await (const result of runSeeds(load(workerData.code), workerData.share))
+    parentPort.postMessage(result);
+}

@@ -1,11 +1,10 @@
-import { once } from 'node:events';
-import { Worker } from 'node:worker_threads';
 import { InvalidArgumentError, Option, program } from 'commander';
 import { bundle } from './bundle.mjs';
 import { PLANTS } from './plants.mjs';
-import { addTo, runSeeds } from './seeds.mjs';
+import { load, runInThreads, runSeeds } from './seeds.mjs';
 
 const FAILURES_SHOWN = 20;
+const PROGRESS_EVERY = 10_000;
 /** So many seeds are enough to reach every fault, outcome and move. */
 const THOROUGH = 1000;
 
@@ -14,19 +13,16 @@ function count(text) {
   throw new InvalidArgumentError('Give a whole number from 1.');
 }
 
-async function runInThreads(work, jobs) {
-  const [summary, ...others] = await Promise.all(
-    Array.from({ length: jobs }, async (_, at) => {
-      const workerData = { ...work, from: work.from + at, stride: jobs };
-      const worker = new Worker(new URL('seeds.mjs', import.meta.url), { workerData });
-      return (await once(worker, 'message'))[0];
-    }),
-  );
-  for (const other of others) {
-    for (const part of ['totals', 'faults', 'outcomes']) addTo(summary[part], other[part]);
-    summary.failures = summary.failures.concat(other.failures).sort((a, b) => a.seed - b.seed);
-  }
-  return summary;
+function zeros(names) {
+  return Object.fromEntries(names.map((name) => [name, 0]));
+}
+
+function addTo(sums, more) {
+  for (const name of Object.keys(sums)) sums[name] += more[name] ?? 0;
+}
+
+function progressOf({ totals, failures }) {
+  return `${totals.seeds} seeds, ${new Set(failures.map(({ seed }) => seed)).size} failed.`;
 }
 
 function printCounts(title, counts) {
@@ -35,15 +31,15 @@ function printCounts(title, counts) {
     console.log(`${String(times).padStart(10)}  ${name}`);
 }
 
-function printSummary({ totals, faults, outcomes, failures }) {
+function printSummary(summary) {
+  const { totals, faults, outcomes } = summary;
   printCounts('Faults', faults);
   printCounts('Outcomes', outcomes);
   const { user, system } = process.cpuUsage();
   const cpuMs = ((user + system) / 1000 / totals.seeds).toFixed(1);
   const seconds = (totals.simulatedMs / 1000 / totals.seeds).toFixed(1);
-  const failed = new Set(failures.map(({ seed }) => seed)).size;
   console.log(
-    `${totals.seeds} seeds, ${failed} failed. A seed took ${cpuMs} ms of CPU for ${seconds} simulated seconds.`,
+    `${progressOf(summary)} A seed took ${cpuMs} ms of CPU for ${seconds} simulated seconds.`,
   );
 }
 
@@ -71,24 +67,49 @@ const { seeds, from, jobs, seed, plant, json } = program
 process.stdout.on('error', () => process.exit(1));
 
 const range = seed ? { from: seed, to: seed } : { from, to: from + seeds - 1 };
-const work = {
-  ...range,
-  stride: 1,
-  code: await bundle(PLANTS[plant]),
-  plant: PLANTS[plant],
+const work = { ...range, faults: PLANTS[plant]?.faults };
+const code = await bundle(PLANTS[plant]);
+const simulation = load(code);
+const summary = {
+  totals: zeros(['seeds', 'simulatedMs', 'fingerprint']),
+  faults: zeros(simulation.FAULTS),
+  outcomes: zeros(simulation.OUTCOMES),
+  failures: [],
 };
-const summary = await (jobs > 1 ? runInThreads(work, jobs) : runSeeds(work, seed && console.log));
-for (const failure of summary.failures)
-  failure.replay = `npm run simulate -- --seed ${failure.seed}${plant ? ` --plant ${plant}` : ''}`;
+
+function record(result) {
+  addTo(summary.totals, { ...result, seeds: 1 });
+  addTo(summary.faults, result.counts);
+  addTo(summary.outcomes, result.counts);
+  for (const [checker, message] of result.violations) {
+    const replay = `npm run simulate -- --seed ${result.seed}${plant ? ` --plant ${plant}` : ''}`;
+    summary.failures.push({ seed: result.seed, checker, message, replay });
+    if (!json && summary.failures.length <= FAILURES_SHOWN)
+      console.log(`Seed ${result.seed} breaks ${checker}: ${message}\n  ${replay}`);
+  }
+  if (summary.totals.seeds % PROGRESS_EVERY === 0) console.error(progressOf(summary));
+}
+
+let isStopped = false;
+process.on('SIGINT', () => {
+  isStopped = true;
+});
+if (!seed) console.error(`Running seeds ${range.from} to ${range.to}. Ctrl-C stops and sums up.`);
+const results =
+  jobs > 1 ? runInThreads(code, work, jobs) : runSeeds(simulation, work, seed && console.log);
+for await (const result of results) {
+  record(result);
+  if (isStopped || result.violations.has(PLANTS[plant]?.checker)) break;
+}
 
 if (json) console.log(JSON.stringify(summary));
 else if (!seed) printSummary(summary);
-for (const failure of json ? [] : summary.failures.slice(0, FAILURES_SHOWN))
-  console.log(
-    `Seed ${failure.seed} breaks ${failure.checker}: ${failure.message}\n  ${failure.replay}`,
-  );
 const counts = Object.entries({ ...summary.faults, ...summary.outcomes });
 const isThorough = !plant && summary.totals.seeds >= THOROUGH;
 const unreached = counts.filter(([, times]) => times === 0 && isThorough);
 for (const [name] of json ? [] : unreached) console.log(`No seed reached "${name}".`);
-process.exitCode = summary.failures.length + unreached.length > 0 ? 1 : 0;
+const next = range.from + summary.totals.seeds;
+const isCutShort = isStopped && next <= range.to;
+if (isCutShort)
+  console.error(`Stopped. Carry on with --from ${next} --seeds ${range.to - next + 1}.`);
+process.exitCode = isCutShort || summary.failures.length + unreached.length > 0 ? 1 : 0;

@@ -1,5 +1,7 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { summaryOf } from './command.ts';
+import { SCRIPT, summaryOf } from './command.ts';
 
 test('150 seeds break no promise', async () => {
   const { totals, failures } = await summaryOf('--seeds', '150');
@@ -21,4 +23,17 @@ test.runIf(process.env.LONG)(
 test('a seed runs the same, whichever ran before it', async () => {
   const inOrder = await summaryOf('--seeds', '6');
   expect(await summaryOf('--seeds', '6', '--jobs', '2')).toEqual(inOrder);
+});
+
+test('a run that is stopped sums up the seeds it ran, and says where to carry on', async () => {
+  const flags = ['--json', '--from', '11', '--seeds', '1000000', '--jobs', '2'];
+  const run = promisify(execFile)(process.execPath, [SCRIPT, ...flags]);
+  run.child.stderr.once('data', () => run.child.kill('SIGINT'));
+  const { code, stdout, stderr } = await run.catch((error) => error);
+
+  expect(code).toBe(1);
+  const summary = JSON.parse(stdout);
+  const ran = summary.totals.seeds;
+  expect(stderr).toContain(`Carry on with --from ${11 + ran} --seeds ${1_000_000 - ran}.`);
+  expect(await summaryOf('--from', '11', '--seeds', String(ran))).toEqual(summary);
 });
