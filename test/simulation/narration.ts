@@ -47,7 +47,7 @@ export function narrate(say: (text: string) => void): Checker {
     journalled(entries) {
       for (const text of entries.flatMap(describe)) say(`journal: ${text}`);
     },
-    committed({ history }, writer) {
+    written({ history }, writer) {
       for (const entry of history) {
         const cause = words(
           entry.kind,

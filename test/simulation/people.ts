@@ -35,7 +35,7 @@ function answerRequests(supervisor: Supervisor): void {
   const { random } = world;
   const seen = new Set<string>();
   world.checkers.push({
-    committed({ states }) {
+    written({ states }) {
       for (const request of states.flatMap(({ approvals }) => approvals)) {
         const { request_id, status, detail, created_at } = request;
         // A retry that makes the same change asks again, under the same id.

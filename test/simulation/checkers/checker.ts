@@ -29,6 +29,9 @@ export interface Sightings {
   journalled(entries: readonly JournalEntry[]): void;
   journalRead(writer: Process): void;
   writerAwake(): void;
+  /** All of a commit, also for a job that took the id of a deleted one. */
+  written(commit: Committed, writer: Process): void;
+  /** The same without such a job, which a checker that follows an id would take for the old one. */
   committed(commit: Committed, writer: Process): void;
   deleted(jobId: string): void;
   // At the broker

@@ -13,7 +13,7 @@ export function jobsEnd(
   const bridges = world.features.has('second bridge') ? 2 : 1;
   return {
     deleted: (jobId) => jobs.delete(jobId),
-    committed({ records }) {
+    written({ records }) {
       for (const { kind, id, value, live } of records)
         if (kind === 'job') jobs.set(id, { state: stateOf(value), live });
     },

@@ -6,7 +6,7 @@ export class Stored {
   readonly #kinds = new Map<string, Map<string, any>>();
 
   readonly checker: Checker = {
-    committed: ({ records, deletions }) => {
+    written: ({ records, deletions }) => {
       for (const { kind, id, value } of records) this.of(kind).set(id, value);
       for (const { kind, id } of deletions) this.of(kind).delete(id);
     },

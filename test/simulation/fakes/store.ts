@@ -1,5 +1,6 @@
 import { stateOf } from '../../../registry/rules/state.ts';
 import type { Store } from '../../../store/store.ts';
+import type { Committed } from '../checkers/checker.ts';
 import type { Process } from '../scheduler.ts';
 import { world } from '../world.ts';
 import { type Channel, Database } from './database.ts';
@@ -12,6 +13,16 @@ type Reply = { readonly result: unknown } | { readonly error: unknown };
 
 function failure(what: string): Reply {
   return { error: new Error(`The store ${what}.`) };
+}
+
+function withoutDeleted({ states, history, records, deletions }: Committed): Committed {
+  const { deleted } = world;
+  return {
+    states: states.filter(({ job_id }) => !deleted.has(job_id)),
+    history: history.filter(({ job_id }) => !deleted.has(job_id)),
+    records: records.filter(({ id }) => !deleted.has(id)),
+    deletions,
+  };
 }
 
 /** A database as processes meet it: in the process like SQLite, or over a network like Redis. */
@@ -29,21 +40,21 @@ export class FaultyStore {
       leaseMs: remote ? REDIS_LEASE_MS : Infinity,
       nowMs: () => world.nowMs,
       onAppend: (entries) => world.tell('journalled', entries),
-      onCommit: ({ admits, purgedJobs, deletions, ...commit }, by) => {
-        const records = commit.records.filter(({ id }) => !world.deleted.has(id));
-        const history = commit.history.filter(({ job_id }) => !world.deleted.has(job_id));
+      onCommit: ({ admits, purgedJobs, ...commit }, by) => {
+        const jobs = commit.records.filter(({ kind }) => kind === 'job');
+        const whole = { ...commit, states: jobs.map(({ value }) => stateOf(value)) };
+        const known = withoutDeleted(whole);
         if (this.#readsSinceCommit > 1) world.count('commit gathered');
         this.#readsSinceCommit = 0;
         if (admits) {
           world.count('commit by the shortcut');
           world.tell(
             'journalled',
-            history.flatMap(({ report }) => (report ? { type: 'report', report } : [])),
+            known.history.flatMap(({ report }) => (report ? { type: 'report', report } : [])),
           );
         }
-        const jobs = records.filter(({ kind }) => kind === 'job');
-        const states = jobs.map(({ value }) => stateOf(value));
-        world.tell('committed', { states, history, records, deletions }, this.#processes.get(by));
+        world.tell('written', whole, this.#processes.get(by));
+        world.tell('committed', known, this.#processes.get(by));
         for (const jobId of purgedJobs) {
           world.tell('deleted', jobId);
           world.deleted.add(jobId);
