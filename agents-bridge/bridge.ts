@@ -92,7 +92,10 @@ export class Bridge {
     const lent = { name: options.name, connection, requests, collector, panes };
     const lookAgain = (paneId?: string): Promise<void> => this.nextLook(paneId);
     this.duties = options.duties({ ...lent, lookAgain, wake: () => this.wakeup.ring() });
-    connection.onReconnect(() => this.repeatAll());
+    connection.onReconnect(() => {
+      this.orders.reconnected();
+      this.repeatAll();
+    });
     this.finished = this.loop();
   }
 

@@ -1,6 +1,12 @@
 import { issueToken } from '../client/spool/job-files.ts';
 import { openSpool } from '../client/spool/spool.ts';
-import type { Observation, Order, Seen, Typing } from '../protocol/bridge.ts';
+import {
+  type Observation,
+  type Order,
+  observationsFor,
+  type Seen,
+  type Typing,
+} from '../protocol/bridge.ts';
 import { messageOf, orUndefined } from '../protocol/errors.ts';
 import { isOpen } from '../protocol/statuses.ts';
 import { StopWatch } from './hooks/stop-watch.ts';
@@ -63,9 +69,7 @@ export class JobWatch {
 
   /** `order` is the one that stood before the look began, so that the look is an answer to it. */
   observe(order: Order, around: Surroundings): Observation[] {
-    const { job_id, attempt, revision } = order;
-    const all = [...this.credential(order), ...this.see(order, around)];
-    return all.map((seen) => ({ job_id, attempt, revision, ...seen }));
+    return observationsFor(order, [...this.credential(order), ...this.see(order, around)]);
   }
 
   /** Before the look that earns the claim, so that the mesh knows the token before the agent does. */

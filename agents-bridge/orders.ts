@@ -15,6 +15,8 @@ export class Orders {
   private readonly busy = new Set<JobWatch>();
   /** For each job, how to stop collecting from each of its workdirs. */
   private readonly spools = new Map<string, Map<string, () => void>>();
+  /** The jobs whose orders came on this connection. A mesh that lost its store ranks from 1 again. */
+  private readonly heard = new Set<string>();
 
   constructor(
     private readonly collector: Collector,
@@ -31,6 +33,8 @@ export class Orders {
   take(order: Order): boolean {
     const jobId = order.job_id;
     const old = this.all.get(jobId)?.order;
+    // A deleted job had this id, and its order comes late.
+    if (old && order.rank < old.rank && this.heard.has(jobId)) return false;
     // A pool may give the job to another pane, in another folder.
     const moved =
       old?.workdir != null && old.workdir !== order.workdir && old.revision < order.revision;
@@ -42,6 +46,7 @@ export class Orders {
     if (order.attempt !== job.order.attempt) job.forgetAttempt();
     job.order = order;
     this.all.set(jobId, job);
+    this.heard.add(jobId);
     const active =
       order.task !== 'collect' ||
       order.probe ||
@@ -57,7 +62,12 @@ export class Orders {
     return active;
   }
 
+  reconnected(): void {
+    this.heard.clear();
+  }
+
   drop(jobId: string): void {
+    this.heard.delete(jobId);
     this.forget(jobId);
     this.watchSpools({ job_id: jobId, final: true }, []);
   }

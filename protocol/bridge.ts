@@ -108,7 +108,11 @@ export const orderSchema = z.object({
 });
 export type Order = z.infer<typeof orderSchema>;
 
-const about = { job_id: nameSchema, attempt: z.int(), revision: z.int() };
+/** The rank tells a job from a deleted one with its id. An older bridge leaves it out. */
+export const orderedJobSchema = z.object({ job_id: nameSchema, rank: z.int().optional() });
+export type OrderedJob = z.infer<typeof orderedJobSchema>;
+
+const about = { ...orderedJobSchema.shape, attempt: z.int(), revision: z.int() };
 const ofLaunch = { ...about, launch: z.int() };
 
 export const observationSchema = z.discriminatedUnion('kind', [
@@ -171,6 +175,11 @@ export type ObservationOf<Kind> = Extract<Observation, { kind: Kind }>;
 export type Seen = {
   [Kind in Observation['kind']]: Omit<ObservationOf<Kind>, keyof typeof about>;
 }[Observation['kind']];
+
+export function observationsFor(order: Order, all: readonly Seen[]): Observation[] {
+  const { job_id, rank, attempt, revision } = order;
+  return all.map((seen) => ({ job_id, rank, attempt, revision, ...seen }));
+}
 
 export const observationsSchema = z.object({
   run: nameSchema,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { orderedJobSchema } from './bridge.ts';
 import type { ChorePlan } from './chores.ts';
 import type { TokenInfo } from './credentials.ts';
 import type { Refusal } from './errors.ts';
@@ -45,15 +46,10 @@ export const querySchemas = {
   /** Which bridge would look up this target. */
   bridge: z.object({ target: targetSchema, host: z.string() }),
   /** A bridge's last question before it types: does my claim still stand? */
-  claim: z.object({
-    job_id: nameSchema,
-    typing: z.int(),
-    run: nameSchema,
-    input: z.int().optional(),
-  }),
+  claim: orderedJobSchema.extend({ typing: z.int(), run: nameSchema, input: z.int().optional() }),
   /** The same before it starts an agent for a job, or a standing one. */
-  launch: z.object({ job_id: nameSchema, number: z.int(), input: z.int().optional() }),
-  chore: z.object({ job_id: nameSchema, number: z.int() }),
+  launch: orderedJobSchema.extend({ number: z.int(), input: z.int().optional() }),
+  chore: orderedJobSchema.extend({ number: z.int() }),
   standing: z.object({ name: nameSchema, revision: z.int() }),
 };
 

@@ -99,7 +99,7 @@ export class Chore {
   private plan(): Promise<ChorePlan> {
     return this.parts.requests.query(
       'chore',
-      { job_id: this.jobId, number: this.number },
+      { job_id: this.jobId, rank: this.rank, number: this.number },
       { patient: true, signal: this.signal },
     );
   }

@@ -6,7 +6,7 @@ import { type Checkout, findCheckout } from '../client/git/fitness.ts';
 import { Git } from '../client/git/git.ts';
 import { Family, markOf } from '../client/processes/family.ts';
 import { sweep } from '../client/processes/sweep.ts';
-import type { Observation, Order } from '../protocol/bridge.ts';
+import { type Observation, type Order, observationsFor } from '../protocol/bridge.ts';
 import type { ChoreNews, ChorePlan } from '../protocol/chores.ts';
 import { badUsage } from '../protocol/errors.ts';
 import { findLanding } from './candidate.ts';
@@ -77,7 +77,7 @@ export class Chores {
   carryOut(orders: readonly Order[]): { items: Observation[] } {
     const unordered = new Map(this.current);
     const items = orders.flatMap((order): Observation[] => {
-      const { job_id, attempt, revision, rank, chore: ordered } = order;
+      const { job_id, rank, chore: ordered } = order;
       if (!ordered) return [];
       unordered.delete(job_id);
       let chore = this.current.get(job_id);
@@ -89,7 +89,7 @@ export class Chores {
         this.current.set(job_id, next);
         chore = next;
       }
-      return chore.exchange(order).map((seen) => ({ job_id, attempt, revision, ...seen }));
+      return observationsFor(order, chore.exchange(order));
     });
     for (const [jobId, chore] of unordered) {
       if (chore.signal.aborted) continue;

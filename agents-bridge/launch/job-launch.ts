@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { parseJson } from '../../protocol/basics.ts';
-import type { Order, Seen } from '../../protocol/bridge.ts';
+import type { Order, OrderedJob, Seen } from '../../protocol/bridge.ts';
 import { orUndefined } from '../../protocol/errors.ts';
 import { type Beat, beatSchema } from '../../protocol/runs.ts';
 import type { Launch } from './launch.ts';
@@ -10,6 +10,7 @@ const TURN_END_MS = 10_000;
 /** Above the longest beat. */
 const READ_BYTES = 1024 * 1024;
 
+export type LaunchId = Required<OrderedJob> & { readonly number: number };
 type Ordered = NonNullable<Order['launch']>;
 
 /** What the registry is told of a job's launch. */
@@ -24,8 +25,7 @@ export class JobLaunch {
   private dismissedAtMs: number | undefined;
 
   constructor(
-    readonly jobId: string,
-    readonly number: number,
+    readonly id: LaunchId,
     readonly launch: Launch,
     /** Ends the collecting of its runner's result. */
     readonly unwatch: () => void,
@@ -47,7 +47,8 @@ export class JobLaunch {
 
   /** `maxAgents` is set while that limit holds it back. */
   news(order: Order, { up, wanted }: Ordered, maxAgents: number | null): Seen[] {
-    const { launch, number } = this;
+    const { launch } = this;
+    const { number } = this.id;
     const { exit, watch } = launch;
     const pane = watch ? { id: watch.pane.id, target: watch.pane.target } : null;
     const isNewlyUp =

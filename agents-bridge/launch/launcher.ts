@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { readProcessTable } from '../../client/processes/process-table.ts';
-import type { Observation, Order } from '../../protocol/bridge.ts';
+import { type Observation, type Order, observationsFor } from '../../protocol/bridge.ts';
 import { hasCode, orUndefined } from '../../protocol/errors.ts';
 import { type Standing, standingSchema } from '../../protocol/launches.ts';
 import { decode } from '../../protocol/messages.ts';
@@ -11,7 +11,7 @@ import type { Pane } from '../panes/multiplexer.ts';
 import type { Started } from '../panes/panes.ts';
 import { fetchPrompt } from '../prompt.ts';
 import { LaunchFolder } from './folder.ts';
-import { JobLaunch } from './job-launch.ts';
+import { JobLaunch, type LaunchId } from './job-launch.ts';
 import { Launch } from './launch.ts';
 import { StandingAgent } from './standing.ts';
 import { type StarterOptions, type StartRequest, start } from './starter.ts';
@@ -45,7 +45,7 @@ export class Launcher implements Duty {
   ) {
     for (const key of orUndefined(() => readdirSync(options.folder)) ?? []) {
       const [name = '', first, number] = key.split(SEPARATOR);
-      if (number) this.ofJob(key, name, Number(number));
+      if (number) this.ofJob(key, { job_id: name, rank: Number(first), number: Number(number) });
       else if (first) this.standingAgent(name, Number(first));
     }
     const { connection, name, wake } = parts;
@@ -83,16 +83,16 @@ export class Launcher implements Duty {
     this.keepStandingAgents();
     const unordered = new Map(this.ofJobs);
     const items = orders.flatMap((order): Observation[] => {
-      const { job_id, attempt, revision, rank, launch } = order;
+      const { job_id, rank, launch } = order;
       if (!launch) return [];
       const key = [job_id, rank, launch.number].join(SEPARATOR);
-      const own = this.ofJob(key, job_id, launch.number, launch.up);
+      const own = this.ofJob(key, { job_id, rank, number: launch.number }, launch.up);
       unordered.delete(key);
       if (!launch.wanted) own.dismiss(order);
       else if (own.launch.needsStart && this.hasRoom)
         this.begin(own.launch, () => this.requestFor(order, own));
       const news = own.news(order, launch, this.isFull ? this.options.maxAgents : null);
-      return news.map((seen) => ({ job_id, attempt, revision, ...seen }));
+      return observationsFor(order, news);
     });
     for (const [key, own] of unordered) this.clearAway(key, own);
     return { items, standing: [...this.standing.values()].flatMap((agent) => agent.news()) };
@@ -119,16 +119,11 @@ export class Launcher implements Duty {
     return new Launch(new LaunchFolder(join(this.options.folder, key)), parts, hasRun);
   }
 
-  private ofJob(key: string, jobId: string, number: number, hasRun?: boolean): JobLaunch {
+  private ofJob(key: string, id: LaunchId, hasRun?: boolean): JobLaunch {
     let own = this.ofJobs.get(key);
     if (!own) {
       const launch = this.newLaunch(key, hasRun);
-      own = new JobLaunch(
-        jobId,
-        number,
-        launch,
-        this.parts.collector.watch(launch.folder.path, jobId),
-      );
+      own = new JobLaunch(id, launch, this.parts.collector.watch(launch.folder.path, id.job_id));
       this.ofJobs.set(key, own);
     }
     return own;
@@ -155,15 +150,15 @@ export class Launcher implements Duty {
     });
   }
 
-  private async requestFor(order: Order, { number, launch }: JobLaunch): Promise<StartRequest> {
+  private async requestFor(order: Order, { id, launch }: JobLaunch): Promise<StartRequest> {
     const { job_id, attempt } = order;
     const { requests } = this.parts;
-    const plan = await requests.query('launch', { job_id, number });
+    const plan = await requests.query('launch', id);
     const prompt = await fetchPrompt(
       async (input) =>
         input === undefined
           ? plan.prompt
-          : (await requests.query('launch', { job_id, number, input })).prompt,
+          : (await requests.query('launch', { ...id, input })).prompt,
       order,
     );
     const name = `jobwire-${job_id}-${launch.folder.runId.slice(0, 4).toLowerCase()}`;
@@ -205,7 +200,7 @@ export class Launcher implements Duty {
 
   /** No order names this launch. But an order may be stale or late, so the registry has the last word. */
   private clearAway(key: string, own: JobLaunch): void {
-    const { launch, jobId: job_id, number } = own;
+    const { launch, id } = own;
     if (own.isWithdrawn) {
       launch.stop();
       if (!launch.exit) return;
@@ -215,7 +210,7 @@ export class Launcher implements Duty {
     } else if (performance.now() - own.askedAtMs > ASK_MS) {
       own.askedAtMs = performance.now();
       // The agent of a job that this mesh has never heard of may be another mesh's, and is left to run.
-      this.parts.requests.query('launch', { job_id, number }).catch((error: unknown) => {
+      this.parts.requests.query('launch', id).catch((error: unknown) => {
         own.isWithdrawn ||=
           hasCode(error, 'CONFLICT') || (hasCode(error, 'UNKNOWN_JOB') && !!launch.exit);
       });

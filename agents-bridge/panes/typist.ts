@@ -65,7 +65,7 @@ export class Typist {
       if (typing.run !== run)
         return markers.revoke(order, typing) ? notSent('the bridge restarted') : maybeSent;
       if (!found) return notSent('the pane is gone');
-      const claim = { job_id: order.job_id, typing: typing.id, run };
+      const claim = { job_id: order.job_id, rank: order.rank, typing: typing.id, run };
       const prompt = await fetchPrompt(
         (input) => requests.query('claim', { ...claim, input }),
         order,

@@ -5,6 +5,7 @@ import type { Rejection } from '../../protocol/state.ts';
 import { adopt } from '../rules/create.ts';
 import { type Job, timestampOf } from '../rules/job.ts';
 import { observe } from '../rules/observations.ts';
+import { isAbout } from '../rules/order.ts';
 import { applyReport, distrust, fingerprintOf, refuseReport } from '../rules/reports.ts';
 import { leapOf, restore } from '../rules/restore.ts';
 import { applyBeat } from '../rules/runs.ts';
@@ -84,7 +85,7 @@ function takeObservations(context: Context, entry: Entry<'observations'>): void 
   // One message tells of many jobs, and a fault with one must not hold up the others.
   for (const seen of items) {
     const job = context.jobs.get(seen.job_id);
-    if (job?.bridge?.name !== bridge) continue;
+    if (job?.bridge?.name !== bridge || !isAbout(job, seen)) continue;
     if (seen.kind === 'look' && seen.screen) context.screens.set(job.id, seen.screen);
     const pane = seen.kind === 'located' ? seen.pane : undefined;
     const paneHeld = context.holds.get(pane ?? '') !== undefined;

@@ -1,3 +1,4 @@
+import type { OrderedJob } from '../../protocol/bridge.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import type { QueryBody, QueryResults } from '../../protocol/queries.ts';
 import type { Run } from '../../protocol/runs.ts';
@@ -9,6 +10,7 @@ import { RUN_BLOB } from '../rules/blobs.ts';
 import { choreOf } from '../rules/chores.ts';
 import { claimStands } from '../rules/delivery.ts';
 import { type Job, paneOf, sourceOf, startOf } from '../rules/job.ts';
+import { isAbout } from '../rules/order.ts';
 import type { Member } from '../rules/presence.ts';
 import { promptFor, promptOf } from './prompts.ts';
 
@@ -20,6 +22,10 @@ function withdrawn(what: string): JobwireError {
   return new JobwireError('CONFLICT', `the ${what} was withdrawn`);
 }
 
+function isAskedByItsBridge(job: Job, about: OrderedJob, client: string): boolean {
+  return client === BRIDGE_CLIENT_PREFIX + job.bridge?.name && isAbout(job, about);
+}
+
 /** D1 */
 export async function answerClaim(
   store: Store,
@@ -29,9 +35,7 @@ export async function answerClaim(
 ): Promise<QueryResults['claim']> {
   const claim = paneOf(job)?.claim;
   const isOwn =
-    claim?.id === body.typing &&
-    claim.run === body.run &&
-    client === BRIDGE_CLIENT_PREFIX + job.bridge?.name;
+    claim?.id === body.typing && claim.run === body.run && isAskedByItsBridge(job, body, client);
   if (!isOwn || !claimStands(job)) throw withdrawn('claim');
   return claim.kind === 'prompt' ? promptFor(store, job, body.input) : NO_PROMPT;
 }
@@ -40,13 +44,13 @@ export async function answerClaim(
 export async function answerLaunch(
   store: Store,
   job: Job,
-  { number, input }: QueryBody<'launch'>,
+  { number, input, ...about }: QueryBody<'launch'>,
   client: string,
 ): Promise<QueryResults['launch']> {
   const { live, conversation } = job.launches;
   const { workdir, repeats, options } = job;
   const agent = startOf(job)?.agents.find(({ name }) => name === job.launches.agent);
-  const isOwn = live?.number === number && client === BRIDGE_CLIENT_PREFIX + job.bridge?.name;
+  const isOwn = live?.number === number && isAskedByItsBridge(job, about, client);
   if (!isOwn || !live.wanted || !agent || workdir === null) throw withdrawn('launch');
   const plan = { agent, workdir, conversation, headless: null, prompt: NO_PROMPT };
   if (job.work.kind !== 'headless') return plan;
@@ -78,12 +82,12 @@ export async function answerStanding(
 export async function answerChore(
   store: Store,
   job: Job,
-  { number }: QueryBody<'chore'>,
+  { number, ...about }: QueryBody<'chore'>,
   client: string,
 ): Promise<QueryResults['chore']> {
   const { code, options } = job;
   const folder = options.worktree ? sourceOf(job) : job.workdir;
-  const isOwn = code?.choreNumber === number && client === BRIDGE_CLIENT_PREFIX + job.bridge?.name;
+  const isOwn = code?.choreNumber === number && isAskedByItsBridge(job, about, client);
   if (!isOwn || !choreOf(job) || folder === null) throw withdrawn('chore');
   const { worktree, check, protect, land } = options;
   const { work, isBehind, granted, force } = code;

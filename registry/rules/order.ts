@@ -1,4 +1,4 @@
-import type { Order } from '../../protocol/bridge.ts';
+import type { Order, OrderedJob } from '../../protocol/bridge.ts';
 import { safelyAfter } from '../../protocol/bridge.ts';
 import { splitTarget } from '../../protocol/targets.ts';
 import { choreOf } from './chores.ts';
@@ -72,4 +72,9 @@ export function orderTo(bridge: string, job: Job): Order {
       : { ...orderFor({ ...job, ...bystander }), needs_credential: false };
   const others = [...new Set(workdirs)].filter((other) => other !== order.workdir);
   return others.length > 0 ? { ...order, earlier_workdirs: others } : order;
+}
+
+/** A bridge that was away may still speak of a deleted job that had the same id. */
+export function isAbout(job: Job, { rank = job.rank }: OrderedJob): boolean {
+  return rank === job.rank;
 }

@@ -168,6 +168,43 @@ test('a loop whose worker came from a pool has all its rounds', async () => {
   expect(mesh.standing('loop')).toBe('error/max_rounds');
 });
 
+describe('a job that takes the id of a deleted one is not taken for it', () => {
+  /** Gives the last order that the first job had while it was open. */
+  async function twice(job: object) {
+    const mesh = await playedMesh({ keepMs: 100, retentionMs: 100 });
+    await mesh.submit('a', job);
+    const { job_id, rank, attempt, revision, launch } = mesh.order('a');
+    await mesh.command('cancel', { job_id });
+    if (launch) await mesh.see('a', { kind: 'exited', launch: 1, how: 'stopped', why: '' });
+    await mesh
+      .eventually(async () => (await mesh.query('status', { job_id })).code)
+      .toBe('UNKNOWN_JOB');
+    await mesh.submit('a', job);
+    return { mesh, old: { job_id, rank, attempt, revision } };
+  }
+  const started = { start: { agents: [{ name: 'codex' }] }, workdir: '/w' };
+
+  test('when a bridge tells of the old one', async () => {
+    const { mesh, old } = await twice(started);
+    const failed = { kind: 'exited', launch: 1, how: 'cannot_run', why: '' };
+    await mesh.see('a', { ...failed, ...old });
+    expect(mesh.standing('a')).toBe('pending/starting');
+    await mesh.see('a', { ...failed, rank: mesh.order('a').rank });
+    expect(mesh.state('a').status).toBe('error');
+  });
+
+  test.for([
+    ['launch', started, { number: 1 }],
+    ['claim', IN_PANE, { typing: 1, run: 'run1' }],
+  ] as const)('when a bridge asks whether the old %s stands', async ([name, job, body]) => {
+    const { mesh, old } = await twice(job);
+    if (name === 'claim') await mesh.locate('a').then(() => mesh.look('a'));
+    const ask = (rank) => mesh.query(name, { job_id: 'a', rank, ...body }, 'jobwire-bridge-b');
+    expect((await ask(old.rank)).code).toBe('CONFLICT');
+    expect((await ask(mesh.order('a').rank)).code).toBeUndefined();
+  });
+});
+
 describe('--keep deletes nothing that an unfinished job needs', () => {
   /** Waits until a job that ends now is deleted, and so all that ended before is due. */
   async function outlast(mesh, id: string) {

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { connectBridge } from '../../agents-bridge/connection.ts';
+import { Orders } from '../../agents-bridge/orders.ts';
 import { Markers } from '../../agents-bridge/panes/markers.ts';
 import { Panes } from '../../agents-bridge/panes/panes.ts';
 import { Collector } from '../../client/spool/collector.ts';
@@ -107,6 +108,20 @@ test('D2: the queue moves on when its holder is retried', async () => {
 
   command('retry', 'first', {});
   expect(state('second')?.reason).toBe('checking');
+});
+
+test('a late order for a deleted job does not displace that of a new job with its id', () => {
+  const orders = new Orders({} as any, {} as any, {} as any);
+  const order = { job_id: 'j', task: 'locate', workdir: null, approvals: [] };
+  const take = (rank: number, revision: number) => {
+    orders.take({ ...order, rank, revision } as any);
+    return orders.active().map((job) => job.order.rank);
+  };
+  expect([take(1, 9), take(4, 1), take(1, 10)]).toEqual([[1], [4], [4]]);
+
+  // A mesh that has lost its store counts from 1 again.
+  orders.reconnected();
+  expect(take(1, 1)).toEqual([1]);
 });
 
 test('P3: a wait does not end on an outcome that is retained from before a retry', async () => {
