@@ -49,10 +49,10 @@ export async function connectBridge(
   const replaced = new AbortController();
   connection.onUnfit((error) => replaced.abort(error));
   // A bridge that has ended may seem later, if the clock was set back, and word of it may come late.
-  // Only a live one keeps taking our connection, and shows a new one of its own each time.
+  // Only a live one takes our connection again within moments, and shows a new one of its own each time.
   const heardOf = new Set<string>();
   let announcedOn: string | undefined;
-  let suspectedOn: string | undefined;
+  let suspicion = { on: '', atMs: -Infinity };
   await connection.subscribe(topic, (_topic, payload) => {
     const other = decode(bridgeStatusSchema, payload);
     // This start's id settles a tie.
@@ -60,8 +60,9 @@ export async function connectBridge(
     if (heardOf.has(other.value.connection_id)) return;
     heardOf.add(other.value.connection_id);
     if ((announcedOn ?? connection_id) === connection_id) return;
-    suspectedOn ??= connection_id;
-    if (suspectedOn === connection_id) return;
+    const atMs = performance.now();
+    if (atMs - suspicion.atMs > HEARTBEAT_MS) suspicion = { on: connection_id, atMs };
+    if (suspicion.on === connection_id) return;
     const message = `Another bridge called ${name} has started. Give each its own --name.`;
     replaced.abort(new JobwireError('CONFLICT', message));
   });

@@ -146,7 +146,7 @@ test('P3: a wait does not end on an outcome that is retained from before a retry
 test.for([0, 3_600_000])(
   'a bridge gives way to a live run %i ms later, never to a dead one',
   async (leadMs) => {
-    vi.useFakeTimers({ toFake: ['Date'] });
+    vi.useFakeTimers({ toFake: ['Date', 'performance'] });
     onTestFinished(() => void vi.useRealTimers());
     const { connection, deliver } = stubConnection();
     let connect;
@@ -166,8 +166,12 @@ test.for([0, 3_600_000])(
       deliver({ ...other, connection_id, started_at: aheadBy(5000) });
     connect();
     deliver({ ...other, connection_id: 'c2', started_at: aheadBy(5000) });
+    // A live one would have taken the connection again long before.
+    vi.advanceTimersByTime(8000);
+    deliver({ ...other, connection_id: 'c3', started_at: aheadBy(5000) });
     expect(replaced.aborted).toBe(false);
-    deliver({ ...other, connection_id: 'c3', started_at: aheadBy(leadMs) });
+    connect();
+    deliver({ ...other, connection_id: 'c4', started_at: aheadBy(leadMs) });
     expect(replaced.aborted).toBe(true);
   },
 );
