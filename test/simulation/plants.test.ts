@@ -3,7 +3,10 @@ import { bundle } from './bundle.mjs';
 import { simulate, summaryOf } from './command.ts';
 import { PLANTS } from './plants.mjs';
 
-test.for(Object.keys(PLANTS))('the planted bug %s is caught', async (name) => {
+// A search may take all of its 1,000 seeds, which is minutes while other tests share the cores.
+const SEARCH = { timeout: 600_000 };
+
+test.for(Object.keys(PLANTS))('the planted bug %s is caught', SEARCH, async (name) => {
   const { failures } = await summaryOf('--plant', name);
   expect(failures.map(({ checker }) => checker)).toContain(PLANTS[name].checker);
 });
