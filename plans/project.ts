@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
+import { gitFolderOf } from '../client/git/git-folder.ts';
 import { homeOf } from '../client/settings.ts';
 import { readTextFile } from '../client/text-file.ts';
 import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
@@ -46,7 +47,7 @@ export function repositoryOf(folder: string): string | undefined {
     folder.startsWith(join(homeOf({}), 'worktrees', '/')) &&
     orUndefined(() => readFileSync(join(folder, '.git'), 'utf8'));
   if (record) return resolve(record.slice('gitdir: '.length).trimEnd(), '../../..');
-  if (existsSync(join(folder, '.git'))) return folder;
+  if (gitFolderOf(folder)) return folder;
   return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }
 

@@ -1,6 +1,7 @@
-import { existsSync, lstatSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, parse, posix, relative, resolve, sep, win32 } from 'node:path';
 import type { Scope } from '../../protocol/scopes.ts';
+import { gitFolderOf } from '../git/git-folder.ts';
 
 const MAX_LINKS = 40;
 
@@ -51,19 +52,6 @@ export function isLink(path: string): boolean {
   if (sep !== '/' && /[*?]/.test(basename(path))) return false;
   if (!existsSync(dirname(path)) || !statSync(dirname(path)).isDirectory()) return false;
   return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() === true;
-}
-
-/** Read from the files: in a hook, git answers for GIT_DIR whatever folder it is asked about. */
-export function gitFolderOf(top: string): { common: string; linked: boolean } | undefined {
-  let folder = join(top, '.git');
-  if (!existsSync(folder)) return undefined;
-  const lineOf = (file: string): string => readFileSync(file, 'utf8').trim();
-  if (statSync(folder).isFile()) folder = resolve(top, lineOf(folder).replace(/^gitdir: /, ''));
-  if (!existsSync(join(folder, 'HEAD'))) return undefined;
-  const pointer = join(folder, 'commondir');
-  const linked = existsSync(pointer);
-  const common = linked ? resolve(folder, lineOf(pointer)) : folder;
-  return { common: realpathSync.native(common), linked };
 }
 
 /** The nearest checkout at or above a path. */

@@ -4,7 +4,8 @@ import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { expand } from 'brace-expansion';
 import { badUsage, JobwireError, messageOf } from '../../protocol/errors.ts';
 import { MAX_PATH_CHARS, overlapOf, type Scope, scopeSchema } from '../../protocol/scopes.ts';
-import { checkoutOf, gitFolderOf, isLink, physicalPath, scopeAt } from './scope-places.ts';
+import { gitFolderOf } from '../git/git-folder.ts';
+import { checkoutOf, isLink, physicalPath, scopeAt } from './scope-places.ts';
 
 const MAX_ALTERNATIVES = 64;
 const MAX_FOLDERS_SEARCHED = 2000;

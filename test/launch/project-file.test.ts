@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -7,7 +8,8 @@ import { readProject } from '../../cli/flags/project.ts';
 function projectWith(content: string | Buffer) {
   const root = mkdtempSync(join(tmpdir(), 'jw-'));
   onTestFinished(() => rmSync(root, { recursive: true }));
-  for (const folder of ['.git', 'src']) mkdirSync(join(root, folder));
+  execFileSync('git', ['init', '--quiet', root], { env: { PATH: process.env.PATH, HOME: root } });
+  mkdirSync(join(root, 'src'));
   writeFileSync(join(root, 'jobwire.toml'), content);
   return { root, read: () => readProject(join(root, 'src')) };
 }
@@ -31,6 +33,17 @@ test.each([
   expect(() => project.agent('cluade')).toThrow(
     /No agent is called "cluade". Use one of claude, .*That file has: claude, mine/,
   );
+});
+
+// Codex's sandbox makes an empty one in each folder that it may write to, /tmp among them.
+test('an empty .git makes no repository, in one or outside', async () => {
+  const { root, read } = projectWith(CLEAN);
+  mkdirSync(join(root, 'src/.git'));
+  expect((await read()).root).toBe(root);
+
+  for (const folder of ['.git', 'src/.git']) rmSync(join(root, folder), { recursive: true });
+  mkdirSync(join(root, '.git'));
+  expect((await read()).root).toBe(join(root, 'src'));
 });
 
 test.each([
