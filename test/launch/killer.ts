@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { onTestFailed } from 'vitest';
 import { signalIfThere } from '../../client/processes/sweep.ts';
 import { Random } from '../simulation/random.ts';
 import type { Running } from '../support/processes.ts';
@@ -18,6 +19,7 @@ export class Killer {
 
   constructor(crew: Crew) {
     this.#crew = crew;
+    onTestFailed(() => console.log(`Seed ${SEED}: ${JSON.stringify(this.counts)}`));
   }
 
   async up() {

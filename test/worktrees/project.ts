@@ -74,9 +74,14 @@ export class Project {
   }
 
   async ends(id: string) {
-    return (await this.world.client()).waitUntil(id, ({ final, chore }) => final && !chore, {
-      signal: AbortSignal.timeout(90_000),
-    });
+    const mesh = await this.world.client();
+    const signal = AbortSignal.timeout(90_000);
+    return mesh
+      .waitUntil(id, ({ final, chore }) => final && !chore, { signal })
+      .catch(async (cause) => {
+        const { stdout } = await this.world.cli('logs', id, '--screens');
+        throw new Error(`${id} did not end.\n${stdout}`, { cause });
+      });
   }
 
   async outcome(id: string, script: string, ...flags: string[]) {
