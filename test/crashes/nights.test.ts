@@ -32,6 +32,7 @@ test.for(STORES)(
     const landed = () => (project.git('branch', '--list', 'night') ? project.landed('night') : []);
     for (let left = 2 * TASKS; left > 0 && landed().length < TASKS; left--)
       await (killer.random.chance(0.25) ? killer.freezeOne(4000) : killer.killOne(2500));
+    await killer.outcomes(tasks.map((_, n) => `g.t${n}`));
     await world.cli('wait', '--group', 'g', '--final');
     console.log(`Seed ${SEED}, ${store}: ${JSON.stringify(killer.counts)}`);
 

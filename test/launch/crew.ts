@@ -1,6 +1,7 @@
 import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { JobState } from '../../index.ts';
 import { until } from '../support/processes.ts';
 import { test as base, type World } from '../support/world.ts';
 
@@ -125,6 +126,17 @@ export class Crew {
     return (await this.world.tmux('list-sessions', '-F', '#S').catch(() => ''))
       .split('\n')
       .filter(Boolean);
+  }
+
+  /** If the job does not get there, the error has its history. */
+  async waitUntil(id: string, isThere: (state: JobState) => boolean) {
+    const mesh = await this.world.client();
+    return mesh
+      .waitUntil(id, isThere, { signal: AbortSignal.timeout(90_000) })
+      .catch(async (cause) => {
+        const { stdout } = await this.world.cli('logs', id, '--screens');
+        throw new Error(`Gave up waiting for ${id}.\n${stdout}`, { cause });
+      });
   }
 
   /** Waits until no process, pane or folder of a launch is left. */

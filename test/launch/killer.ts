@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFailed } from 'vitest';
 import { signalIfThere } from '../../client/processes/sweep.ts';
+import type { JobState } from '../../index.ts';
 import { Random } from '../simulation/random.ts';
 import type { Running } from '../support/processes.ts';
 import type { Crew } from './crew.ts';
@@ -38,7 +39,9 @@ export class Killer {
     agent: () => {
       const all = this.#crew
         .processes()
-        .filter(({ command }) => /pane-agent|\.sh /.test(command) || command.includes('runner'));
+        .filter(({ command }) => /pane-agent|\.sh /.test(command) || command.includes('runner'))
+        // Without the shell that does its work an agent lives on in silence, and is rightly left alone (S3).
+        .filter(({ command }) => !command.startsWith('/bin/sh -c started()'));
       return all.length > 0 ? [this.random.pick(all).pid] : [];
     },
     tmux: async () => [
@@ -68,5 +71,35 @@ export class Killer {
       await this.#mesh?.done;
       return this.up();
     }
+  }
+
+  /**
+   * The outcome of each job, waited for in turn because they have piled up. A bridge that dies
+   * between its marker and the paste leaves a doubt (D1). That job is retried, as a person would.
+   */
+  async outcomes(ids: string[]) {
+    const states = [];
+    for (const id of ids) {
+      let state = await this.#outcomeAfter(id, 0);
+      if (await this.#wasLeftUntyped(state)) {
+        await (await this.#crew.world.client()).retry(id);
+        this.counts.untyped = (this.counts.untyped ?? 0) + 1;
+        state = await this.#outcomeAfter(id, state.attempt);
+      }
+      states.push(state);
+    }
+    return states;
+  }
+
+  #outcomeAfter(id: string, earlier: number) {
+    const isOpen = (status: string) => ['pending', 'running', 'blocked'].includes(status);
+    return this.#crew.waitUntil(id, ({ attempt, status }) => attempt > earlier && !isOpen(status));
+  }
+
+  async #wasLeftUntyped({ job_id, status, attempt }: JobState) {
+    if (status !== 'undelivered') return false;
+    const { stdout } = await this.#crew.world.cli('logs', job_id);
+    const arrived = this.#crew.events('prompt', job_id).some((one) => one.attempt === `${attempt}`);
+    return !arrived && stdout.includes('prompt: sent (by an earlier start');
   }
 }

@@ -23,8 +23,7 @@ test(`after ${KILLS} kills every job has ended, none has had two agents, and not
     );
     await killer.killOne(2000);
   }
-  const mesh = await world.client();
-  const states = await Promise.all(ids.map((id) => mesh.wait(id)));
+  const states = await killer.outcomes(ids);
   const attempts = states.reduce((sum, { attempt }) => sum + attempt, 0);
   console.log(
     `Seed ${SEED}: ${JSON.stringify(killer.counts)}; ${ids.length} jobs took ${attempts} attempts.`,

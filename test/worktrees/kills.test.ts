@@ -90,9 +90,8 @@ test(`after ${COUNT} kills each job has landed once or not at all, only checked 
     if (kills % 10 === 9)
       await git('commit', '--quiet', '--allow-empty', '--only', '-m', 'Mine').catch(() => {});
   }
-  // Checks run one at a time, so those that piled up take longer than one job may.
-  const states = [];
-  for (const id of ids) states.push(await project.ends(id));
+  await killer.outcomes(ids);
+  const states = await Promise.all(ids.map((id) => project.ends(id)));
   const completed = states
     .filter(({ status }) => status === 'completed')
     .map(({ job_id }) => job_id);

@@ -73,15 +73,8 @@ export class Project {
     );
   }
 
-  async ends(id: string) {
-    const mesh = await this.world.client();
-    const signal = AbortSignal.timeout(90_000);
-    return mesh
-      .waitUntil(id, ({ final, chore }) => final && !chore, { signal })
-      .catch(async (cause) => {
-        const { stdout } = await this.world.cli('logs', id, '--screens');
-        throw new Error(`${id} did not end.\n${stdout}`, { cause });
-      });
+  ends(id: string) {
+    return this.crew.waitUntil(id, ({ final, chore }) => final && !chore);
   }
 
   async outcome(id: string, script: string, ...flags: string[]) {
