@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { HistoryEntry, JobState, Mesh, Reservation } from '../../index.ts';
 import { until } from '../support/processes.ts';
 import type { World } from '../support/world.ts';
-import type { Known, Load } from './load.ts';
+import { IDLE_MS, type Known, type Load } from './load.ts';
 
 /** After a longer pause the agent itself was held up, and a verdict may be right. */
 const STEADY_MS = 1000;
@@ -63,16 +63,32 @@ export async function readStored(world: World): Promise<Stored> {
 }
 
 function storyOf(entries: HistoryEntry[]) {
-  const lineOf = ({ at, kind, note, status, report }: HistoryEntry) =>
-    [at, report?.event ?? kind, report?.spool_age_ms, note, status].filter(Boolean).join(' ');
+  const lineOf = ({ at, kind, note, outcome, status, report }: HistoryEntry) =>
+    [at, report?.event ?? kind, report?.spool_age_ms, outcome, note, status]
+      .filter(Boolean)
+      .join(' ');
   return entries.map(lineOf).join('; ');
+}
+
+/**
+ * J5: a duplicate is no sign of life. Once it is connected again, mqtt.js repeats what was not
+ * acknowledged, one at a time, and holds back all that is new. On a busy machine that can fill the
+ * whole idle window.
+ */
+function followsOnlyDuplicates(verdict: HistoryEntry, entries: HistoryEntry[]) {
+  const before = entries.slice(0, entries.indexOf(verdict));
+  const first = before[before.findLastIndex(({ outcome }) => outcome !== 'duplicate') + 1];
+  return !!first && Date.parse(verdict.at) - Date.parse(first.at) >= IDLE_MS;
 }
 
 function closedAlive({ id, lifeAtMs }: Known, entries: HistoryEntry[]) {
   return entries
     .filter(({ kind, at }) => kind === 'verdict' && Date.parse(at) > lifeAtMs[0] + STEADY_MS)
+    .filter((verdict) => !followsOnlyDuplicates(verdict, entries))
     .map((verdict) => {
-      const around = entries.filter(({ revision }) => Math.abs(revision - verdict.revision) < 3);
+      const around = entries.filter(
+        ({ at }) => Math.abs(Date.parse(at) - Date.parse(verdict.at)) < 3 * IDLE_MS,
+      );
       return `${id}, last alive at ${new Date(Math.max(...lifeAtMs)).toISOString()}: ${storyOf(around)}`;
     });
 }
