@@ -42,6 +42,11 @@ function isCalledOff(state: JobState, attempt: number): boolean {
   );
 }
 
+/** D1: a command that had to be sent again is answered with the job as it is now, which may have moved on. */
+function isStillWanted(reply: JobState, attempt: number): boolean {
+  return reply.attempt === attempt && !isCalledOff(reply, attempt);
+}
+
 /** Runs a headless job's attempts, and reports how they end. */
 export class Runner {
   private readonly mesh: Mesh;
@@ -103,14 +108,16 @@ export class Runner {
     return state;
   }
 
-  /** False if another runner has the attempt (D1). */
+  /** False if another runner has the attempt (D1), or it has been called off. */
   private async runOnce(): Promise<boolean> {
     const { requests, waiting } = this.parts.session;
     const { job_id, attempt } = this.state;
-    if (!(await unlessConflict(requests.command('start', { job_id, attempt }, {})))) {
+    const started = await unlessConflict(requests.command('start', { job_id, attempt }, {}));
+    if (!started) {
       this.parts.tell(`Job ${job_id} has been started before, so the command is not run again.`);
       return false;
     }
+    if (!isStillWanted(started, attempt)) return false;
     const over = new AbortController();
     const calledOff = (state: JobState): boolean =>
       isCalledOff(state, this.state.attempt + Number(this.retrying));
@@ -228,7 +235,7 @@ export class Runner {
     const body = { job_id, automatic: { attempt, why } };
     const next = await unlessConflict(this.parts.session.requests.command('retry', body, options));
     this.retrying = false;
-    if (!next) return false;
+    if (!next || !isStillWanted(next, attempt + 1)) return false;
     this.state = next;
     const pause = formatDuration(pauseMs);
     this.parts.tell(

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { connectBridge } from '../../agents-bridge/connection.ts';
+import { Runner } from '../../agents-bridge/headless/runner.ts';
 import { Orders } from '../../agents-bridge/orders.ts';
 import { Markers } from '../../agents-bridge/panes/markers.ts';
 import { Panes } from '../../agents-bridge/panes/panes.ts';
@@ -173,5 +174,36 @@ test.for([0, 3_600_000])(
     connect();
     deliver({ ...other, connection_id: 'c4', started_at: aheadBy(leadMs) });
     expect(replaced.aborted).toBe(true);
+  },
+);
+
+// A command that is sent again is answered with the job as it is by then.
+test.for([
+  ['retry', 'as asked', {}, [1, 2]],
+  ['retry', 'retried by a person', { attempt: 3, cause: 'retry' }, [1]],
+  ['retry', 'sent back by its check', { attempt: 3, cause: 'check_failed' }, [1]],
+  ['retry', 'cancelled', { evidence: { kind: 'decision' } }, [1]],
+  ['start', 'retried by a person', { attempt: 2, cause: 'retry' }, []],
+  ['start', 'cancelled', { evidence: { kind: 'decision' } }, []],
+])(
+  'a runner runs only the attempt that it asked for, when the reply to %s finds the job %s',
+  async ([late, , change, wanted]) => {
+    const state = { job_id: 'j', attempt: 1, status: 'running', evidence: { kind: 'runner' } };
+    const command = async (name: string) => ({
+      ...{ ...state, attempt: name === 'retry' ? 2 : 1 },
+      ...(name === late && change),
+    });
+    const waiting = { until: () => new Promise(nothing) };
+    const session = { connection: stubConnection().connection, requests: { command }, waiting };
+    const parts = { session, run: { retries: 1 }, limits: DEFAULT_LIMITS, tell: nothing };
+    const runner = new Runner(parts, state);
+    const ran: number[] = [];
+    vi.spyOn(runner, 'conclude').mockImplementation(async () => {
+      ran.push(runner.state.attempt);
+      return { retryBecause: 'It stalled.' };
+    });
+
+    await runner.run();
+    expect(ran).toEqual(wanted);
   },
 );
