@@ -1,5 +1,5 @@
-import { stripVTControlCharacters } from 'node:util';
 import { join as quote } from 'shlex';
+import stripAnsi from 'strip-ansi';
 
 /** What is typed after a usage limit has ended. */
 export const CONTINUE = 'continue';
@@ -18,7 +18,7 @@ export interface NoteParts {
 
 /** D4: what a terminal could take for a key is removed, and the start is never a command. */
 export function asPlainText(text: string): string {
-  const plain = stripVTControlCharacters(text)
+  const plain = stripAnsi(text)
     .replace(/\r\n?|[\u0085\u2028\u2029]/g, '\n')
     .replace(/(?![\n\t])\p{Cc}/gu, '')
     .trimEnd();

@@ -1,5 +1,5 @@
-import { stripVTControlCharacters } from 'node:util';
 import MarkdownIt, { type Token } from 'markdown-it';
+import stripAnsi from 'strip-ansi';
 import { DURATION_RULE, millisecondsOf } from '../client/durations.ts';
 import { Fault, type Placed, slugOf, type Task } from './tasks.ts';
 
@@ -121,7 +121,7 @@ function taskOf(item: Item, lines: readonly string[], room: number): Task {
 /** N1: each item of a checklist is a task, wherever in the lists it stands. `room` is how long an id may be. */
 export function tasksOfMarkdown(given: string, room: number): Task[] {
   // Text that was copied from a terminal or a web page would otherwise lose tasks unnoticed.
-  const text = stripVTControlCharacters(given).replaceAll('\u00a0', ' ').trimEnd();
+  const text = stripAnsi(given).replaceAll('\u00a0', ' ').trimEnd();
   const lines = text.split(/\r\n?|\n/, MAX_LINES + 1);
   if (lines.length > MAX_LINES)
     throw new Fault(

@@ -1,10 +1,10 @@
-import { stripVTControlCharacters } from 'node:util';
+import stripAnsi from 'strip-ansi';
 
 const CONTROLS = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Agents' text must not be able to drive the terminal that shows it. */
 export function harmless(text: string): string {
-  return stripVTControlCharacters(text).replace(CONTROLS, '');
+  return stripAnsi(text).replace(CONTROLS, '');
 }
 
 export function oneLine(text: string, width: number = 200): string {

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { stripVTControlCharacters } from 'node:util';
+import stripAnsi from 'strip-ansi';
 import { startCommand } from '../client/processes/command.ts';
 import { inheritedVariables } from '../client/processes/environment.ts';
 import {
@@ -47,7 +47,7 @@ async function boundedText(stream: Readable): Promise<string> {
   }
   const left = total - head.length - tail.length;
   const gap = Buffer.from(left > 0 ? `\n[jobwire: ${left} bytes are left out]\n` : '');
-  return stripVTControlCharacters(Buffer.concat([head, gap, tail]).toString());
+  return stripAnsi(Buffer.concat([head, gap, tail]).toString());
 }
 
 /** Runs a user's command under `sh`. All that it starts ends with it, or with this process. */

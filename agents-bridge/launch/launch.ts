@@ -1,4 +1,4 @@
-import { stripVTControlCharacters } from 'node:util';
+import stripAnsi from 'strip-ansi';
 import { Family, markOf } from '../../client/processes/family.ts';
 import { type ProcessTable, readProcessTable } from '../../client/processes/process-table.ts';
 import { sweep } from '../../client/processes/sweep.ts';
@@ -168,7 +168,7 @@ export class Launch {
   private get screen(): string | undefined {
     const text = this.isHeadless ? this.folder.read('log') : this.watch?.pane.screen;
     return (
-      stripVTControlCharacters(text ?? '')
+      stripAnsi(text ?? '')
         .trim()
         .slice(-MAX_SCREEN_LENGTH) || undefined
     );

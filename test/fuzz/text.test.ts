@@ -172,6 +172,12 @@ test('text for a terminal cannot drive it, and a line stays one line', async () 
   );
 });
 
+test('an escape sequence that never ends hangs nothing', () => {
+  const text = `\x1b${'#;'.repeat(MAX_PROMPT_BYTES / 2 - 1)}`;
+  for (const clean of [asPlainText, harmless])
+    expect(withoutHanging(() => clean(text))).not.toContain('\x1b');
+});
+
 const NOTE = {
   argv: ['/bin/node', '/opt/job wire/jobwire.cjs'],
   ...{ url: 'mqtt://127.0.0.1:1883', prefix: 'jobwire', jobId: 'j1', attempt: 2, workdir: '/w' },

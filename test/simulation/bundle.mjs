@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { dirname, join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
 
@@ -41,6 +42,8 @@ const EDGES = {
 /** Anything else could reach the real machine, or its clock. */
 const PURE =
   /^(node:(path|events|util|querystring|buffer|stream)|zod|mqtt-packet|shlex|brace-expansion)$/;
+/** Pure too, but `require` cannot load a default export, so these go into the bundle. */
+const BUNDLED = ['strip-ansi', 'ansi-regex'];
 
 const EDITS = [
   // A few jobs never make a registry busy, so what counts as busy is scaled down with them.
@@ -54,6 +57,7 @@ function replaceEdge({ path, importer }) {
   const local = path.startsWith('.');
   const edge = EDGES[local ? relative(ROOT, resolve(dirname(importer), path)) : path];
   if (edge) return { path: join(HERE, 'edges', edge) };
+  if (BUNDLED.includes(path)) return { path: createRequire(importer).resolve(path) };
   if (local || PURE.test(path)) return undefined;
   return { errors: [{ text: `The simulation has no stand-in for ${path}. Add one to EDGES.` }] };
 }
