@@ -20,7 +20,8 @@ export interface Defaults
 
 function parsed<Value>(rule: string, parse: (text: string) => Value | undefined): z.ZodType<Value> {
   return z.unknown().transform((given, context) => {
-    const value = parse(given instanceof Date ? given.toISOString() : String(given));
+    const plain = given instanceof Date ? given.toISOString() : given;
+    const value = typeof plain === 'object' ? undefined : parse(String(plain));
     if (value === undefined)
       context.addIssue({ code: 'custom', message: `must be ${rule}, in quotes` });
     return value as Value;

@@ -62,6 +62,8 @@ test.each([
   ['\n[agents.a]\nargs = []', /line 2: No agent is called "a"/],
   ['[agents.a]\ncommand = ["x"]\nformat = "json"', /line 3: No format is called "json"/],
   ['[agents.claude]\nformat = "acp"', /line 2: claude does not print "acp"/],
+  ['[defaults]\ntimeout.hours = 2', /line 2: defaults.timeout must be .*, in quotes/],
+  ['[defaults]\nstop-at = [{ hour = 7 }]', /line 2: defaults.stop-at must be .*, in quotes/],
   ['#'.repeat(40_000), /over the limit of 32 KiB/],
 ])('a fault is told with its file and line: %#', async (content, message) => {
   const { root, read } = projectWith(content);
