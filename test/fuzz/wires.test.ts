@@ -197,6 +197,10 @@ test("no program's name confuses a process table", () => {
       return spawn(program, { env: { MARK: 'here' } });
     });
     try {
+      // Linux shows no environment until a program has wholly started.
+      await Promise.all(
+        children.map(({ stdin, stdout }) => stdin.write('x') && once(stdout, 'data')),
+      );
       for (const table of [readProcessTable(), readPsTable()]) {
         for (const entry of children.map(({ pid }: any) => table.entry(pid))) {
           expect(entry).toMatchObject({ parentPid: process.pid, zombie: false });
