@@ -198,6 +198,13 @@ test('the note is found again after any prompt, with any folder', () => {
   });
 });
 
+test.each([String.raw`/a\\b's`, String.raw`/a\"b's`])(
+  'a note gives back the folder %s',
+  (workdir) => {
+    expect(findNote(withNote('Review', { ...NOTE, workdir }))?.workdir).toBe(workdir);
+  },
+);
+
 test.each(['/a\nb', '/a\rb'])('a note does not name the folder %j wrongly', (workdir) => {
   expect(findNote(withNote('Review', { ...NOTE, workdir }))).toEqual({ ...NOTE, workdir: null });
 });
