@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFailed } from 'vitest';
 import { signalIfThere } from '../../client/processes/sweep.ts';
 import type { JobState } from '../../index.ts';
+import { isOpen } from '../../protocol/statuses.ts';
 import { Random } from '../simulation/random.ts';
 import type { Running } from '../support/processes.ts';
 import type { Crew } from './crew.ts';
@@ -92,7 +93,6 @@ export class Killer {
   }
 
   #outcomeAfter(id: string, earlier: number) {
-    const isOpen = (status: string) => ['pending', 'running', 'blocked'].includes(status);
     return this.#crew.waitUntil(id, ({ attempt, status }) => attempt > earlier && !isOpen(status));
   }
 
