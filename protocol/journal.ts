@@ -42,6 +42,8 @@ export type JournalEntry =
   /** Written by the broker: that it has started, and so has no clients, and what it is to retain. */
   | { readonly type: 'broker_started' }
   | { readonly type: 'retained'; readonly topic: string; readonly message: StoredMessage | null }
+  /** Written by the registry on someone else's broker, which may have lost messages before this. */
+  | { readonly type: 'messages_in_doubt' }
   /** Something in the store could not be read. For a job, a stand-in has taken its place. */
   | { readonly type: 'damaged'; readonly kind: string; readonly id: string }
   /** Written by `import`, never by a client: the mesh may have gone on after this moment. */

@@ -270,9 +270,12 @@ export class Connection {
       keepAliveS: isPart || !isLocal(address) ? KEEP_ALIVE_S : LOCAL_KEEP_ALIVE_S,
       vet: vet && ((trial) => vet(trial).catch((error: unknown) => this.#unfit(error))),
       prepare: (client, ours) => {
-        if (session && !ours) acknowledgeWhenKept(client, session, deliver);
-        else
+        if (ours || !session) {
           client.on('message', (topic, payload, packet) => deliver(topic, payload, packet?.retain));
+          return;
+        }
+        session.doubt();
+        acknowledgeWhenKept(client, session, deliver);
       },
     });
   }
@@ -308,13 +311,14 @@ export class Connection {
   }
 
   async #restore(dialled: Dialled): Promise<void> {
-    const kept = dialled.ours ? [] : (this.#options.session?.filters ?? []);
+    const session = dialled.ours ? undefined : this.#options.session;
     const wanted = this.#subscriptions.all();
-    for (const filter of kept) {
+    for (const filter of session?.filters ?? []) {
       if ((await ask(dialled, [[filter, NEWS_ONLY]])) || !dialled.client.connected) continue;
       const message = `The broker at ${this.address.url} denies a subscription to ${filter}. Allow it in its access list.`;
       throw new JobwireError('FORBIDDEN', message);
     }
+    session?.doubt();
     for (let at = 0; at < wanted.length; at += 500) await ask(dialled, wanted.slice(at, at + 500));
   }
 }

@@ -14,6 +14,11 @@ export interface PersistentSession {
   readonly filters: readonly string[];
   /** Gets every message before any handler does. Calls must settle in their order. */
   keep(topic: string, payload: Buffer): Promise<void>;
+  /**
+   * Messages may have been lost until now. Called before a connection's backlog, as the broker may
+   * have kept only part of it, and again once the filters stand, as it may have forgotten those.
+   */
+  doubt(): void;
 }
 
 const LATER = new Error('acknowledged later');

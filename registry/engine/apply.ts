@@ -4,8 +4,9 @@ import { retainedIdOf } from '../../protocol/retained.ts';
 import type { Rejection } from '../../protocol/state.ts';
 import { adopt } from '../rules/create.ts';
 import { type Job, timestampOf } from '../rules/job.ts';
-import { observe } from '../rules/observations.ts';
+import { doubtSilence, observe } from '../rules/observations.ts';
 import { isAbout } from '../rules/order.ts';
+import { isOpen } from '../rules/phases.ts';
 import { applyReport, distrust, fingerprintOf, refuseReport } from '../rules/reports.ts';
 import { leapOf, restore } from '../rules/restore.ts';
 import { applyBeat } from '../rules/runs.ts';
@@ -114,6 +115,12 @@ function takeRestore(context: Context, { exportedAtMs }: Entry<'restored'>): voi
   context.batch.alert('restored', { kind: 'mesh_restored', backup_at }, context.now);
 }
 
+function takeDoubt(context: Context): void {
+  forEachJob(context, 'reconnection', context.jobs.live().filter(isOpen), context.now, (job) =>
+    take(context, doubtSilence(job, context.now)),
+  );
+}
+
 const HANDLERS: {
   [Type in JournalEntry['type']]: (context: Context, entry: Entry<Type>) => void;
 } = {
@@ -129,6 +136,7 @@ const HANDLERS: {
   liveness: (context, { agentId, liveness }) => applyLiveness(context, agentId, liveness),
   worker: (context, { name, status }) => applyWorkerStatus(context, name, status),
   broker_started: doubtWorkers,
+  messages_in_doubt: takeDoubt,
   retained: ({ retained }, { topic, message }) =>
     message ? retained.put(message) : retained.delete(retainedIdOf(topic)),
   damaged: tellOfDamage,

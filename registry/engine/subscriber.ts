@@ -17,6 +17,7 @@ export interface SubscriberParts {
 export class Subscriber {
   readonly filters: readonly string[];
   private readonly intake: Intake;
+  private isInDoubt = false;
 
   constructor(private readonly parts: SubscriberParts) {
     const { store, topics } = parts;
@@ -24,12 +25,19 @@ export class Subscriber {
     this.filters = [...JOURNALLED.map((kind) => topics.of(kind)), FOREIGN_EVENTS];
   }
 
+  /** The journal gets this with the next message, and the registry's own pulse is always one. */
+  doubt(): void {
+    this.isInDoubt = true;
+  }
+
   /** Resolves once this message and all before it are journalled, so a query sees them too. */
   async keep(topic: string, payload: Buffer): Promise<void> {
     const { topics, receiptTopicOf, tell } = this.parts;
     // That is how a retained report is removed, and is no mistake.
     const clearing = payload.length === 0 && topics.parse(topic)?.foreign;
-    const rejection = await this.intake.admit(clearing ? '' : topic, payload);
+    const doubt = this.isInDoubt ? ({ type: 'messages_in_doubt' } as const) : undefined;
+    this.isInDoubt = false;
+    const rejection = await this.intake.admit(clearing ? '' : topic, payload, {}, doubt);
     if (rejection)
       tell(topics.of('rejected'), encode({ ...rejection, topic: topic.slice(0, 256) }));
     const receipt = receiptTopicOf(topic, payload);

@@ -28,6 +28,8 @@ const EVIDENCE_REFRESH_MS = 30_000;
 /** Only a person can clear these, so that the prompt can be typed. */
 const IN_THE_WAY = ['dialog', 'draft', 'viewer', 'obstructed', 'shell'];
 const RESET_IDLE = { type: 'clock_reset', clock: 'idle' } as const;
+/** J6: for when signs of life or progress may have been missed. */
+const FORGET_SILENCE: Events = [RESET_IDLE, { type: 'clock_reset', clock: 'stall' }];
 
 function showsNoAgent({ condition }: Look): boolean {
   return condition === 'gone' || condition === 'shell';
@@ -101,7 +103,7 @@ function looked(job: Job, look: Look, { run, screen }: LookFacts, now: Now): Eve
   const isAnswered = before.condition === 'dialog' && condition !== 'dialog';
   return [
     // J6: a bridge's first look after a start has nothing to compare with, so it cannot tell that the pane was silent.
-    before.seenBy !== run && RESET_IDLE,
+    before.seenBy !== run && FORGET_SILENCE,
     { type: 'pane_changed', now: { condition, why, free, agentAway, seenBy: run } },
     isAnswered && job.attempt.permission === 'hook' && { type: 'permission_answered' },
     agent !== null && job.phase !== 'final' && { type: 'agent_seen', agent },
@@ -153,6 +155,11 @@ export function observe(job: Job, seen: Observation, witness: LookFacts, now: No
   ]);
 }
 
+/** J6: what the job's agent or bridge said may have been lost on its way. */
+export function doubtSilence(job: Job, now: Now): Step {
+  return decide(job, now, FORGET_SILENCE);
+}
+
 /** J10: the job's bridge came or went. */
 export function setBridge(job: Job, name: string, online: boolean, now: Now): Step {
   const changed = { type: 'bridge_changed', bridge: { name, online } } as const;
@@ -162,7 +169,7 @@ export function setBridge(job: Job, name: string, online: boolean, now: Now): St
       job,
       now,
       changed,
-      (assignmentOf(job)?.owned || !!job.launches.live) && RESET_IDLE,
+      (assignmentOf(job)?.owned || !!job.launches.live) && FORGET_SILENCE,
     );
   return decide(job, now, [
     changed,

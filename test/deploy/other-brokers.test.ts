@@ -191,6 +191,27 @@ describe.concurrent("on someone else's broker", () => {
     await until(() => spooled() === 0);
   });
 
+  test('J6: silence starts anew when the broker may have lost a sign of life', async ({
+    world,
+  }) => {
+    world.useBroker('mosquitto');
+    const broker = await world.broker();
+    const registry = await world.up('--no-bridge');
+    const id = await world.submit('--agent', 'human', '--idle-timeout', '6s');
+    await world.witness(4000);
+
+    await registry.kill();
+    await world.emit(id, 'progress');
+    await broker.kill();
+    await broker.done;
+    writeFileSync(join(world.dir, 'mosquitto/mosquitto.db'), '');
+    await world.up('--no-bridge');
+    const backAtMs = Date.now();
+
+    const { ended_at } = await world.reaches(id, { reason: 'idle' });
+    expect(Date.parse(ended_at) - backAtMs).toBeGreaterThan(6000);
+  });
+
   test('a client that the access file keeps from asking can still wait', async ({ world }) => {
     world.useBroker('mosquitto');
     await world.up('--no-bridge');

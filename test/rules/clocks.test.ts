@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { MeshClock } from '../../registry/engine/mesh-clock.ts';
 import { setHeld } from '../../registry/rules/decisions.ts';
-import { setBridge } from '../../registry/rules/observations.ts';
+import { assignmentOf } from '../../registry/rules/job.ts';
+import { doubtSilence, setBridge } from '../../registry/rules/observations.ts';
 import { orderOf } from '../../registry/rules/order.ts';
 import { EPOCH, HOUR, MINUTE, SECOND, Story } from './given.ts';
 
@@ -115,6 +116,24 @@ test('J6: a bridge that comes back watches for a whole window before a job idles
   story.apply(setBridge, 'b', false).apply(setBridge, 'b', true);
   expect(story.after(4 * MINUTE).state.status).toBe('running');
   expect(story.after(MINUTE).state.reason).toBe('idle');
+});
+
+test.for([
+  [
+    'its bridge was away',
+    (story) => story.apply(setBridge, 'b', false).apply(setBridge, 'b', true),
+  ],
+  ['its bridge was started anew', (story) => story.look({}, 'run2')],
+  ['the broker may have lost messages', (story) => story.apply(doubtSilence)],
+] as const)('J6: a job stalls only a whole window after %s', ([, miss]) => {
+  const story = Object.assign(Story.running(), { answer: null });
+  const spin = (minutes: number, run?: string) => {
+    for (let left = minutes; left > 0; left--) story.after(MINUTE).look({ life: 'working' }, run);
+    return story.after(0).state.stalled;
+  };
+  spin(14);
+  const { seenBy } = assignmentOf(miss(story).job);
+  expect([spin(14, seenBy), spin(2, seenBy)]).toEqual([false, true]);
 });
 
 test('J10: the reset time is the first that was seen', () => {
