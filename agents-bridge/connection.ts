@@ -8,6 +8,7 @@ import { type BridgeStatus, bridgeStatusSchema, HEARTBEAT_MS } from '../protocol
 import { hasCode, JobwireError } from '../protocol/errors.ts';
 import { decode } from '../protocol/messages.ts';
 import { BRIDGE_CLIENT_PREFIX } from '../protocol/topics.ts';
+import { Rivals } from './rivals.ts';
 
 export interface BridgeConnection {
   readonly connection: Connection;
@@ -48,21 +49,12 @@ export async function connectBridge(
   // Two bridges of one name would take the connection from each other for ever.
   const replaced = new AbortController();
   connection.onUnfit((error) => replaced.abort(error));
-  // A bridge that has ended may seem later, if the clock was set back, and word of it may come late.
-  // Only a live one takes our connection again within moments, and shows a new one of its own each time.
-  const heardOf = new Set<string>();
+  const rivals = new Rivals({ started_at, run });
   let announcedOn: string | undefined;
-  let suspicion = { on: '', atMs: -Infinity };
   await connection.subscribe(topic, (_topic, payload) => {
     const other = decode(bridgeStatusSchema, payload);
-    // This start's id settles a tie.
-    if (!('value' in other) || other.value.started_at + other.value.run <= started_at + run) return;
-    if (heardOf.has(other.value.connection_id)) return;
-    heardOf.add(other.value.connection_id);
-    if ((announcedOn ?? connection_id) === connection_id) return;
-    const atMs = performance.now();
-    if (atMs - suspicion.atMs > HEARTBEAT_MS) suspicion = { on: connection_id, atMs };
-    if (suspicion.on === connection_id) return;
+    const regainedAs = (announcedOn ?? connection_id) === connection_id ? null : connection_id;
+    if (!('value' in other && rivals.mustGiveWay(other.value, regainedAs))) return;
     const message = `Another bridge called ${name} has started. Give each its own --name.`;
     replaced.abort(new JobwireError('CONFLICT', message));
   });

@@ -172,7 +172,17 @@ test.for([0, 3_600_000])(
     deliver({ ...other, connection_id: 'c3', started_at: aheadBy(5000) });
     expect(replaced.aborted).toBe(false);
     connect();
-    deliver({ ...other, connection_id: 'c4', started_at: aheadBy(leadMs) });
+    // An earlier run takes the connection too, and may be giving way to this one.
+    deliver({ ...other, run: 'third', connection_id: 'd1', started_at: aheadBy(-60_000) });
+    for (const connection_id of ['c4', 'c5']) {
+      connect();
+      deliver({ ...other, connection_id, started_at: aheadBy(5000) });
+    }
+    vi.advanceTimersByTime(8000);
+    deliver({ ...other, connection_id: 'c6', started_at: aheadBy(leadMs) });
+    expect(replaced.aborted).toBe(false);
+    connect();
+    deliver({ ...other, connection_id: 'c7', started_at: aheadBy(leadMs) });
     expect(replaced.aborted).toBe(true);
   },
 );
