@@ -19,6 +19,7 @@ import { tellOfDamage } from './damage.ts';
 import { forEachJob, guard } from './guard.ts';
 import { seeReporter } from './members.ts';
 import { applyStandingNews, isForStanding } from './standing.ts';
+import { neededByLoop } from './submit.ts';
 import { take } from './take.ts';
 import {
   applyWorkerStatus,
@@ -41,7 +42,12 @@ function reject(
 }
 
 /** J14 */
-function adoptWithinQuota(context: Context, jobId: string): Job | undefined {
+function adoptIfAllowed(context: Context, jobId: string, isForeign: boolean): Job | undefined {
+  const problem = isForeign ? wordsOf({ kind: 'not_given' }) : neededByLoop(context, jobId);
+  if (problem) {
+    reject(context, jobId, 'FORBIDDEN', problem);
+    return undefined;
+  }
   const { quota, defaults } = context.settings.policy;
   if (context.jobs.adoptedCount < quota) {
     context.fingerprints.begin(jobId);
@@ -54,11 +60,7 @@ function adoptWithinQuota(context: Context, jobId: string): Job | undefined {
 
 function takeReport(context: Context, { jobId, report, sender, worker }: Entry<'report'>): void {
   const isForeign = worker !== undefined && !wasGiven(context, worker, jobId, report);
-  if (isForeign && !context.jobs.get(jobId)) {
-    reject(context, jobId, 'FORBIDDEN', wordsOf({ kind: 'not_given' }));
-    return;
-  }
-  const job = context.jobs.get(jobId) ?? adoptWithinQuota(context, jobId);
+  const job = context.jobs.get(jobId) ?? adoptIfAllowed(context, jobId, isForeign);
   if (!job) return;
   const why = isForeign ? ({ kind: 'not_given' } as const) : distrust(job, sender);
   if (why) {

@@ -9,6 +9,7 @@ import { cancel, refuseStale, resolve, setHeld } from '../rules/decisions.ts';
 import { evolve } from '../rules/events.ts';
 import { assignmentOf, type Job, type Now } from '../rules/job.ts';
 import { digestOfCommand, keyIdOf, refuseReuse } from '../rules/keys.ts';
+import { legIdsOf } from '../rules/loop.ts';
 import { claimRun } from '../rules/runs.ts';
 import { sendableStateOf } from '../rules/state.ts';
 import type { Context, Done } from './context.ts';
@@ -30,7 +31,7 @@ type Handler<Name extends CommandName> = (
 
 /** The jobs that a command names, which must be at hand when it is applied. */
 export function jobsNamedBy({ name, body, origin }: Command): string[] {
-  if (name === 'submit') return [origin.job_id, ...body.after];
+  if (name === 'submit') return [origin.job_id, ...body.after, ...legIdsOf(origin.job_id, body)];
   if ('request_id' in body) return [jobOfRequest(body.request_id)];
   return 'job_id' in body && body.job_id ? [body.job_id] : [];
 }

@@ -2,15 +2,20 @@ import type { JournalEntry } from '../../protocol/journal.ts';
 import type { Store } from '../../store/store.ts';
 import { wasSkipped } from '../rules/attempts.ts';
 import { type KeyRecord, keyIdOf } from '../rules/keys.ts';
+import { legIdsOf } from '../rules/loop.ts';
 import { jobsNamedBy } from './commands.ts';
 import type { Context } from './context.ts';
 import { KINDS } from './records.ts';
 
-/** A retry needs the jobs that its job waits for, and the same of each that it brings back (J17). */
+/** A retry needs the jobs that its job waits for or has ids for, and the same of each that it brings back (J17). */
 async function borrowForRetry({ jobs }: Context, store: Store, ids: string[]): Promise<void> {
   const retried = new Set(jobs.getAll(ids));
   for (const job of retried) {
-    await jobs.borrow(store, [...job.awaiting, ...job.dependents]);
+    await jobs.borrow(store, [
+      ...job.awaiting,
+      ...job.dependents,
+      ...legIdsOf(job.id, job.options),
+    ]);
     for (const next of jobs.getAll(job.dependents).filter(wasSkipped)) retried.add(next);
   }
 }

@@ -5,6 +5,7 @@ import { type Submission, submit } from '../rules/create.ts';
 import { conflict, type Decision, decide } from '../rules/decide.ts';
 import { type Job, type Now, targetOf } from '../rules/job.ts';
 import { digestOfCommand } from '../rules/keys.ts';
+import { legIdsOf } from '../rules/loop.ts';
 import type { Context } from './context.ts';
 
 type Wanted = Pick<Submission, 'body' | 'origin' | 'leg'>;
@@ -19,6 +20,27 @@ function submitAgain(known: Job, { body }: Wanted, now: Now): Decision {
   if (known.origin.digest === digestOfCommand('submit', body)) return decide(known, now);
   const message = `A different job has the id ${known.id}. Choose another id, or see that job with "jobwire status ${known.id}".`;
   return { refusal: { code: 'KEY_CONFLICT', message } };
+}
+
+/** Says why a new job cannot have this id, if a loop may yet give it to a leg. */
+export function neededByLoop({ jobs }: Context, jobId: string): string | undefined {
+  const loop = jobs.get(jobId.replace(/\.[^.]*$/, ''));
+  return loop && loop.phase !== 'final' && legIdsOf(loop.id, loop.options).includes(jobId)
+    ? `The loop ${loop.id} needs the id ${jobId} for a job of its own. Choose another id.`
+    : undefined;
+}
+
+/** A leg is made with no read of the store, so its id must be known to be free before its loop begins. */
+function takenFromLoop(
+  { jobs }: Context,
+  jobId: string,
+  options: Pick<Job['options'], 'loop'>,
+): string | undefined {
+  const taken = jobs.getAll(legIdsOf(jobId, options))[0]?.id;
+  return (
+    taken &&
+    `The loop needs the id ${taken} for a job of its own, and another job has it. Submit the loop with another id.`
+  );
 }
 
 function contradictionIn(
@@ -72,7 +94,10 @@ export function createJob(context: Context, wanted: Wanted): Decision {
     return conflict(
       'Only a job that starts its agent, and is no loop, can be paced in the group of a plan.',
     );
-  const problem = contradictionIn(body, origin);
+  const problem =
+    takenFromLoop(context, origin.job_id, body) ??
+    (wanted.leg ? undefined : neededByLoop(context, origin.job_id)) ??
+    contradictionIn(body, origin);
   if (problem) return conflict(problem);
   const chosen = chooseFor(context, body, origin.host);
   const forReviewer = bridgeOfTarget(context, body.loop?.reviewer_target ?? null, origin.host);
@@ -100,6 +125,9 @@ export function retryJob(
 ): Decision {
   const missing = job.awaiting.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
+  const hasLegs = job.work.kind === 'loop' && job.work.leg !== null;
+  const problem = !hasLegs && takenFromLoop(context, job.id, job.options);
+  if (problem) return conflict(problem);
   const bridge = bridgeNamed(context, job.bridge?.name ?? firstBridgeFor(context, job));
   return retry(job, { ...why, bridge, queuePlace: ++context.counters.rank }, context.now);
 }

@@ -15,17 +15,11 @@ import { setAside } from './damage.ts';
 import { hasMoved } from './job-table.ts';
 import { MeshClock, type SystemTime } from './mesh-clock.ts';
 import { prefetch } from './prefetch.ts';
+import { purgeOldRecords } from './purge.ts';
 import { type Effects, KINDS } from './records.ts';
 import { allRetained, type Publication } from './retained.ts';
 import type { RetainedAudit } from './retained-audit.ts';
-import {
-  archiveOldJobs,
-  openGates,
-  purgeOldRecords,
-  sweepClocks,
-  sweepRetained,
-  sweepSafely,
-} from './sweep.ts';
+import { archiveOldJobs, openGates, sweepClocks, sweepRetained, sweepSafely } from './sweep.ts';
 import { sendToWorker } from './worker-jobs.ts';
 import { sweepWorkers } from './workers.ts';
 

@@ -20,6 +20,18 @@ export interface LoopStep {
   readonly next?: Pick<Submission, 'body' | 'origin' | 'leg'>;
 }
 
+function legIdOf(loopId: string, side: LoopWork['side'], round: number): string {
+  return `${loopId}.${side[0]}${round}`;
+}
+
+/** The ids of all the legs that a job may come to have. Only a loop has any. */
+export function legIdsOf(jobId: string, { loop }: Pick<Job['options'], 'loop'>): string[] {
+  return Array.from({ length: loop?.max_rounds ?? 0 }, (_, at) => [
+    legIdOf(jobId, 'worker', at + 1),
+    legIdOf(jobId, 'reviewer', at + 1),
+  ]).flat();
+}
+
 function roundOf({ options }: Job, { round, side, leg }: LoopWork): Cause & { kind: 'round' } {
   return { kind: 'round', round, max_rounds: options.loop?.max_rounds ?? 0, side, leg: leg ?? '' };
 }
@@ -62,7 +74,7 @@ function beginLeg(
   before?: Input,
 ): LoopStep {
   const round = from.round + Number(side === 'worker');
-  const loop = { ...from, round, side, leg: `${job.id}.${side[0]}${round}`, waitsOnGuess: false };
+  const loop = { ...from, round, side, leg: legIdOf(job.id, side, round), waitsOnGuess: false };
   const why = roundOf(job, loop);
   const step = decide(job, now, [
     reopen,

@@ -168,6 +168,48 @@ test('a loop whose worker came from a pool has all its rounds', async () => {
   expect(mesh.standing('loop')).toBe('error/max_rounds');
 });
 
+describe('a leg and another job never have the same id', () => {
+  const loop = { loop: { reviewer: 'human' } };
+
+  test.for([1e9, 100])(
+    'a loop is refused if one of its ids is taken, with a retention of %i ms',
+    async (retentionMs) => {
+      const mesh = await playedMesh({ retentionMs });
+      await mesh.report('a.r3', 'completed', { result: 'Mine' });
+      await mesh.eventually(() => !mesh.state('a.r3')).toBe(retentionMs === 100);
+
+      expect(await mesh.submit('a', loop)).toMatchObject({
+        code: 'CONFLICT',
+        message: expect.stringContaining('a.r3'),
+      });
+      expect((await mesh.submit('a', { loop: { ...loop.loop, max_rounds: 2 } })).job_id).toBe('a');
+    },
+  );
+
+  test('nor is one retried whose id was taken after it had been cancelled', async () => {
+    const mesh = await playedMesh({ retentionMs: 100 });
+    await mesh.submit('gate');
+    await mesh.submit('a', { ...loop, after: ['gate'] });
+    await mesh.command('cancel', { job_id: 'a' });
+    await mesh.report('a.w1', 'completed');
+    await mesh.eventually(() => mesh.state('a.w1')).toBeUndefined();
+
+    expect((await mesh.retry('a')).message).toContain('a.w1');
+  });
+
+  test('no job takes an id that an unfinished loop may yet need', async () => {
+    const mesh = await playedMesh();
+    await mesh.submit('a', loop);
+
+    expect((await mesh.submit('a.r1')).code).toBe('CONFLICT');
+    await mesh.report('a.r1', 'started');
+    expect(mesh.heard.filter(({ code }) => code === 'FORBIDDEN')).toHaveLength(1);
+    expect((await mesh.submit('a.r4')).job_id).toBe('a.r4');
+    await mesh.report('a.w1', 'completed');
+    expect(mesh.state('a.r1').parent).toBe('a');
+  });
+});
+
 describe('a job that takes the id of a deleted one is not taken for it', () => {
   /** Gives the last order that the first job had while it was open. */
   async function twice(job: object) {
@@ -275,6 +317,25 @@ describe('--keep deletes nothing that an unfinished job needs', () => {
     await mesh.report('loop.r1', 'completed', { detail: 'PASS' });
     await outlast(mesh, 'second-marker');
     expect((await mesh.query('output', { job_id: 'loop', after: 0 })).text).toBe('The work');
+  });
+
+  test('nor a loop without its legs, so that its id is free only with theirs', async () => {
+    const mesh = await playedMesh({ keepMs: 100, retentionMs: 100 });
+    const submitLoop = () => mesh.submit('loop', { loop: { reviewer: 'human' } });
+    await submitLoop();
+    await mesh.submit('gate');
+    await mesh.submit('next', { after: ['loop.w1', 'gate'] });
+    await mesh.report('loop.w1', 'completed');
+    await mesh.report('loop.r1', 'error');
+    await outlast(mesh, 'marker');
+    const ask = (job_id) => mesh.query('status', { job_id }).then((got) => got.code ?? got.status);
+    const all = () => Promise.all(['loop', 'loop.w1', 'loop.r1'].map(ask));
+    expect(await all()).toEqual(['error', 'completed', 'error']);
+
+    await mesh.command('cancel', { job_id: 'next' });
+    await mesh.eventually(all).toEqual(Array(3).fill('UNKNOWN_JOB'));
+    await submitLoop();
+    expect(await ask('loop.w1')).toBe('pending');
   });
 });
 

@@ -90,7 +90,7 @@ export const PLANTS = {
   },
   'delete-a-needed-job': {
     checker: 'keeps-needed',
-    file: 'registry/engine/sweep.ts',
+    file: 'registry/engine/purge.ts',
     find: 'needed.has(job.id) ||',
     put: '',
   },
