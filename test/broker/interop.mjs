@@ -6,6 +6,7 @@ import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 const folder = resolve(process.env.INIT_CWD ?? '.', process.argv[2] ?? '', 'interoperability');
 if (!existsSync(join(folder, 'client_test5.py'))) {
@@ -74,8 +75,7 @@ async function passes(broker, suite, test) {
   const port = `${probe.address().port}`;
   await new Promise((done) => probe.close(done));
   const server = run(BROKERS[broker](port), { env: { ...env, JOBWIRE_HOME: join(home, port) } });
-  while (!/ready|running/.test(server.output) && server.exitCode === null)
-    await new Promise((done) => setTimeout(done, 50));
+  while (!/ready|running/.test(server.output) && server.exitCode === null) await sleep(50);
   const output = await python(suite, port, test);
   server.kill();
   await server.ended;
@@ -88,7 +88,9 @@ for (const [suite, { name, least }] of Object.entries(SUITES)) {
   const tests = (await python(suite, '0')).trim().split(' ');
   for (const broker of Object.keys(BROKERS)) {
     const [waiting, missed] = [[...tests], []];
-    const work = async () => {
+    const work = async (_, at) => {
+      // Paho waits half a second for a CONNACK, which six brokers that start together can miss.
+      await sleep(at * 2000);
       for (let test = waiting.shift(); test; test = waiting.shift())
         if (!(await passes(broker, suite, test))) missed.push(test);
     };
