@@ -13,7 +13,7 @@ const FAILOVERS = Number(process.env.FAILOVERS ?? 3);
 const SETTINGS = '--appendonly yes --appendfsync always --repl-diskless-sync-delay 0'.split(' ');
 
 /** Three Redis processes and three Sentinels. */
-async function deploy(world: World) {
+async function deploy(world: World, onTestFailed) {
   const clientOf = (port: number) => {
     const client = new Redis({ port, commandTimeout: 500, retryStrategy: () => 100 }).on(
       'error',
@@ -49,7 +49,8 @@ async function deploy(world: World) {
       file,
       [`port ${port}`, 'bind 127.0.0.1', ...terms.map((one) => `sentinel ${one}`)].join('\n'),
     );
-    await world.spawn([SERVER, file, '--sentinel']).ready(/\+monitor/);
+    const sentinel = await world.spawn([SERVER, file, '--sentinel']).ready(/\+monitor/);
+    onTestFailed(() => console.log(sentinel.stdout.slice(-3000)));
   }
   const sentinels = ports.map(clientOf);
   const primary = async () =>
@@ -79,8 +80,12 @@ async function deploy(world: World) {
       // It wakes up as a primary that takes writes, until the Sentinels tell it otherwise.
       return () => nodes.get(port).server.signal('SIGCONT');
     },
-    async replace() {
-      await until(() => sentinels[0].call('SENTINEL', 'FAILOVER', 'main'));
+    async replace(port: number) {
+      // A Sentinel that gives up on a failover that it was asked for does not try again by itself.
+      await until(async () => {
+        if ((await primary()) !== port) return true;
+        await sentinels[0].call('SENTINEL', 'FAILOVER', 'main');
+      }, 60_000);
       return () => {};
     },
   };
@@ -103,8 +108,8 @@ test.concurrent.for(PROMISES)(
   {
     timeout: 120_000 + FAILOVERS * 60_000,
   },
-  async ({ query, survives, needsAll }, { world }) => {
-    const { blows, primary, isWhole, url } = await deploy(world);
+  async ({ query, survives, needsAll }, { world, onTestFailed }) => {
+    const { blows, primary, isWhole, url } = await deploy(world, onTestFailed);
     await until(isWhole);
     world.env.JOBWIRE_REDIS = `${url}${query}`;
     const up = await world.up('--no-bridge');
