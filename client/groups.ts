@@ -32,8 +32,9 @@ export function limitsOf({ parallel, budgetUsd, stopAt }: GroupOptions): GroupLi
   return limits;
 }
 
-function unlessConflict(error: unknown): undefined {
-  if (!hasCode(error, 'CONFLICT')) throw error;
+/** A job that has moved on or been deleted since it was listed must not keep the others from their turn. */
+function passOver(error: unknown): undefined {
+  if (!hasCode(error, 'CONFLICT') && !hasCode(error, 'UNKNOWN_JOB')) throw error;
   return undefined;
 }
 
@@ -107,18 +108,18 @@ export class Groups {
   ): Promise<JobState[]> {
     const { detail, interrupt, signal } = options;
     const ended: JobState[] = [];
+    let states = await this.jobs(group, options);
     for (let tries = 0; tries < CANCEL_TRIES; tries++) {
-      const left = (await this.jobs(group, options)).filter(({ final }) => !final).reverse();
+      const left = states.filter(({ final }) => !final).reverse();
       if (left.length === 0) return ended.reverse();
       if (tries > 0) await sleep(200);
       for (const { job_id } of left)
         ended.push(
           ...[
-            (await this.#mesh
-              .cancel(job_id, { detail, interrupt, signal })
-              .catch(unlessConflict)) ?? [],
+            (await this.#mesh.cancel(job_id, { detail, interrupt, signal }).catch(passOver)) ?? [],
           ].flat(),
         );
+      states = await collect(this.#mesh.list({ group, signal }));
     }
     throw new JobwireError(
       'CONFLICT',
@@ -154,9 +155,7 @@ export class Groups {
     const retried: JobState[] = [];
     for (const { job_id } of (await this.jobs(group, { signal })).filter(isMeant))
       retried.push(
-        ...[
-          (await this.#mesh.retry(job_id, { message, signal }).catch(unlessConflict)) ?? [],
-        ].flat(),
+        ...[(await this.#mesh.retry(job_id, { message, signal }).catch(passOver)) ?? []].flat(),
       );
     return retried;
   }

@@ -8,10 +8,12 @@ import { Runner } from '../../agents-bridge/headless/runner.ts';
 import { Orders } from '../../agents-bridge/orders.ts';
 import { Markers } from '../../agents-bridge/panes/markers.ts';
 import { Panes } from '../../agents-bridge/panes/panes.ts';
+import { Groups } from '../../client/groups.ts';
 import { Collector } from '../../client/spool/collector.ts';
 import { writeToSpool } from '../../client/spool/spool.ts';
 import { Connection } from '../../client/transport/connection.ts';
 import { Waiting } from '../../client/waiting.ts';
+import { JobwireError } from '../../protocol/errors.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { Topics } from '../../protocol/topics.ts';
 import { Engine } from '../rules/engine.ts';
@@ -123,6 +125,24 @@ test('a late order for a deleted job does not displace that of a new job with it
   // A mesh that has lost its store counts from 1 again.
   orders.reconnected();
   expect(take(1, 1)).toEqual([1]);
+});
+
+test.for([
+  ['cancel', 'running'],
+  ['retry', 'error'],
+])('%s of a group goes on past a job that --keep has just deleted', async ([command, status]) => {
+  const kept = new Set(['a', 'b', 'c']);
+  const mesh = {
+    async *list() {
+      for (const job_id of kept) yield { job_id, status, start: [] };
+    },
+    async [command](job_id: string) {
+      kept.delete(job_id);
+      if (job_id === 'b') throw new JobwireError('UNKNOWN_JOB', 'It is gone.');
+      return job_id;
+    },
+  };
+  expect(await new Groups(mesh as any, {} as any)[command]('g')).toEqual(['a', 'c']);
 });
 
 test('P3: a wait does not end on an outcome that is retained from before a retry', async () => {
