@@ -20,10 +20,12 @@ export interface WaitParts {
 }
 
 export interface Waiter {
+  /** The job's latest revision that earlier waits have heard on this connection, or 0. */
+  readonly heardBefore: number;
   readonly ends: (state: JobState) => boolean;
   readonly resolve: (state: JobState) => void;
   readonly reject: (reason: unknown) => void;
-  readonly onState: ((state: JobState) => void) | undefined;
+  readonly onState: (state: JobState) => void;
 }
 
 /**
@@ -82,7 +84,8 @@ export class Wait {
     if (this.#ended.signal.aborted || !state || state.revision <= (this.#latest?.revision ?? 0))
       return;
     this.#latest = state;
-    this.#isCurrent ||= !state.final;
+    // A late copy of what an earlier wait has heard shows nothing of how the job stands now.
+    this.#isCurrent ||= !state.final && state.revision > this.#waiter.heardBefore;
     // A sealed job would refuse what a nameless collector sends, and the file would be gone.
     const trusted = this.#parts.connection.hasToken || !state.sealed;
     if (this.#workdir === null && state.workdir !== null && !state.final && trusted) {
@@ -92,7 +95,7 @@ export class Wait {
     if (this.#workdir !== null && state.approvals.length > 0) {
       postAnswers(this.#workdir, this.#jobId, state);
     }
-    this.#waiter.onState?.(state);
+    this.#waiter.onState(state);
   }
 
   /** A guess is not passed on while a fact may lie in the spool or the journal. */

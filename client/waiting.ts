@@ -9,6 +9,7 @@ import type { Connection } from './transport/connection.ts';
 import { Wait, type WaitParts } from './wait.ts';
 
 const COLLECT_MS = 200;
+const REMEMBERED_JOBS = 10_000;
 
 export interface WaitOptions {
   /** Sit out provisional statuses. */
@@ -30,6 +31,8 @@ export function endsWait(state: JobState, options: WaitOptions): boolean {
 export class Waiting {
   readonly #parts: WaitParts;
   readonly #collector: Collector;
+  /** The latest revision of each job that was waited for, the least recent first. */
+  readonly #heard = new Map<string, number>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(connection: Connection, requests: Requests) {
@@ -52,9 +55,25 @@ export class Waiting {
     return withCleanUp((resolve, reject, later) => {
       later(this.#parts.connection.onClose(reject));
       later(onAbort(signal, reject));
-      const wait = new Wait(this.#parts, jobId, { ends, resolve, reject, onState });
+      const wait = new Wait(this.#parts, jobId, {
+        ...{ ends, resolve, reject },
+        heardBefore: this.#heard.get(jobId) ?? 0,
+        onState: (state) => {
+          this.#remember(state);
+          onState?.(state);
+        },
+      });
       later(() => wait.end());
     });
+  }
+
+  #remember({ job_id, revision }: JobState): void {
+    const latest = Math.max(revision, this.#heard.get(job_id) ?? 0);
+    this.#heard.delete(job_id);
+    this.#heard.set(job_id, latest);
+    if (this.#heard.size <= REMEMBERED_JOBS) return;
+    const [oldest = ''] = this.#heard.keys();
+    this.#heard.delete(oldest);
   }
 
   #watchSpool(workdir: string, jobId: string): () => void {

@@ -39,7 +39,7 @@ function stubConnection() {
     ...{ unsubscribe: nothing, close: nothing, onUnfit: nothing },
     ...{ onReconnect: () => nothing, onClose: () => nothing },
   };
-  const deliver = (message: object) => handlers[0]('', Buffer.from(JSON.stringify(message)));
+  const deliver = (message: object) => handlers.at(-1)('', Buffer.from(JSON.stringify(message)));
   return { connection, deliver };
 }
 
@@ -162,6 +162,21 @@ test('P3: a wait does not end on an outcome that is retained from before a retry
 
   deliver({ ...job, revision: 1, attempt: 1, status: 'error', final: true });
   expect([(await outcome).status, heard]).toEqual(['completed', [1, 2, 3]]);
+});
+
+test('P3: nor on late copies of what an earlier wait has heard', async () => {
+  const { connection, deliver } = stubConnection();
+  const running = { job_id: 'j', workdir: null, approvals: [], revision: 1, status: 'running' };
+  const failed = { ...running, revision: 2, status: 'error', final: true };
+  const query = async () => ({ ...failed, revision: 4, status: 'completed' });
+  const waiting = new Waiting(connection, { query } as any);
+  const outcomes = [];
+  for (const _ of ['before the retry', 'after it']) {
+    const outcome = waiting.until('j', (state) => state.final, {});
+    for (const state of [running, failed]) deliver(state);
+    outcomes.push((await outcome).status);
+  }
+  expect(outcomes).toEqual(['error', 'completed']);
 });
 
 test.for([0, 3_600_000])(
