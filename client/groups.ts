@@ -32,10 +32,20 @@ export function limitsOf({ parallel, budgetUsd, stopAt }: GroupOptions): GroupLi
   return limits;
 }
 
-/** A job that has moved on or been deleted since it was listed must not keep the others from their turn. */
-function passOver(error: unknown): undefined {
-  if (!hasCode(error, 'CONFLICT') && !hasCode(error, 'UNKNOWN_JOB')) throw error;
-  return undefined;
+/** Gives the new states. A job that has moved on or been deleted since it was listed is passed over. */
+async function commandEach(
+  states: readonly JobState[],
+  command: (jobId: string) => Promise<JobState>,
+): Promise<JobState[]> {
+  const changed: JobState[] = [];
+  for (const { job_id } of states) {
+    try {
+      changed.push(await command(job_id));
+    } catch (error) {
+      if (!hasCode(error, 'CONFLICT') && !hasCode(error, 'UNKNOWN_JOB')) throw error;
+    }
+  }
+  return changed;
 }
 
 /** What can be done with all the jobs of a group. */
@@ -107,18 +117,15 @@ export class Groups {
     options: { detail?: string; interrupt?: boolean } & Abortable = {},
   ): Promise<JobState[]> {
     const { detail, interrupt, signal } = options;
+    const cancel = (jobId: string): Promise<JobState> =>
+      this.#mesh.cancel(jobId, { detail, interrupt, signal });
     const ended: JobState[] = [];
     let states = await this.jobs(group, options);
     for (let tries = 0; tries < CANCEL_TRIES; tries++) {
       const left = states.filter(({ final }) => !final).reverse();
       if (left.length === 0) return ended.reverse();
       if (tries > 0) await sleep(200);
-      for (const { job_id } of left)
-        ended.push(
-          ...[
-            (await this.#mesh.cancel(job_id, { detail, interrupt, signal }).catch(passOver)) ?? [],
-          ].flat(),
-        );
+      for (const state of await commandEach(left, cancel)) ended.push(state);
       states = await collect(this.#mesh.list({ group, signal }));
     }
     throw new JobwireError(
@@ -152,11 +159,7 @@ export class Groups {
     isMeant: (state: JobState) => boolean,
     { message, signal }: { message?: string } & Abortable,
   ): Promise<JobState[]> {
-    const retried: JobState[] = [];
-    for (const { job_id } of (await this.jobs(group, { signal })).filter(isMeant))
-      retried.push(
-        ...[(await this.#mesh.retry(job_id, { message, signal }).catch(passOver)) ?? []].flat(),
-      );
-    return retried;
+    const meant = (await this.jobs(group, { signal })).filter(isMeant);
+    return commandEach(meant, (jobId) => this.#mesh.retry(jobId, { message, signal }));
   }
 }

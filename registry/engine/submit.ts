@@ -125,9 +125,8 @@ export function retryJob(
 ): Decision {
   const missing = job.awaiting.find((id) => !context.jobs.get(id));
   if (missing) return { refusal: unknownJob(missing) };
-  const hasLegs = job.work.kind === 'loop' && job.work.leg !== null;
-  const problem = !hasLegs && takenFromLoop(context, job.id, job.options);
-  if (problem) return conflict(problem);
   const bridge = bridgeNamed(context, job.bridge?.name ?? firstBridgeFor(context, job));
-  return retry(job, { ...why, bridge, queuePlace: ++context.counters.rank }, context.now);
+  const decision = retry(job, { ...why, bridge, queuePlace: ++context.counters.rank }, context.now);
+  const problem = 'job' in decision && takenFromLoop(context, job.id, job.options);
+  return problem ? conflict(problem) : decision;
 }

@@ -67,6 +67,14 @@ function loginOf(world: World, user: any) {
   return { protocolVersion: 5, ...login };
 }
 
+/** Starts the mesh again on a broker that has lost its sessions and all that it had queued. */
+async function restartForgetting(world: World, broker) {
+  await broker.kill();
+  await broker.done;
+  writeFileSync(join(world.dir, 'mosquitto/mosquitto.db'), '');
+  await world.up('--no-bridge');
+}
+
 describe.concurrent("on someone else's broker", () => {
   test('the shipped access file gives each user its topics and no more', async ({ world }) => {
     world.useBroker('mosquitto');
@@ -181,10 +189,7 @@ describe.concurrent("on someone else's broker", () => {
 
     await registry.kill();
     expect([await complete(second), spooled()]).toEqual(['spool', 1]);
-    await broker.kill();
-    await broker.done;
-    writeFileSync(join(world.dir, 'mosquitto/mosquitto.db'), '');
-    await world.up('--no-bridge');
+    await restartForgetting(world, broker);
 
     expect((await world.state(second)).status).toBe('pending');
     expect((await world.cli('wait', second)).code).toBe(0);
@@ -202,10 +207,7 @@ describe.concurrent("on someone else's broker", () => {
 
     await registry.kill();
     await world.emit(id, 'progress');
-    await broker.kill();
-    await broker.done;
-    writeFileSync(join(world.dir, 'mosquitto/mosquitto.db'), '');
-    await world.up('--no-bridge');
+    await restartForgetting(world, broker);
     const backAtMs = Date.now();
 
     const { ended_at } = await world.reaches(id, { reason: 'idle' });
