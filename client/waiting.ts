@@ -1,4 +1,5 @@
 import { NAME_PATTERN, NAME_RULE } from '../protocol/basics.ts';
+import { setWithin } from '../protocol/bounded-map.ts';
 import { badUsage } from '../protocol/errors.ts';
 import type { JobState } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
@@ -70,10 +71,7 @@ export class Waiting {
   #remember({ job_id, revision }: JobState): void {
     const latest = Math.max(revision, this.#heard.get(job_id) ?? 0);
     this.#heard.delete(job_id);
-    this.#heard.set(job_id, latest);
-    if (this.#heard.size <= REMEMBERED_JOBS) return;
-    const [oldest = ''] = this.#heard.keys();
-    this.#heard.delete(oldest);
+    setWithin(REMEMBERED_JOBS, this.#heard, job_id, latest);
   }
 
   #watchSpool(workdir: string, jobId: string): () => void {

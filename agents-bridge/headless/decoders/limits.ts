@@ -1,4 +1,5 @@
 import { MAX_ANSWER_BYTES } from '../../../protocol/basics.ts';
+import { setWithin } from '../../../protocol/bounded-map.ts';
 
 /** A longer string inside a JSON line is cut. The margin lets a cut answer be seen as too long. */
 export const MAX_STRING_BYTES: number = MAX_ANSWER_BYTES + 8;
@@ -17,6 +18,5 @@ export const MAX_TRACKED_IDS: number = 1024;
 
 /** Sets an entry, and forgets the oldest one once there are `MAX_TRACKED_IDS`. */
 export function track<Value>(entries: Map<string, Value>, id: string, value: Value): void {
-  entries.set(id, value);
-  if (entries.size > MAX_TRACKED_IDS) entries.delete(entries.keys().next().value ?? id);
+  setWithin(MAX_TRACKED_IDS, entries, id, value);
 }
