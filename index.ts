@@ -7,7 +7,7 @@ export {
 } from './agents-bridge/headless/stall-guard.ts';
 export type { AskOptions, Verdict } from './client/ask.ts';
 export type { OutputEvent } from './client/follow-output.ts';
-export type { GroupOptions } from './client/groups.ts';
+export type { GroupOptions, RetryOptions } from './client/groups.ts';
 export type { Abortable, Mesh } from './client/mesh.ts';
 export type { EmitOptions, Emitted } from './client/reports/emit.ts';
 export type { CommandOptions } from './client/requests.ts';

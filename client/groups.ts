@@ -23,6 +23,11 @@ export interface GroupOptions extends Abortable {
   readonly stopAt?: Date;
 }
 
+export interface RetryOptions extends Abortable {
+  /** Hears why a job that should be retried was not. The others are retried all the same. */
+  readonly onRefusal?: (error: JobwireError) => void;
+}
+
 export type PacedJob = SubmitOptions & { readonly id: string };
 
 /** It throws for limits that the mesh would refuse. */
@@ -32,20 +37,22 @@ export function limitsOf({ parallel, budgetUsd, stopAt }: GroupOptions): GroupLi
   return limits;
 }
 
-/** Gives the new states. A job that has moved on or been deleted since it was listed is passed over. */
+/** Gives the new states, and the refusals by job. A job may have moved on or been deleted since it was listed. */
 async function commandEach(
   states: readonly JobState[],
   command: (jobId: string) => Promise<JobState>,
-): Promise<JobState[]> {
+): Promise<{ changed: JobState[]; refusals: Map<string, JobwireError> }> {
   const changed: JobState[] = [];
+  const refusals = new Map<string, JobwireError>();
   for (const { job_id } of states) {
     try {
       changed.push(await command(job_id));
     } catch (error) {
       if (!hasCode(error, 'CONFLICT') && !hasCode(error, 'UNKNOWN_JOB')) throw error;
+      refusals.set(job_id, error);
     }
   }
-  return changed;
+  return { changed, refusals };
 }
 
 /** What can be done with all the jobs of a group. */
@@ -125,7 +132,7 @@ export class Groups {
       const left = states.filter(({ final }) => !final).reverse();
       if (left.length === 0) return ended.reverse();
       if (tries > 0) await sleep(200);
-      for (const state of await commandEach(left, cancel)) ended.push(state);
+      for (const state of (await commandEach(left, cancel)).changed) ended.push(state);
       states = await collect(this.#mesh.list({ group, signal }));
     }
     throw new JobwireError(
@@ -135,7 +142,7 @@ export class Groups {
   }
 
   /** Retries each job that has ended without completing. A command that ran in somebody's shell is left out. */
-  retry(group: string, options: { message?: string } & Abortable = {}): Promise<JobState[]> {
+  retry(group: string, options: { message?: string } & RetryOptions = {}): Promise<JobState[]> {
     return this.#retry(
       group,
       (state) => !isOpen(state.status) && state.status !== 'completed' && !runsInShell(state),
@@ -144,7 +151,7 @@ export class Groups {
   }
 
   /** N4: carries on a group that has halted. The jobs that could not begin are tried again. */
-  async resume(group: string, options: GroupOptions = {}): Promise<Group> {
+  async resume(group: string, options: GroupOptions & RetryOptions = {}): Promise<Group> {
     const resumed = await this.#requests.command(
       'resume_group',
       { name: group, ...limitsOf(options) },
@@ -157,9 +164,17 @@ export class Groups {
   async #retry(
     group: string,
     isMeant: (state: JobState) => boolean,
-    { message, signal }: { message?: string } & Abortable,
+    { message, signal, onRefusal }: { message?: string } & RetryOptions,
   ): Promise<JobState[]> {
     const meant = (await this.jobs(group, { signal })).filter(isMeant);
-    return commandEach(meant, (jobId) => this.#mesh.retry(jobId, { message, signal }));
+    const { changed, refusals } = await commandEach(meant, (jobId) =>
+      this.#mesh.retry(jobId, { message, signal }),
+    );
+    // Only a job that still needs its retry is worth a word.
+    for await (const state of this.#mesh.list({ group, signal })) {
+      const refusal = refusals.get(state.job_id);
+      if (refusal && isMeant(state)) onRefusal?.(refusal);
+    }
+    return changed;
   }
 }

@@ -4,7 +4,7 @@ import { withMesh } from '../../client/one-off.ts';
 import { oneLine } from '../../views/safe-text.ts';
 import { type ClientFlags, checkOneOrGroup, clientCommand, KEY_FLAG } from '../flags/common.ts';
 import { addGroupLimitFlags } from '../flags/groups.ts';
-import { printResult } from '../terminal/printing.ts';
+import { printResult, tellRefusal } from '../terminal/printing.ts';
 
 type Flags = ClientFlags & { key?: string };
 
@@ -20,7 +20,8 @@ async function resume(
   const { group = '' } = flags;
   checkOneOrGroup(target, flags.group, 'a pane');
   if (target !== undefined) return setHeld('resume', target, flags);
-  const result = await withMesh(flags, (mesh) => mesh.groups.resume(group, flags));
+  const options = { ...flags, onRefusal: tellRefusal };
+  const result = await withMesh(flags, (mesh) => mesh.groups.resume(group, options));
   const { parallel, budget_usd, stop_at_ms } = result;
   const limits = [
     `${parallel} at a time`,

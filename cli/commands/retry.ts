@@ -4,13 +4,14 @@ import { withMesh } from '../../client/one-off.ts';
 import { openSession } from '../../client/session.ts';
 import { runsInShell } from '../../protocol/statuses.ts';
 import { type ClientFlags, checkOneOrGroup, clientCommand, KEY_FLAG } from '../flags/common.ts';
-import { printState, tell } from '../terminal/printing.ts';
+import { printState, tell, tellRefusal } from '../terminal/printing.ts';
 
 type Flags = ClientFlags & { key?: string; message?: string; group?: string };
 
 async function retryGroup(flags: Flags): Promise<void> {
-  const states = await withMesh(flags, (mesh) => mesh.groups.retry(flags.group ?? '', flags));
-  if (states.length === 0) tell('The group has no job to retry.');
+  const options = { ...flags, onRefusal: tellRefusal };
+  const states = await withMesh(flags, (mesh) => mesh.groups.retry(flags.group ?? '', options));
+  if (states.length === 0 && !process.exitCode) tell('The group has no job to retry.');
   for (const state of states) printState(state, flags.json);
 }
 

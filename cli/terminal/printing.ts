@@ -1,3 +1,4 @@
+import type { JobwireError } from '../../protocol/errors.ts';
 import type { JobState } from '../../protocol/state.ts';
 import { stateLine } from '../../views/job-text.ts';
 import { harmless, oneLine } from '../../views/safe-text.ts';
@@ -24,6 +25,12 @@ export function printState(state: JobState, json: boolean | undefined): void {
 
 export function tell(line: string): void {
   process.stderr.write(`jobwire: ${oneLine(line, 2000)}\n`);
+}
+
+/** For a refusal that the command carries on past. It still fails in the end. */
+export function tellRefusal({ message, exitStatus }: JobwireError): void {
+  tell(message);
+  process.exitCode = exitStatus;
 }
 
 /** Quotes what an agent showed, without its empty rows. */

@@ -124,7 +124,10 @@ export function retryJob(
   why: Pick<Retrying, 'automatic' | 'message' | 'predecessor'>,
 ): Decision {
   const missing = job.awaiting.find((id) => !context.jobs.get(id));
-  if (missing) return { refusal: unknownJob(missing) };
+  if (missing) {
+    const message = `Job ${job.id} waits for job ${missing}, which has been deleted. Submit a new job.`;
+    return { refusal: { code: 'UNKNOWN_JOB', message } };
+  }
   const bridge = bridgeNamed(context, job.bridge?.name ?? firstBridgeFor(context, job));
   const decision = retry(job, { ...why, bridge, queuePlace: ++context.counters.rank }, context.now);
   const problem = 'job' in decision && takenFromLoop(context, job.id, job.options);

@@ -171,6 +171,20 @@ describe.concurrent('a plan that is run', () => {
   });
 });
 
+test('a retry of a group says why it left a job, and retries the rest', async ({ world }) => {
+  await world.up('--no-bridge');
+  const loop = await world.submit('--group', 'g', '--type', 'loop', '--reviewer', 'human');
+  const plain = await world.submit('--group', 'g');
+  await world.cli('cancel', '--group', 'g');
+  const { code, stdout, stderr } = await world.cli('retry', '--group', 'g');
+  expect([code, stdout, stderr]).toEqual([
+    8,
+    expect.stringContaining(`${plain} pending`),
+    expect.stringContaining(`Job ${loop} is a loop`),
+  ]);
+  expect((await world.cli('retry', '--group', 'g')).stderr).not.toContain('no job to retry');
+});
+
 test('init writes settings that plan takes, from what it finds, and overwrites nothing', async ({
   world,
   project,

@@ -247,6 +247,22 @@ describe('a job that takes the id of a deleted one is not taken for it', () => {
   });
 });
 
+test('a job is not retried once --keep has deleted one that it waits for, and is told so', async () => {
+  const mesh = await playedMesh({ keepMs: 2000 });
+  await mesh.submit('a');
+  await mesh.command('cancel', { job_id: 'a' });
+  await mesh.submit('timer', { limits: { timeout_ms: 1500 } });
+  await mesh.reaches('timer', 'timed_out/deadline');
+  await mesh.submit('b', { after: ['a'] });
+  await mesh
+    .eventually(async () => (await mesh.query('status', { job_id: 'a' })).code)
+    .toBe('UNKNOWN_JOB');
+  expect(await mesh.retry('b')).toEqual({
+    code: 'UNKNOWN_JOB',
+    message: 'Job b waits for job a, which has been deleted. Submit a new job.',
+  });
+});
+
 describe('--keep deletes nothing that an unfinished job needs', () => {
   /** Waits until a job that ends now is deleted, and so all that ended before is due. */
   async function outlast(mesh, id: string) {

@@ -142,7 +142,9 @@ test.for([
       return job_id;
     },
   };
-  expect(await new Groups(mesh as any, {} as any)[command]('g')).toEqual(['a', 'c']);
+  const onRefusal = (error) => expect.unreachable(error.message);
+  const groups = new Groups(mesh as any, {} as any);
+  expect(await groups[command]('g', { onRefusal })).toEqual(['a', 'c']);
 });
 
 test('P3: a wait does not end on an outcome that is retained from before a retry', async () => {
