@@ -27,6 +27,7 @@ import { workerRole } from './worker.ts';
 import { planWork } from './workload.ts';
 import { World, world } from './world.ts';
 
+export { Supervisor } from './supervisor.ts';
 export { FAULTS, OUTCOMES } from './tally.ts';
 
 /** More than every job's limits, twice over and one after the other. */
@@ -122,6 +123,7 @@ export async function runSeed(seed: number, print?: (line: string) => void, faul
     const awaited = checker.awaited?.();
     if (awaited) world.violate(name, `after ${world.nowMs} ms, ${awaited}`);
   }
+  world.end();
   // Two runs that differ in anything draw different numbers from then on.
   const fingerprint = random.between(0, 2 ** 30) ^ scheduler.steps;
   return { violations, counts, fingerprint, simulatedMs: world.nowMs };

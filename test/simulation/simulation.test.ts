@@ -1,7 +1,10 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { queryObjects } from 'node:v8';
 import { expect, test } from 'vitest';
+import { bundle } from './bundle.mjs';
 import { SCRIPT, summaryOf } from './command.ts';
+import { load, runSeeds } from './seeds.mjs';
 
 test('150 seeds break no promise', async () => {
   const { totals, failures } = await summaryOf('--seeds', '150');
@@ -24,6 +27,13 @@ test('a seed runs the same, whichever ran before it', async () => {
   const inOrder = await summaryOf('--seeds', '6');
   expect(await summaryOf('--seeds', '6', '--jobs', '2')).toEqual(inOrder);
 });
+
+test('a long run keeps only its last seed in memory', async () => {
+  const simulation = load(await bundle());
+  const crashes = { from: 1, to: 100, faults: ['crash'] };
+  for await (const { violations } of runSeeds(simulation, crashes)) expect(violations.size).toBe(0);
+  expect(queryObjects(simulation.Supervisor)).toBeLessThanOrEqual(1);
+}, 120_000);
 
 test('a run that is stopped sums up the seeds it ran, and says where to carry on', async () => {
   const flags = ['--json', '--from', '11', '--seeds', '1000000', '--jobs', '2'];

@@ -1,3 +1,4 @@
+import { getEventListeners } from 'node:events';
 import type { Checker, Sightings } from './checkers/checker.ts';
 import { Disk } from './fakes/disk.ts';
 import type { Script } from './fakes/machine.ts';
@@ -41,6 +42,8 @@ export class World {
   readonly rates = new Map<Fault, number>();
   /** Marks a delicate moment, at which the running process may crash or freeze. */
   tempt: (weight: number) => void = () => undefined;
+  /** Those from `AbortSignal.any`. */
+  readonly joinedSignals: AbortSignal[] = [];
   readonly #listeners: Record<string, ((...details) => void)[]> = {};
 
   constructor(seed: number) {
@@ -85,5 +88,12 @@ export class World {
   violate(checker: string, message: string): void {
     this.trace?.(`VIOLATION of ${checker}: ${message}`);
     if (!this.violations.has(checker)) this.violations.set(checker, message);
+  }
+
+  /** Node keeps a joined signal, and the whole run with it, while a dead process listens to it. */
+  end(): void {
+    for (const signal of this.joinedSignals)
+      for (const listener of getEventListeners(signal, 'abort'))
+        signal.removeEventListener('abort', listener);
   }
 }

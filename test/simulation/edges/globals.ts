@@ -42,6 +42,14 @@ export const process = {
   nextTick: (work: (...given) => void, ...given): void => queueMicrotask(() => work(...given)),
 };
 
+export const AbortSignal = {
+  any(signals: globalThis.AbortSignal[]): globalThis.AbortSignal {
+    const joined = globalThis.AbortSignal.any(signals);
+    world.joinedSignals.push(joined);
+    return joined;
+  },
+};
+
 export const draw = (): number => world.random.next();
 export const countMove = (move: string): void => world.count(`move: ${move}`);
 
