@@ -170,6 +170,7 @@ export class Groups {
     const { changed, refusals } = await commandEach(meant, (jobId) =>
       this.#mesh.retry(jobId, { message, signal }),
     );
+    if (refusals.size === 0) return changed;
     // Only a job that still needs its retry is worth a word.
     for await (const state of this.#mesh.list({ group, signal })) {
       const refusal = refusals.get(state.job_id);

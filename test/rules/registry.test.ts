@@ -7,6 +7,9 @@ const SRC = [{ repo: '/r', path: 'src', fold: false }];
 const IN_PANE = { target: 'tmux:a' };
 const SHORT_DEADLINE = { limits: { timeout_ms: 700 } };
 
+const untilDeleted = (mesh, job_id: string) =>
+  mesh.eventually(async () => (await mesh.query('status', { job_id })).code).toBe('UNKNOWN_JOB');
+
 describe('J15: only a result closes a job early', () => {
   const GATES = {
     reserving: async (mesh) => {
@@ -218,9 +221,7 @@ describe('a job that takes the id of a deleted one is not taken for it', () => {
     const { job_id, rank, attempt, revision, launch } = mesh.order('a');
     await mesh.command('cancel', { job_id });
     if (launch) await mesh.see('a', { kind: 'exited', launch: 1, how: 'stopped', why: '' });
-    await mesh
-      .eventually(async () => (await mesh.query('status', { job_id })).code)
-      .toBe('UNKNOWN_JOB');
+    await untilDeleted(mesh, job_id);
     await mesh.submit('a', job);
     return { mesh, old: { job_id, rank, attempt, revision } };
   }
@@ -254,9 +255,7 @@ test('a job is not retried once --keep has deleted one that it waits for, and is
   await mesh.submit('timer', { limits: { timeout_ms: 1500 } });
   await mesh.reaches('timer', 'timed_out/deadline');
   await mesh.submit('b', { after: ['a'] });
-  await mesh
-    .eventually(async () => (await mesh.query('status', { job_id: 'a' })).code)
-    .toBe('UNKNOWN_JOB');
+  await untilDeleted(mesh, 'a');
   expect(await mesh.retry('b')).toEqual({
     code: 'UNKNOWN_JOB',
     message: 'Job b waits for job a, which has been deleted. Submit a new job.',
@@ -267,9 +266,7 @@ describe('--keep deletes nothing that an unfinished job needs', () => {
   /** Waits until a job that ends now is deleted, and so all that ended before is due. */
   async function outlast(mesh, id: string) {
     await mesh.report(id, 'completed');
-    await mesh
-      .eventually(async () => (await mesh.query('status', { job_id: id })).code)
-      .toBe('UNKNOWN_JOB');
+    await untilDeleted(mesh, id);
   }
 
   test('the answer of a job that it follows', async () => {
