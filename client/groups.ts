@@ -143,11 +143,7 @@ export class Groups {
 
   /** Retries each job that has ended without completing. A command that ran in somebody's shell is left out. */
   retry(group: string, options: { message?: string } & RetryOptions = {}): Promise<JobState[]> {
-    return this.#retry(
-      group,
-      (state) => !isOpen(state.status) && state.status !== 'completed' && !runsInShell(state),
-      options,
-    );
+    return this.#retry(group, ({ status }) => !isOpen(status) && status !== 'completed', options);
   }
 
   /** N4: carries on a group that has halted. The jobs that could not begin are tried again. */
@@ -163,9 +159,11 @@ export class Groups {
 
   async #retry(
     group: string,
-    isMeant: (state: JobState) => boolean,
+    needsRetry: (state: JobState) => boolean,
     { message, signal, onRefusal }: { message?: string } & RetryOptions,
   ): Promise<JobState[]> {
+    // Nobody would run the next attempt of a command from somebody's shell.
+    const isMeant = (state: JobState): boolean => needsRetry(state) && !runsInShell(state);
     const meant = (await this.jobs(group, { signal })).filter(isMeant);
     const { changed, refusals } = await commandEach(meant, (jobId) =>
       this.#mesh.retry(jobId, { message, signal }),

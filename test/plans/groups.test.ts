@@ -185,6 +185,18 @@ test('a retry of a group says why it left a job, and retries the rest', async ({
   expect((await world.cli('retry', '--group', 'g')).stderr).not.toContain('no job to retry');
 });
 
+test.for(['retry', 'resume'])(
+  "%s --group leaves the verdict of a command that ran in somebody's shell",
+  async (command, { world }) => {
+    await world.up('--no-bridge');
+    const mesh = await world.client();
+    await mesh.groups.submit('g', world.workdir, []);
+    await world.cli('run', '--group', 'g', '--id', 'mine', '--', './missing');
+    expect((await world.cli(command, '--group', 'g')).code).toBe(0);
+    expect(await mesh.status('mine')).toMatchObject({ reason: 'cannot_run', attempt: 1 });
+  },
+);
+
 test('init writes settings that plan takes, from what it finds, and overwrites nothing', async ({
   world,
   project,
