@@ -97,6 +97,7 @@ describe.concurrent('what the docs show', () => {
   // By itself, because its `submit` gives the mesh before it only a few seconds to start.
   test.sequential("the README's commands run in a clone, from first to last", {
     timeout: 300_000,
+    skip: !process.env.LONG,
   }, async ({ world }) => {
     const prefix = join(world.dir, 'npm');
     const env = {

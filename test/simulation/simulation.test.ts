@@ -28,12 +28,12 @@ test('a seed runs the same, whichever ran before it', async () => {
   expect(await summaryOf('--seeds', '6', '--jobs', '2')).toEqual(inOrder);
 });
 
-test('a long run keeps only its last seed in memory', async () => {
+test.runIf(process.env.LONG)('a long run keeps only its last seed in memory', async () => {
   const simulation = load(await bundle());
   const crashes = { from: 1, to: 100, faults: ['crash'] };
   for await (const { violations } of runSeeds(simulation, crashes)) expect(violations.size).toBe(0);
   expect(queryObjects(simulation.Supervisor)).toBeLessThanOrEqual(1);
-}, 120_000);
+});
 
 test('a run that is stopped sums up the seeds it ran, and says where to carry on', async () => {
   const flags = ['--json', '--from', '11', '--seeds', '1000000', '--jobs', '2'];
