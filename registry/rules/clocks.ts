@@ -34,8 +34,8 @@ function countsUnreadiness(job: Job): boolean {
 
 /** J6: silence counts only while someone would have heard the agent, and it was free to work. */
 function countsSilence(job: Job): boolean {
-  // Without a pane the bridge still has the spool. Only "jobwire run" reports for itself.
-  const unwatched = job.bridge?.online === false && !hasOwnRunner(job);
+  // Without a pane the bridge still has the spool, where a runner's result may lie too.
+  const unwatched = job.bridge?.online === false;
   return job.work.kind !== 'loop' && !unwatched && !isPaused(job) && !blockerOf(job);
 }
 

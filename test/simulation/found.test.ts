@@ -254,3 +254,17 @@ test.for([
     expect(ran).toEqual(wanted);
   },
 );
+
+test('J10: a run that is cut off together with its bridge is lost, and not idle', () => {
+  const mesh = new Engine();
+  mesh.bridge('b');
+  const run = { argv: ['command'], format: 'text', retries: 0, accept_partial: false };
+  mesh.command('submit', 'j', { run, workdir: '/w', limits: { idle_timeout_ms: 1500 } });
+  mesh.command('start', 'j', { attempt: 1 });
+  mesh.bridge('b', false);
+
+  mesh.pass(DEFAULT_LIMITS.heartbeat_timeout_ms - 1);
+  expect(mesh.standing('j')).toBe('running/');
+  mesh.pass(1);
+  expect(mesh.standing('j')).toBe('lost/runner_gone');
+});
