@@ -4,6 +4,9 @@ import { setImmediate } from 'node:timers/promises';
 import { compileFunction } from 'node:vm';
 import { parentPort, Worker, workerData } from 'node:worker_threads';
 
+/** A thread's last message. */
+const END = 'end';
+
 export function load(code) {
   const module = {};
   compileFunction(code, ['require', 'module'])(createRequire(import.meta.url), module);
@@ -11,12 +14,20 @@ export function load(code) {
   return module.exports;
 }
 
-/** The result of every `stride`th seed of a range. */
-export async function* runSeeds({ runSeed }, { from, to, stride = 1, faults }, print) {
+/** The seeds of a range that have the feature, or one thread's share of them. */
+function* seedsOf({ featuresOf }, { from, to, feature, thread = 0, jobs = 1 }) {
+  let found = 0;
+  for (let seed = from; seed <= to; seed++) {
+    if (feature && !featuresOf(seed).has(feature)) continue;
+    if (found++ % jobs === thread) yield seed;
+  }
+}
+
+export async function* runSeeds(simulation, work, print) {
   // Stacks of expected errors would cost much of the time, and a replay has them.
   if (!print) Error.stackTraceLimit = 0;
-  for (let seed = from; seed <= to; seed += stride) {
-    const result = await runSeed(seed, print, faults);
+  for (const seed of seedsOf(simulation, work)) {
+    const result = await simulation.runSeed(seed, print, work.faults);
     // Node tells of unhandled rejections only when it gets a turn.
     await setImmediate();
     yield { seed, ...result };
@@ -25,14 +36,17 @@ export async function* runSeeds({ runSeed }, { from, to, stride = 1, faults }, p
 
 /** The results come in the order of the seeds, so a run that is stopped leaves no gap. */
 export async function* runInThreads(code, work, jobs) {
-  const threads = Array.from({ length: jobs }, (_, at) => {
-    const share = { ...work, from: work.from + at, stride: jobs };
+  const threads = Array.from({ length: jobs }, (_, thread) => {
+    const share = { ...work, thread, jobs };
     return new Worker(new URL(import.meta.url), { workerData: { code, share } });
   });
   const messages = threads.map((thread) => on(thread, 'message'));
   try {
-    for (let seed = work.from; seed <= work.to; seed++)
-      yield (await messages[(seed - work.from) % jobs].next()).value[0];
+    for (let turn = 0; ; turn++) {
+      const [result] = (await messages[turn % jobs].next()).value;
+      if (result === END) return;
+      yield result;
+    }
   } finally {
     await Promise.all(threads.map((thread) => thread.terminate()));
   }
@@ -41,4 +55,5 @@ export async function* runInThreads(code, work, jobs) {
 if (workerData?.code) {
   for await (const result of runSeeds(load(workerData.code), workerData.share))
     parentPort.postMessage(result);
+  parentPort.postMessage(END);
 }

@@ -36,6 +36,7 @@ function printSummary(summary) {
   printCounts('Faults', faults);
   printCounts('Outcomes', outcomes);
   const { user, system } = process.cpuUsage();
+  if (totals.seeds === 0) return console.log('None of these seeds has that feature.');
   const cpuMs = ((user + system) / 1000 / totals.seeds).toFixed(1);
   const seconds = (totals.simulatedMs / 1000 / totals.seeds).toFixed(1);
   console.log(
@@ -43,16 +44,17 @@ function printSummary(summary) {
   );
 }
 
-const { seeds, from, jobs, seed, plant, json } = program
+const { seeds, from, jobs, feature, seed, plant, json } = program
   .name('npm run simulate --')
   .description('Runs the registry, the bridge and the clients under seeded faults.')
   .option('--seeds <count>', 'how many seeds to run', count, 1000)
   .option('--from <seed>', 'the first seed', count, 1)
   .option('--jobs <count>', 'how many threads to use', count, 1)
+  .option('--feature <name>', 'of those seeds, run only the ones that have this feature')
   .addOption(
     new Option('--seed <seed>', 'replay one seed, with its trace')
       .argParser(count)
-      .conflicts(['seeds', 'from', 'jobs', 'json']),
+      .conflicts(['seeds', 'from', 'jobs', 'feature', 'json']),
   )
   .addOption(
     new Option('--plant <bug>', 'plant a bug, and stop when it is caught').choices(
@@ -67,9 +69,13 @@ const { seeds, from, jobs, seed, plant, json } = program
 process.stdout.on('error', () => process.exit(1));
 
 const range = seed ? { from: seed, to: seed } : { from, to: from + seeds - 1 };
-const work = { ...range, faults: PLANTS[plant]?.faults };
+const work = { ...range, feature, faults: PLANTS[plant]?.faults };
 const code = await bundle(PLANTS[plant]);
 const simulation = load(code);
+if (feature && !simulation.FEATURES.includes(feature))
+  program.error(
+    `There is no feature "${feature}". Give one of: ${simulation.FEATURES.join(', ')}.`,
+  );
 const summary = {
   totals: zeros(['seeds', 'simulatedMs', 'fingerprint']),
   faults: zeros(simulation.FAULTS),
@@ -97,8 +103,10 @@ process.on('SIGINT', () => {
 if (!seed) console.error(`Running seeds ${range.from} to ${range.to}. Ctrl-C stops and sums up.`);
 const results =
   jobs > 1 ? runInThreads(code, work, jobs) : runSeeds(simulation, work, seed && console.log);
+let next = range.from;
 for await (const result of results) {
   record(result);
+  next = result.seed + 1;
   if (isStopped || result.violations.has(PLANTS[plant]?.checker)) break;
 }
 
@@ -108,7 +116,6 @@ const counts = Object.entries({ ...summary.faults, ...summary.outcomes });
 const isThorough = !plant && summary.totals.seeds >= THOROUGH;
 const unreached = counts.filter(([, times]) => times === 0 && isThorough);
 for (const [name] of json ? [] : unreached) console.log(`No seed reached "${name}".`);
-const next = range.from + summary.totals.seeds;
 const isCutShort = isStopped && next <= range.to;
 if (isCutShort)
   console.error(`Stopped. Carry on with --from ${next} --seeds ${range.to - next + 1}.`);

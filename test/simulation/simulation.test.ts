@@ -28,6 +28,16 @@ test('a seed runs the same, whichever ran before it', async () => {
   expect(await summaryOf('--seeds', '6', '--jobs', '2')).toEqual(inOrder);
 });
 
+test('--feature runs just the seeds that have it', async () => {
+  const [all, some] = await Promise.all([
+    summaryOf('--seeds', '12'),
+    summaryOf('--seeds', '12', '--feature', 'run', '--jobs', '2'),
+  ]);
+  const wanted = all.outcomes['with run'];
+  expect(wanted).toBeGreaterThan(0);
+  expect([some.totals.seeds, some.outcomes['with run']]).toEqual([wanted, wanted]);
+});
+
 test.runIf(process.env.LONG)('a long run keeps only its last seed in memory', async () => {
   const simulation = load(await bundle());
   const crashes = { from: 1, to: 100, faults: ['crash'] };
