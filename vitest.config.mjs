@@ -17,18 +17,20 @@ const MOCKING = ['test/fuzz/files.test.ts'];
 const IS_LONG = !!process.env.LONG;
 const LONG = [
   'test/*/kills.test.ts',
-  'test/plans/night.test.ts',
+  'test/plans/{night,front-ends}.test.ts',
   'test/store/sentinel.test.ts',
-  'test/simulation/plants.test.ts',
+  'test/simulation/{plants,long-runs}.test.ts',
   'test/crashes/{storm,nights}.test.ts',
   'test/install/tarball.test.ts',
   'test/worktrees/repositories.test.ts',
-  'test/tmux/keyboard.test.ts',
+  'test/tmux/{keyboard,whole-or-nothing}.test.ts',
   'test/hooks/turns.test.ts',
   'test/dashboard/{reading,acting}.test.ts',
   'test/terminal/next-steps.test.ts',
   'test/worktrees/agents.test.ts',
   'test/deploy/partition.test.ts',
+  'test/broker/limits.test.ts',
+  'test/profiles/interrupt.test.ts',
 ];
 
 /** Vitest starts the largest files first. These are small and slow, and would run alone at the end. */

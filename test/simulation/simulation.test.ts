@@ -1,10 +1,5 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
-import { queryObjects } from 'node:v8';
 import { expect, test } from 'vitest';
-import { bundle } from './bundle.mjs';
-import { SCRIPT, summaryOf } from './command.ts';
-import { load, runSeeds } from './seeds.mjs';
+import { summaryOf } from './command.ts';
 
 test('150 seeds break no promise', async () => {
   const { totals, failures } = await summaryOf('--seeds', '150');
@@ -26,34 +21,4 @@ test.runIf(process.env.LONG)(
 test('a seed runs the same, whichever ran before it', async () => {
   const inOrder = await summaryOf('--seeds', '6');
   expect(await summaryOf('--seeds', '6', '--jobs', '2')).toEqual(inOrder);
-});
-
-test('--feature runs just the seeds that have it', async () => {
-  const [all, some] = await Promise.all([
-    summaryOf('--seeds', '12'),
-    summaryOf('--seeds', '12', '--feature', 'run', '--jobs', '2'),
-  ]);
-  const wanted = all.outcomes['with run'];
-  expect(wanted).toBeGreaterThan(0);
-  expect([some.totals.seeds, some.outcomes['with run']]).toEqual([wanted, wanted]);
-});
-
-test.runIf(process.env.LONG)('a long run keeps only its last seed in memory', async () => {
-  const simulation = load(await bundle());
-  const crashes = { from: 1, to: 100, faults: ['crash'] };
-  for await (const { violations } of runSeeds(simulation, crashes)) expect(violations.size).toBe(0);
-  expect(queryObjects(simulation.Supervisor)).toBeLessThanOrEqual(1);
-});
-
-test('a run that is stopped sums up the seeds it ran, and says where to carry on', async () => {
-  const flags = ['--json', '--from', '11', '--seeds', '1000000', '--jobs', '2'];
-  const run = promisify(execFile)(process.execPath, [SCRIPT, ...flags]);
-  run.child.stderr.once('data', () => run.child.kill('SIGINT'));
-  const { code, stdout, stderr } = await run.catch((error) => error);
-
-  expect(code).toBe(1);
-  const summary = JSON.parse(stdout);
-  const ran = summary.totals.seeds;
-  expect(stderr).toContain(`Carry on with --from ${11 + ran} --seeds ${1_000_000 - ran}.`);
-  expect(await summaryOf('--from', '11', '--seeds', String(ran))).toEqual(summary);
 });
