@@ -6,6 +6,13 @@ import { bundle } from './bundle.mjs';
 import { SCRIPT, summaryOf } from './command.ts';
 import { load, runSeeds } from './seeds.mjs';
 
+/** Starts a million seeds, and presses Ctrl-C as soon as they have begun. */
+function stopped(...flags: string[]) {
+  const run = promisify(execFile)(process.execPath, [SCRIPT, '--seeds', '1000000', ...flags]);
+  run.child.stderr.once('data', () => run.child.kill('SIGINT'));
+  return run.catch((error) => error);
+}
+
 test('--feature runs just the seeds that have it', async () => {
   const [all, some] = await Promise.all([
     summaryOf('--seeds', '12'),
@@ -24,14 +31,16 @@ test('a long run keeps only its last seed in memory', async () => {
 });
 
 test('a run that is stopped sums up the seeds it ran, and says where to carry on', async () => {
-  const flags = ['--json', '--from', '11', '--seeds', '1000000', '--jobs', '2'];
-  const run = promisify(execFile)(process.execPath, [SCRIPT, ...flags]);
-  run.child.stderr.once('data', () => run.child.kill('SIGINT'));
-  const { code, stdout, stderr } = await run.catch((error) => error);
+  const { code, stdout, stderr } = await stopped('--json', '--from', '11', '--jobs', '2');
 
   expect(code).toBe(1);
   const summary = JSON.parse(stdout);
   const ran = summary.totals.seeds;
   expect(stderr).toContain(`Carry on with --from ${11 + ran} --seeds ${1_000_000 - ran}.`);
   expect(await summaryOf('--from', '11', '--seeds', String(ran))).toEqual(summary);
+});
+
+test('the flags to carry on with keep the feature', async () => {
+  const { stderr } = await stopped('--feature', 'run');
+  expect(stderr).toMatch(/Carry on with --from \d+ --seeds \d+ --feature run\./);
 });

@@ -29,6 +29,7 @@ import { World, world } from './world.ts';
 
 export { Supervisor } from './supervisor.ts';
 export { FAULTS, FEATURES, OUTCOMES } from './tally.ts';
+export { featuresOf } from './world.ts';
 
 /** More than every job's limits, twice over and one after the other. */
 const GIVE_UP_AT_MS = 150_000;
@@ -93,10 +94,6 @@ function deploy(supervisor: Supervisor, faults?: string[]): void {
 /** For an exception that nothing caught, which would have ended a real process. */
 export function blame(error: unknown): void {
   world.violate('no-exception', error instanceof Error ? String(error.stack) : String(error));
-}
-
-export function featuresOf(seed: number) {
-  return new World(seed).features;
 }
 
 /** Runs one seed. Only one may run at a time. `faults` names kinds in place of the seed's own. */

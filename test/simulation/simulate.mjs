@@ -117,6 +117,6 @@ const isThorough = !plant && summary.totals.seeds >= THOROUGH;
 const unreached = counts.filter(([, times]) => times === 0 && isThorough);
 for (const [name] of json ? [] : unreached) console.log(`No seed reached "${name}".`);
 const isCutShort = isStopped && next <= range.to;
-if (isCutShort)
-  console.error(`Stopped. Carry on with --from ${next} --seeds ${range.to - next + 1}.`);
+const rest = `--from ${next} --seeds ${range.to - next + 1}${feature ? ` --feature ${feature}` : ''}`;
+if (isCutShort) console.error(`Stopped. Carry on with ${rest}.`);
 process.exitCode = isCutShort || summary.failures.length + unreached.length > 0 ? 1 : 0;

@@ -12,6 +12,16 @@ const EPOCH_MS = 1_900_000_000_000;
 /** The run that is under way. The edges reach it from inside the production code. */
 export let world: World;
 
+function drawFeatures(random: Random): ReadonlySet<Feature> {
+  const share = random.pick([0.1, 0.25, 0.5]);
+  return new Set(FEATURES.filter(() => random.chance(share)));
+}
+
+/** The features are a run's first draw, so they are known without running it. */
+export function featuresOf(seed: number): ReadonlySet<Feature> {
+  return drawFeatures(new Random(seed));
+}
+
 /** All that one seed's run shares. */
 export class World {
   readonly random: Random;
@@ -49,8 +59,7 @@ export class World {
   constructor(seed: number) {
     this.random = new Random(seed);
     world = this;
-    const share = this.random.pick([0.1, 0.25, 0.5]);
-    this.features = new Set(FEATURES.filter(() => this.random.chance(share)));
+    this.features = drawFeatures(this.random);
     this.calmAtMs = this.features.has('land') || this.features.has('plan') ? 10_000 : 6000;
   }
 
