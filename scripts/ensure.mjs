@@ -66,6 +66,11 @@ if (!existsSync(installed) || statSync(installed).mtimeMs < statSync('package-lo
 if (process.argv[2] === 'demo') installPrograms(named('git', 'tmux'));
 if (process.argv[2] === 'bench') installPrograms(FOR_BENCH);
 if (process.argv[2] === 'tests') {
+  const redis = process.env.JOBWIRE_TEST_REDIS;
+  if (redis && !has(redis)) {
+    console.error(`This needs ${redis} on the PATH. Install it, and run this again.`);
+    process.exit(1);
+  }
   installPrograms(PROGRAMS);
   if (has('micromamba') && !has('docker-compose') && !existsSync('.tools/compose/bin')) {
     console.log('Installing docker-compose into .tools/, to check compose.yaml.');
