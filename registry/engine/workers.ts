@@ -7,6 +7,7 @@ import {
   sendTo,
   setLink,
   type Worker,
+  withoutJob,
   workerRestarted,
 } from '../rules/workers.ts';
 import type { Context } from './context.ts';
@@ -86,14 +87,16 @@ export function hearWorker(context: Context, job: Job, { event, attempt }: Repor
   const name = number === job.attempt.number ? present : job.earlier[number - 1]?.worker;
   const member = name === undefined ? undefined : context.members.get(name);
   const worker = member?.worker;
-  if (!member || !worker || (worker.job && worker.job.id !== job.id)) return;
+  if (!member || !worker) return;
+  // Any other report is an old one, and no result would follow it to free the worker.
+  const awaited = worker.job ?? (worker.link === 'unknown' ? worker.missed : undefined);
+  if (awaited?.id !== job.id || awaited.attempt !== number) return;
   const isResult = event === 'completed' || event === 'error';
+  if (!isResult && worker.job?.dueAtMs === null) return;
   // One that was slow to answer has been given up on, and has the job after all.
-  const isLate = !worker.job && worker.link === 'unknown';
-  if (!isLate && (worker.job?.attempt !== number || (!isResult && worker.job.dueAtMs === null)))
-    return;
-  const given = isResult ? null : { id: job.id, attempt: number, dueAtMs: null };
-  update(context, member, { ...worker, link: isLate ? 'online' : worker.link, job: given });
+  const link = worker.job ? worker.link : 'online';
+  const given = isResult ? null : { ...awaited, dueAtMs: null };
+  update(context, member, { link, run: worker.run, job: given });
 }
 
 /** A worker that has not answered gets no more jobs until it speaks, or it would swallow the whole pool. */
@@ -101,7 +104,7 @@ export function sweepWorkers(context: Context): void {
   for (const [member, worker] of workersOf(context)) {
     if ((worker.job?.dueAtMs ?? Infinity) > context.now.meshMs) continue;
     const link = worker.link === 'online' ? 'unknown' : worker.link;
-    update(context, member, { ...worker, link, job: null });
+    update(context, member, withoutJob(worker, link));
   }
 }
 
@@ -116,6 +119,6 @@ export function forgetWorkersJobs(context: Context): void {
   for (const [member, worker] of workersOf(context)) {
     const job = jobOf(context, worker);
     if (job) take(context, setLink(job, 'unknown', context.now));
-    update(context, member, { ...worker, link: 'unknown', job: null });
+    update(context, member, withoutJob(worker, 'unknown'));
   }
 }

@@ -12,6 +12,8 @@ export interface Worker {
   readonly run: string | null;
   /** The job that it has, until it gives a result for that. A cancel does not stop its work. */
   readonly job: GivenJob | null;
+  /** The job that it was taken not to have, until it speaks again. */
+  readonly missed?: GivenJob;
 }
 
 export interface GivenJob {
@@ -29,6 +31,11 @@ export function isOldWill(known: Worker | undefined, { online, run }: WorkerStat
 /** Without a `run`, a worker that comes back after its will is taken to have been restarted. */
 export function isRestart(known: Worker, { online, run }: WorkerStatus): boolean {
   return online && (run ? run !== known.run : known.link === 'offline');
+}
+
+/** The job is remembered, because a report on it may yet show that the worker has it. */
+export function withoutJob(worker: Worker, link: WorkerLink): Worker {
+  return { ...worker, link, job: null, missed: worker.job ?? worker.missed };
 }
 
 /** A check runs on a bridge, in the agent's folder, and a worker has neither. */

@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { connectBridge } from '../../agents-bridge/connection.ts';
 import { Runner } from '../../agents-bridge/headless/runner.ts';
 import { Orders } from '../../agents-bridge/orders.ts';
@@ -16,6 +16,7 @@ import { Waiting } from '../../client/waiting.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import { DEFAULT_LIMITS } from '../../protocol/limits.ts';
 import { Topics } from '../../protocol/topics.ts';
+import { sweepWorkers } from '../../registry/engine/workers.ts';
 import { Engine } from '../rules/engine.ts';
 
 const topics = new Topics('jobwire');
@@ -267,4 +268,61 @@ test('J10: a run that is cut off together with its bridge is lost, and not idle'
   expect(mesh.standing('j')).toBe('running/');
   mesh.pass(1);
   expect(mesh.standing('j')).toBe('lost/runner_gone');
+});
+
+describe('a worker that is in doubt', () => {
+  /** The worker has been sent the job `a`. */
+  function meshWithWorker() {
+    const mesh = new Engine();
+    mesh.context.isInTouch = true;
+    const status = { online: true, run: 'r', role: 'w' };
+    const join = () => mesh.apply({ type: 'worker', name: 'bot', status });
+    const submit = (id: string) => mesh.command('submit', id, { role: 'w' });
+    const giveUp = () => {
+      mesh.pass(DEFAULT_LIMITS.delivery_grace_ms);
+      sweepWorkers(mesh.context);
+    };
+    join();
+    submit('a');
+    return { mesh, join, submit, giveUp };
+  }
+
+  test.for([
+    ['started', 'running'],
+    ['progress', 'running'],
+    ['started', 'cancelled'],
+  ])('is not kept busy by a "%s" that comes after its result on a %s job', ([event, status]) => {
+    const { mesh, join, submit } = meshWithWorker();
+    mesh.report('a', 'started');
+    if (status === 'cancelled') mesh.command('cancel', 'a');
+    mesh.apply({ type: 'broker_started' });
+    mesh.report('a', 'completed');
+    mesh.report('a', event);
+    join();
+    submit('next');
+    expect(mesh.standing('next')).toBe('pending/sent');
+  });
+
+  test('is not kept busy by a report on the job before the one that it missed', () => {
+    const { mesh, join, submit, giveUp } = meshWithWorker();
+    mesh.report('a', 'completed');
+    submit('missed');
+    giveUp();
+    mesh.report('a', 'started');
+    join();
+    submit('next');
+    expect(mesh.standing('next')).toBe('pending/sent');
+  });
+
+  test('has the job that it was slow to answer, also a cancelled one, until its result', () => {
+    const { mesh, submit, giveUp } = meshWithWorker();
+    giveUp();
+    mesh.command('cancel', 'a');
+    submit('next');
+    expect(mesh.standing('next')).toBe('pending/no_agent');
+    mesh.report('a', 'started');
+    expect(mesh.standing('next')).toBe('pending/pool');
+    mesh.report('a', 'completed');
+    expect(mesh.standing('next')).toBe('pending/sent');
+  });
 });
