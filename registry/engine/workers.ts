@@ -1,6 +1,7 @@
 import type { Report } from '../../protocol/report.ts';
 import type { WorkerStatus } from '../../protocol/workers.ts';
 import type { Job } from '../rules/job.ts';
+import { isResult } from '../rules/reports.ts';
 import {
   isOldWill,
   isRestart,
@@ -81,8 +82,8 @@ export function wasGiven(context: Context, name: string, jobId: string, report: 
 }
 
 /** A first report shows that the worker has its job, and a result that it is free again. */
-export function hearWorker(context: Context, job: Job, { event, attempt }: Report): void {
-  const number = attempt ?? 1;
+export function hearWorker(context: Context, job: Job, report: Report): void {
+  const number = report.attempt ?? 1;
   const present = job.work.kind === 'worker' ? job.work.name : undefined;
   const name = number === job.attempt.number ? present : job.earlier[number - 1]?.worker;
   const member = name === undefined ? undefined : context.members.get(name);
@@ -91,11 +92,10 @@ export function hearWorker(context: Context, job: Job, { event, attempt }: Repor
   // Any other report is an old one, and no result would follow it to free the worker.
   const awaited = worker.job ?? (worker.link === 'unknown' ? worker.missed : undefined);
   if (awaited?.id !== job.id || awaited.attempt !== number) return;
-  const isResult = event === 'completed' || event === 'error';
-  if (!isResult && worker.job?.dueAtMs === null) return;
+  if (!isResult(report) && worker.job?.dueAtMs === null) return;
   // One that was slow to answer has been given up on, and has the job after all.
   const link = worker.job ? worker.link : 'online';
-  const given = isResult ? null : { ...awaited, dueAtMs: null };
+  const given = isResult(report) ? null : { ...awaited, dueAtMs: null };
   update(context, member, { link, run: worker.run, job: given });
 }
 

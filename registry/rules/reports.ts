@@ -25,7 +25,7 @@ export function fingerprintOf(report: Report): string | undefined {
   return `seq:${report.attempt ?? 1}:${report.seq}:${digest.slice(0, 16)}`;
 }
 
-function isResult(report: Report): report is Result {
+export function isResult(report: Report): report is Result {
   return report.event === 'completed' || report.event === 'error';
 }
 
