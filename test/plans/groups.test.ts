@@ -2,6 +2,7 @@ import { chmodSync, existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { join as quote } from 'shlex';
 import { describe, expect } from 'vitest';
+import { MAX_ATTEMPTS } from '../../protocol/limits.ts';
 import { until } from '../support/processes.ts';
 import { release, test, waitFor } from '../worktrees/project.ts';
 import { WORK, writePlan, writeTasks } from './plan.ts';
@@ -183,6 +184,29 @@ test('a retry of a group says why it left a job, and retries the rest', async ({
     expect.stringContaining(`Job ${loop} is a loop`),
   ]);
   expect((await world.cli('retry', '--group', 'g')).stderr).not.toContain('no job to retry');
+});
+
+// It is long because the job must use up its attempts before a retry is refused.
+test('a resume of a group says why it left a job, and retries the rest', {
+  timeout: 180_000,
+  skip: !process.env.LONG,
+}, async ({ world }) => {
+  await world.up();
+  const mesh = await world.client();
+  const start = [{ name: 'absent', command: ['./absent'], format: 'text' }];
+  await mesh.groups.submit('g', world.workdir, [{ id: 'spent', prompt: 'A', start }]);
+  for (let attempt = 1; attempt < MAX_ATTEMPTS; attempt++) {
+    await mesh.wait('spent');
+    await mesh.groups.resume('g');
+  }
+  await mesh.groups.submit('g', world.workdir, [{ id: 'fresh', prompt: 'B', start }]);
+  await mesh.groups.wait('g');
+  const { code, stderr } = await world.cli('resume', '--group', 'g');
+  expect([code, stderr, (await mesh.status('fresh')).attempt]).toEqual([
+    8,
+    expect.stringContaining(`Job spent has had ${MAX_ATTEMPTS} attempts`),
+    2,
+  ]);
 });
 
 test.for(['retry', 'resume'])(
