@@ -6,6 +6,10 @@ export const SCHEMA_VERSION = 1;
 export const EVENTS = ['started', 'progress', 'permission_required', 'completed', 'error'] as const;
 export type ReportEvent = (typeof EVENTS)[number];
 
+export function isResultEvent(event: unknown): boolean {
+  return event === 'completed' || event === 'error';
+}
+
 /** Job ids, and every other name that becomes a topic level or a file name. */
 export const NAME_PATTERN = /^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$/;
 export const NAME_RULE = 'up to 64 letters, digits, "_", "." or "-", led by a letter or digit';

@@ -1,3 +1,4 @@
+import { isResultEvent } from '../protocol/basics.ts';
 import { wordsOf } from '../protocol/causes.ts';
 import type { Evidence, HistoryEntry } from '../protocol/state.ts';
 import { isOpen } from '../protocol/statuses.ts';
@@ -133,8 +134,7 @@ export class HistorySummary {
     if (isOpen(entry.status) && entry.kind !== 'verdict')
       this.lastSign = entry.evidence ?? this.lastSign;
     const unused = entry.outcome === 'refused' || entry.outcome === 'superseded';
-    const event = entry.report?.event;
-    if (unused && (event === 'completed' || event === 'error')) this.hasUnusedResult = true;
+    if (unused && isResultEvent(entry.report?.event)) this.hasUnusedResult = true;
     if (entry.cause?.kind === 'decided' && entry.cause.command === 'cancel')
       this.cancelledBy = entry.cause.by;
     this.before = entry;

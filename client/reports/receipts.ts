@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
-import { parseJson } from '../../protocol/basics.ts';
+import { isResultEvent, parseJson } from '../../protocol/basics.ts';
 import { JobwireError } from '../../protocol/errors.ts';
 import type { Topics } from '../../protocol/topics.ts';
 
 export const RECEIPT_MS = 3000;
 
 export function isResult(payload: string | Buffer): boolean {
-  const event = parseJson<{ event?: unknown }>(payload)?.event;
-  return event === 'completed' || event === 'error';
+  return isResultEvent(parseJson<{ event?: unknown }>(payload)?.event);
 }
 
 /**

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { isResultEvent } from '../../protocol/basics.ts';
 import type { Cause } from '../../protocol/causes.ts';
 import type { Role } from '../../protocol/credentials.ts';
 import type { Report } from '../../protocol/report.ts';
@@ -26,7 +27,7 @@ export function fingerprintOf(report: Report): string | undefined {
 }
 
 export function isResult(report: Report): report is Result {
-  return report.event === 'completed' || report.event === 'error';
+  return isResultEvent(report.event);
 }
 
 function judged(outcome: NonNullable<HistoryEntry['outcome']>, why?: Cause): Events {
